@@ -1,0 +1,91 @@
+"""What a tool is, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Generic, Protocol, TypeVar
+
+from pydantic import BaseModel
+
+from outlast.permissions.access import Access
+from outlast.settings import OutputLimits
+from outlast.transcript import Attachment, JsonObject
+from outlast.workspace import Workspace
+
+Arguments = TypeVar("Arguments", bound=BaseModel)
+Note = TypeVar("Note", bound=BaseModel)
+
+
+class ToolError(Exception):
+    """The call failed. The message goes to the model, and says what to do instead."""
+
+
+class OutcomeUnknown(Exception):
+    """The call may have had its effect, in whole or in part. The message says what is known."""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    output: str
+    """What the model reads."""
+    metadata: JsonObject = field(default_factory=dict)
+    """What only people see, such as `diff` or `exit`."""
+    attachments: tuple[Attachment, ...] = ()
+
+
+class Journal(Protocol):
+    """An attempt's hold on its call's row in the ledger."""
+
+    @property
+    def token(self) -> int:
+        """Higher than that of any earlier attempt."""
+
+    def recall(self, shape: type[Note]) -> Note | None:
+        """The last note that any attempt at this call wrote."""
+
+    async def note(self, note: BaseModel) -> None:
+        """Replace the note, durably. Raises `Fenced` if this attempt no longer holds the row: let that through."""
+
+
+@dataclass(frozen=True)
+class CallContext:
+    call_id: str
+    workspace: Workspace
+    environment: Mapping[str, str]
+    """For programs that the tool starts: the job's own, less the provider keys."""
+    shell: str | None
+    limits: OutputLimits
+    folder: Path
+    """The call's private folder, the same for every attempt. The tool creates it if it needs it."""
+    journal: Journal
+    mask: Callable[[str], str]
+    """Hides provider keys. Results are masked anyway; a tool needs this only before it cuts text."""
+    may_read: Callable[[Path], bool]
+    """Whether the rules let this agent read a file unasked. A search leaves out the content of other files."""
+    show: Callable[[str], Awaitable[None]]
+    """Adds to the live output that people watch."""
+
+
+class Tool(ABC, Generic[Arguments]):
+    name: ClassVar[str]
+    description: ClassVar[str]
+    read_only: ClassVar[bool] = False
+    """Such a call may run beside others, and again after a crash."""
+    arguments: type[Arguments]
+
+    @abstractmethod
+    def title(self, arguments: Arguments, workspace: Workspace) -> str:
+        """The call in a few words, without the tool's name: a path, a pattern, a command."""
+
+    @abstractmethod
+    def accesses(self, arguments: Arguments, workspace: Workspace) -> list[Access]:
+        """What the rules must allow before the call runs. May raise `ToolError`."""
+
+    @abstractmethod
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
+        """Carry out the call, or finish what an earlier attempt began. Cancellation must leave that possible."""
+
+    async def interrupt(self, context: CallContext) -> str:
+        """End for good whatever earlier attempts began, and say how far they got. Safe to repeat."""
+        return ""

@@ -1,0 +1,1 @@
+"""The `outlast` command: a thin layer over the SDK."""

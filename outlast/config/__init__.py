@@ -1,0 +1,1 @@
+"""Reads OpenCode's configuration and our own into `Settings`."""

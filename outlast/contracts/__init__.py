@@ -1,0 +1,1 @@
+"""What workflows and activities say to each other: ids and small values, never content."""

@@ -1,0 +1,46 @@
+"""Where outlast keeps its state. Two homes never meet."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def open(cls, path: Path | str | None = None) -> Self:
+        """The home at `path`, else at `OUTLAST_HOME`, else in the user's data folder. Created if missing."""
+        chosen = path or os.environ.get("OUTLAST_HOME") or platformdirs.user_data_path("outlast")
+        resolved = Path(chosen).expanduser().resolve()
+        resolved.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return cls(resolved)
+
+    def folder(self, name: str) -> Path:
+        """A private subfolder, created if missing."""
+        folder = self.path / name
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
+    @property
+    def calls(self) -> Path:
+        """Holds a folder for each tool call that needs one: a keeper's files, or output too long to show."""
+        return self.path / "calls"
+
+    @property
+    def database_url(self) -> str:
+        return os.environ.get("OUTLAST_DATABASE_URL") or f"sqlite:///{self.path / 'outlast.db'}"
+
+
+def write_private(path: Path, content: str) -> None:
+    """Replace a file that only its user may read. A reader, or a crash, sees the old content or the new."""
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as staged:
+        staged.write(content)
+        staged.flush()
+        os.fsync(staged.fileno())
+    Path(staged.name).replace(path)

@@ -1,0 +1,1 @@
+"""Which calls an agent may make, and which rule says so."""

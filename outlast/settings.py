@@ -1,0 +1,154 @@
+"""A job's configuration, once read and merged: one dialect, nothing left to look up.
+
+`Settings` is frozen into the store when a person starts a job, and holds no secret.
+`Secrets` stays in a private file on the workspace's host.
+"""
+
+from typing import Literal
+
+from pydantic import Field
+
+from outlast.contracts.base import Record
+from outlast.transcript import JsonObject, ModelRef
+
+Action = Literal["allow", "ask", "deny"]
+
+
+class Rule(Record):
+    """Rules are kept in ordered lists, and the last one that matches decides."""
+
+    permission: str
+    pattern: str = "*"
+    action: Action
+    origin: str = "built-in"
+    """`file:line` for a configured rule."""
+
+
+class Agent(Record):
+    name: str
+    description: str = ""
+    mode: Literal["primary", "subagent", "all"] = "all"
+    hidden: bool = False
+    model: ModelRef | None = None
+    fallback: tuple[ModelRef, ...] = ()
+    """Tried in order when the model fails."""
+    prompt: str | None = None
+    """Replaces the base prompt."""
+    temperature: float | None = None
+    top_p: float | None = None
+    steps: int | None = None
+    options: JsonObject = Field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+    """Complete, weakest first: defaults, the built-in agent's, the global ones, this agent's."""
+    plan_mode: bool = False
+    """Binds the agent's descendants too: none of them changes a file without asking."""
+
+
+class Prices(Record):
+    """Dollars for a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+
+
+class Model(Record):
+    """What the configuration says of a model. The catalogue fills in the rest."""
+
+    wire_id: str | None = None
+    """The provider's name for it, if that is not its key."""
+    name: str | None = None
+    context_limit: int | None = None
+    input_limit: int | None = None
+    output_limit: int | None = None
+    prices: Prices | None = None
+    reasoning: bool | None = None
+    images: bool | None = None
+    options: JsonObject = Field(default_factory=dict)
+    variants: dict[str, JsonObject] = Field(default_factory=dict)
+
+
+class Provider(Record):
+    name: str | None = None
+    package: str | None = None
+    """OpenCode's `npm`. It tells which protocol the provider speaks."""
+    key_variables: tuple[str, ...] = ()
+    timeout_seconds: float | None = None
+    idle_seconds: float | None = None
+    """How long a stream may go without content."""
+    models: dict[str, Model] = Field(default_factory=dict)
+
+
+class Instruction(Record):
+    source: str
+    text: str
+
+
+class OutputLimits(Record):
+    max_lines: int = 2000
+    max_bytes: int = 51_200
+
+
+class Retries(Record):
+    attempts: int = 6
+    """For each model of the fallback chain."""
+    first_delay_seconds: float = 2.0
+    max_delay_seconds: float = 300.0
+    """A provider that asks for a longer wait counts as exhausted."""
+
+
+class Budget(Record):
+    """Limits on a job and all its subagents. Reaching one suspends the job."""
+
+    cost: float | None = None
+    tokens: int | None = None
+    steps: int | None = None
+    seconds: float | None = None
+
+
+class Delegation(Record):
+    max_depth: int = 3
+    max_sessions: int = 100
+
+
+class Settings(Record):
+    model: ModelRef | None = None
+    default_agent: str = "build"
+    agents: dict[str, Agent] = Field(default_factory=dict)
+    providers: dict[str, Provider] = Field(default_factory=dict)
+    enabled_providers: tuple[str, ...] | None = None
+    disabled_providers: tuple[str, ...] = ()
+    instructions: tuple[Instruction, ...] = ()
+    shell: str | None = None
+    pass_keys: tuple[str, ...] = ()
+    """Provider key variables that commands may see."""
+    tool_output: OutputLimits = Field(default_factory=OutputLimits)
+    retries: Retries = Field(default_factory=Retries)
+    on_unknown: Literal["continue", "suspend"] = "continue"
+    raw_signals: bool = True
+    budget: Budget = Field(default_factory=Budget)
+    delegation: Delegation = Field(default_factory=Delegation)
+
+
+class Connection(Record):
+    """How to reach a provider. Any of it may hold a credential."""
+
+    base_url: str | None = None
+    api_keys: tuple[str, ...] = ()
+    headers: dict[str, str] = Field(default_factory=dict)
+    model_headers: dict[str, dict[str, str]] = Field(default_factory=dict)
+
+
+class Notify(Record):
+    """Who is told when a job needs a person or ends."""
+
+    command: tuple[str, ...] | None = None
+    webhook: str | None = None
+
+
+class Secrets(Record):
+    environment: dict[str, str] = Field(default_factory=dict, repr=False)
+    """That of the shell that submitted the job."""
+    connections: dict[str, Connection] = Field(default_factory=dict, repr=False)
+    notify: Notify = Field(default_factory=Notify, repr=False)

@@ -1,0 +1,258 @@
+"""Messages and their parts. As JSON they have OpenCode's shapes."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, JsonValue
+from pydantic.alias_generators import to_camel
+
+from outlast.contracts.base import Record
+
+JsonObject = dict[str, JsonValue]
+
+
+def _opencode_name(field: str) -> str:
+    return to_camel(field[:-3]) + "ID" if field.endswith("_id") else to_camel(field)
+
+
+class Shape(Record):
+    """A record whose JSON has OpenCode's spelling: `session_id` is `sessionID`."""
+
+    model_config = ConfigDict(alias_generator=_opencode_name, validate_by_name=True, serialize_by_alias=True)
+
+    def to_json(self) -> str:
+        return self.model_dump_json(exclude_none=True)
+
+
+class ModelRef(Shape):
+    provider_id: str
+    model_id: str
+    variant: str | None = None
+
+    @classmethod
+    def parse(cls, name: str) -> Self:
+        """Read `provider/model` or `provider/model#variant`."""
+        provider, _, rest = name.strip().partition("/")
+        model, _, variant = rest.partition("#")
+        if not provider or not model:
+            raise ValueError(f"{name!r} is not of the form provider/model, such as anthropic/claude-sonnet-4-5")
+        return cls(provider_id=provider, model_id=model, variant=variant or None)
+
+    def __str__(self) -> str:
+        return f"{self.provider_id}/{self.model_id}" + (f"#{self.variant}" if self.variant else "")
+
+
+class CacheTokens(Shape):
+    read: int = 0
+    write: int = 0
+
+
+class Tokens(Shape):
+    """No token is counted twice: `input` leaves out the cached ones, and `output` the reasoning."""
+
+    input: int = 0
+    output: int = 0
+    reasoning: int = 0
+    cache: CacheTokens = Field(default_factory=CacheTokens)
+
+    def count(self) -> int:
+        return self.input + self.output + self.reasoning + self.cache.read + self.cache.write
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(
+            input=self.input + other.input,
+            output=self.output + other.output,
+            reasoning=self.reasoning + other.reasoning,
+            cache=CacheTokens(read=self.cache.read + other.cache.read, write=self.cache.write + other.cache.write),
+        )
+
+
+class Span(Shape):
+    """Milliseconds since the epoch."""
+
+    start: int
+    end: int | None = None
+
+
+class Todo(Shape):
+    content: str
+    status: Literal["pending", "in_progress", "completed", "cancelled"] = "pending"
+    priority: Literal["high", "medium", "low"] = "medium"
+
+
+class Attachment(Shape):
+    """An image or a PDF, as a `data:` URL."""
+
+    type: Literal["file"] = "file"
+    mime: str
+    url: str
+    filename: str | None = None
+
+
+class ErrorData(Shape):
+    message: str
+
+
+class NamedError(Shape):
+    name: str
+    data: ErrorData
+
+    @classmethod
+    def of(cls, name: str, message: str) -> Self:
+        return cls(name=name, data=ErrorData(message=message))
+
+
+class ToolPending(Shape):
+    status: Literal["pending"] = "pending"
+    input: JsonObject
+    raw: str = ""
+    """The arguments as the model sent them, kept only if they were not a JSON object."""
+
+
+class ToolRunning(Shape):
+    status: Literal["running"] = "running"
+    input: JsonObject
+    title: str
+    metadata: JsonObject = Field(default_factory=dict)
+    time: Span
+
+
+class ToolCompleted(Shape):
+    status: Literal["completed"] = "completed"
+    input: JsonObject
+    output: str
+    title: str
+    metadata: JsonObject = Field(default_factory=dict)
+    time: Span
+    attachments: tuple[Attachment, ...] | None = None
+
+
+class ToolFailed(Shape):
+    status: Literal["error"] = "error"
+    input: JsonObject
+    error: str
+    title: str | None = None
+    time: Span
+
+
+ToolState = Annotated[ToolPending | ToolRunning | ToolCompleted | ToolFailed, Field(discriminator="status")]
+
+
+class BasePart(Shape):
+    id: str
+    session_id: str
+    message_id: str
+
+
+class TextPart(BasePart):
+    type: Literal["text"] = "text"
+    text: str
+    synthetic: bool | None = None
+    """Written by outlast, not by a person or a model."""
+    time: Span | None = None
+
+
+class ReasoningPart(BasePart):
+    type: Literal["reasoning"] = "reasoning"
+    text: str
+    time: Span
+    metadata: JsonObject | None = None
+    """The provider's signature or encrypted copy. Only the model that issued it may get it back."""
+
+
+class FilePart(BasePart, Attachment):
+    pass
+
+
+class ToolPart(BasePart):
+    type: Literal["tool"] = "tool"
+    call_id: str
+    """The provider's id for the call. It may repeat, so nothing is keyed on it."""
+    tool: str
+    state: ToolState
+    metadata: JsonObject | None = None
+    """As in `ReasoningPart`."""
+
+    @property
+    def is_open(self) -> bool:
+        return isinstance(self.state, ToolPending | ToolRunning)
+
+
+class StepStartPart(BasePart):
+    type: Literal["step-start"] = "step-start"
+
+
+class StepFinishPart(BasePart):
+    type: Literal["step-finish"] = "step-finish"
+    reason: str
+    cost: float
+    tokens: Tokens
+
+
+class RetryPart(BasePart):
+    """An attempt at this step that failed or was cut off. The model never sees it."""
+
+    type: Literal["retry"] = "retry"
+    attempt: int
+    error: NamedError
+    time: "MessageTime"
+
+
+Part = Annotated[
+    TextPart | ReasoningPart | FilePart | ToolPart | StepStartPart | StepFinishPart | RetryPart,
+    Field(discriminator="type"),
+]
+
+
+class MessageTime(Shape):
+    created: int
+    completed: int | None = None
+
+
+class MessagePath(Shape):
+    cwd: str
+    root: str
+
+
+class UserMessage(Shape):
+    id: str
+    session_id: str
+    role: Literal["user"] = "user"
+    time: MessageTime
+    agent: str
+    model: ModelRef
+
+
+class AssistantMessage(Shape):
+    """One step: a model's reply and the tool calls in it."""
+
+    id: str
+    session_id: str
+    role: Literal["assistant"] = "assistant"
+    parent_id: str
+    time: MessageTime
+    provider_id: str
+    model_id: str
+    agent: str
+    mode: str
+    path: MessagePath
+    cost: float = 0.0
+    tokens: Tokens = Field(default_factory=Tokens)
+    finish: str | None = None
+    """Set when the reply is committed. A message without it never enters a request."""
+    error: NamedError | None = None
+
+
+MessageInfo = Annotated[UserMessage | AssistantMessage, Field(discriminator="role")]
+
+
+class Message(Shape):
+    info: MessageInfo
+    parts: tuple[Part, ...]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.parts if isinstance(part, TextPart))
+
+    @property
+    def calls(self) -> list[ToolPart]:
+        return [part for part in self.parts if isinstance(part, ToolPart)]

@@ -1,0 +1,32 @@
+"""The folders that a job works in."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from outlast.contracts.base import Record
+
+
+class Workspace(Record):
+    directory: Path
+    """Where the job was started. Relative paths begin here."""
+    root: Path
+    """The top of the git checkout, or `directory` outside of one. Anything else is an outside directory."""
+    user_home: Path
+    """What `~` means to the person who started the job."""
+
+    @classmethod
+    def at(cls, directory: Path, user_home: Path) -> Self:
+        directory = directory.resolve()
+        root = next((folder for folder in (directory, *directory.parents) if (folder / ".git").exists()), directory)
+        return cls(directory=directory, root=root, user_home=user_home.resolve())
+
+    def resolve(self, path: str) -> Path:
+        """The real location of a path as a person or a model writes it. It need not exist."""
+        if path == "~" or path.startswith("~/"):
+            path = str(self.user_home) + path[1:]
+        return Path(os.path.realpath(self.directory / path))
+
+    def display(self, path: Path) -> str:
+        """Relative inside the working directory, absolute elsewhere."""
+        return str(path.relative_to(self.directory) if path.is_relative_to(self.directory) else path)

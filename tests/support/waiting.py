@@ -1,0 +1,18 @@
+"""Tests wait for conditions. The timeout only bounds a failure."""
+
+import asyncio
+import inspect
+import time
+
+
+async def until(condition, what="the condition", timeout=90):
+    """Poll a plain or async function until it returns something true, and return that."""
+    deadline = time.monotonic() + timeout
+    while True:
+        value = condition()
+        if inspect.isawaitable(value):
+            value = await value
+        if value:
+            return value
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        await asyncio.sleep(0.02)

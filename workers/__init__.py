@@ -1,0 +1,1 @@
+"""Processes: the worker, and the embedded stack that keeps it running."""

@@ -1,0 +1,1 @@
+"""Decisions only. Nothing here touches a file, a clock, a database or a provider."""
