@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, JsonValue
 from pydantic.alias_generators import to_camel
 
 from outlast.contracts.base import Record
+from outlast.ids import new_id
 
 JsonObject = dict[str, JsonValue]
 
@@ -141,6 +142,13 @@ class BasePart(Shape):
     id: str
     session_id: str
     message_id: str
+
+    @classmethod
+    def of(cls, message: "UserMessage | AssistantMessage", **fields: object) -> Self:
+        """A new part of this message."""
+        return cls.model_validate(
+            {"id": new_id("prt"), "session_id": message.session_id, "message_id": message.id} | fields
+        )
 
 
 class TextPart(BasePart):

@@ -67,7 +67,9 @@ class CallContext:
     """Adds to the live output that people watch."""
 
 
-class Tool(ABC, Generic[Arguments]):
+class BaseTool(ABC, Generic[Arguments]):
+    """What the model is told of a tool, and what the rules are."""
+
     name: ClassVar[str]
     description: ClassVar[str]
     read_only: ClassVar[bool] = False
@@ -81,6 +83,10 @@ class Tool(ABC, Generic[Arguments]):
     @abstractmethod
     def accesses(self, arguments: Arguments, workspace: Workspace) -> list[Access]:
         """What the rules must allow before the call runs. May raise `ToolError`."""
+
+
+class Tool(BaseTool[Arguments]):
+    """A tool that acts on the world."""
 
     @abstractmethod
     async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:

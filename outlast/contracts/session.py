@@ -1,0 +1,78 @@
+"""A session as its workflow sees it."""
+
+from typing import Literal
+
+from outlast.contracts.base import Record
+
+WORKFLOW = "Session"
+TASK_QUEUE = "outlast"
+WAKE = "wake"
+"""The signal that says only: the store has changed, look at it."""
+SIGNAL_LIMIT = 200_000
+"""Bytes in the argument of a signal."""
+
+EndState = Literal["done", "failed", "aborted"]
+State = Literal["running", "suspended", "waiting"] | EndState
+
+
+class Pending(Record):
+    id: str
+    session: str
+    kind: str
+    title: str
+
+
+class Status(Record):
+    """The answer to the `status` query. Cost and pending requests include those of subagents."""
+
+    state: State = "running"
+    reason: str = ""
+    step: int = 0
+    cost: float = 0.0
+    pending: tuple[Pending, ...] = ()
+    todos: tuple[str, ...] = ()
+    notice: str = ""
+    """Why the last signal had no effect, if it had none."""
+    revision: int = 0
+    """Of two statuses, the one with the higher revision is the newer."""
+    nudges: int = 0
+    """Rises whenever something happens that a waiting session may have been waiting for."""
+
+
+class Outcome(Record):
+    """What a run of the workflow returns."""
+
+    state: EndState
+    reason: str
+    preview: str
+    cost: float
+
+
+class Signal(Record):
+    key: str
+    name: str
+    argument: str | None
+    """Unparsed JSON, empty if there was none. None if it was over the limit."""
+
+
+class Delivery(Record):
+    session: str
+    signals: tuple[Signal, ...]
+
+
+class Labels(Record):
+    agent: str
+    project: str
+    root: str
+
+
+class Briefing(Record):
+    """Where the session stands once a delivery is stored."""
+
+    status: Status
+    step: int
+    """The step to begin with: the one that is unfinished, else a new one."""
+    seconds_left: float | None
+    """Until a subagent's deadline."""
+    labels: Labels | None
+    """None on a server where the search attributes could not be registered."""

@@ -1,0 +1,130 @@
+"""Starting, steering, suspending and stopping a job."""
+
+from dataclasses import dataclass, field
+
+from outlast.errors import UsageError
+from outlast.ids import new_id
+from outlast.jobs import budgets, inputs
+from outlast.jobs.states import BY_A_PERSON, refresh
+from outlast.settings import Budget
+from outlast.store import Transaction
+from outlast.store.inbox import Input
+from outlast.store.records import Detour, Job, Session, Stop
+from outlast.store.requests import Decision
+from outlast.transcript import ModelRef
+
+ABORTED = Stop(state="aborted", reason="Aborted on request.")
+_GO_ON = "The job was stopped and has now been resumed. Check where things stand, then go on with it."
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """A configuration and an environment, as a client has just read them."""
+
+    settings_json: str
+    secrets_id: str
+    notifies: bool
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a person sets for a job. What is None stays as it was."""
+
+    configuration: Configuration | None = None
+    agent: str | None = None
+    model: ModelRef | None = None
+    auto: bool | None = None
+    until: str | None = None
+    budget: Budget = field(default_factory=Budget)
+
+
+def create(tx: Transaction, session: Session) -> None:
+    """A session begins as one whose job has ended: its first input begins the next."""
+    tx.sessions.add(session.model_copy(update={"state": "done"}))
+
+
+def prompt(tx: Transaction, session_id: str, item: Input, terms: Terms) -> bool:
+    """Start a job, or add to the one under way. False if this input was taken before."""
+    if tx.inbox.has_seen(session_id, item.key):
+        return False
+    session = tx.sessions.get(session_id)
+    _amend(tx, session, terms, afresh=not session.active)
+    if session.active and any(member.hold for member in tx.sessions.lineage(session_id)):
+        steer(tx, session_id, item.model_copy(update={"delivery": "steer"}))
+        resume(tx, session_id)
+    else:
+        steer(tx, session_id, item)
+    return True
+
+
+def steer(tx: Transaction, session_id: str, item: Input) -> None:
+    if inputs.enqueue(tx, session_id, item):
+        tx.sessions.nudge(session_id)
+
+
+def suspend(tx: Transaction, session_id: str, reason: str = BY_A_PERSON) -> None:
+    session = tx.sessions.get(session_id)
+    if not session.active:
+        raise UsageError(f"{session_id} has already ended ({session.state}): there is nothing to suspend.")
+    if not session.hold and not session.stop:
+        tx.sessions.change(session_id, hold=reason)
+        refresh(tx, session_id)
+
+
+def resume(tx: Transaction, session_id: str, item: Input | None = None, terms: Terms | None = None) -> None:
+    """Lift every hold on the session, above it and below it. An aborted or failed job goes on too."""
+    session = tx.sessions.get(session_id)
+    if terms:
+        _amend(tx, session, terms, afresh=False)
+    if item is None and session.state in ("aborted", "failed"):
+        item = Input(key=new_id("inp"), text=_GO_ON, synthetic=True)
+    if item:
+        steer(tx, session_id, item)
+    lineage = tx.sessions.lineage(session_id)
+    if lineage[-1].hold and lineage[-1].hold != BY_A_PERSON and (limit := budgets.exhausted(lineage[-1])):
+        raise UsageError(limit)
+    held = [member for member in (*lineage[1:], *tx.sessions.subtree(session_id)) if member.hold]
+    for member in held:
+        tx.sessions.change(member.id, hold=None)
+    top = next((member for member in reversed(lineage) if member in held), session)
+    for member in tx.sessions.subtree(top.id):
+        if member.active:
+            tx.sessions.nudge(member.id)
+    refresh(tx, session_id)
+
+
+def stop(tx: Transaction, session_id: str, why: Stop = ABORTED) -> None:
+    """Record that the session and its descendants end now. Every attempt in flight is fenced by this.
+
+    Ending their commands and closing their calls is the work of `conclude`.
+    """
+    stopped = [member for member in tx.sessions.subtree(session_id) if member.active]
+    for member in stopped:
+        inherited = Stop(state="aborted", reason=f"Stopped together with {session_id}.")
+        tx.sessions.change(member.id, stop=member.stop or (why if member.id == session_id else inherited), hold=None)
+        tx.ledger.fence(member.id)
+        # What was acknowledged stays on record, and the next job sees it.
+        inputs.admit(tx, member.id, tx.inbox.waiting(member.id))
+        tx.sessions.nudge(member.id)
+    ids = {member.id for member in stopped}
+    for request in tx.requests.pending(tx.sessions.get(session_id).root_id):
+        if request.session_id in ids:
+            tx.requests.decide(request, Decision(verdict="withdrawn"))
+    refresh(tx, session_id)
+
+
+def _amend(tx: Transaction, session: Session, terms: Terms, *, afresh: bool) -> None:
+    """A root that starts `afresh` keeps nothing of its last job's terms."""
+    root = tx.sessions.get(session.root_id)
+    job = root.job
+    if given := terms.configuration:
+        frozen = Job(settings_id=tx.blobs.put(given.settings_json), secrets_id=given.secrets_id, notifies=given.notifies)
+        keeps_terms = job and not (afresh and session.id == root.id)
+        job = job.model_copy(update=frozen.model_dump(exclude_unset=True)) if job and keeps_terms else frozen
+    assert job is not None
+    budget = job.budget.model_copy(update=terms.budget.model_dump(exclude_none=True))
+    auto = job.auto if terms.auto is None else terms.auto
+    changes = {"budget": budget, "auto": auto, "until": terms.until or job.until}
+    tx.sessions.change(root.id, job=job.model_copy(update=changes))
+    agent, model = terms.agent or session.agent, terms.model or session.model
+    tx.sessions.change(session.id, agent=agent, model=model, detour=Detour())

@@ -1,0 +1,68 @@
+"""Asking a person, and taking their decision."""
+
+from collections.abc import Sequence
+
+from outlast.errors import UsageError
+from outlast.jobs.states import refresh
+from outlast.store import Transaction
+from outlast.store.requests import Decision, Request, RequestKind
+
+_NOUNS = {"permission": "approval request", "question": "question", "unknown": "unknown outcome"}
+_COMMANDS = {"permission": "approve or reject", "question": "answer or reject", "unknown": "resolve"}
+
+
+def find(tx: Transaction, name: str, kinds: Sequence[RequestKind], under: str | None = None) -> Request:
+    """The request with this id or prefix, else the only one pending under the session so named, or under `under`."""
+    noun = _NOUNS[kinds[0]]
+    if name.startswith(("per_", "que_")):
+        found = tx.requests.starting_with(name)
+        if under:
+            ids = {session.id for session in tx.sessions.subtree(under)}
+            found = [request for request in found if request.session_id in ids]
+        missing = f"There is no request {name}" + (f" under {under}." if under else ".")
+    else:
+        session = tx.sessions.get(under) if under else tx.sessions.lookup(name)
+        found = [request for request in map(tx.requests.get, session.pending) if request.kind in kinds]
+        missing = f"{session.id} has no pending {noun}."
+    if not found:
+        raise UsageError(missing)
+    if len(found) > 1:
+        raise UsageError(f"That could mean any of {', '.join(request.id for request in found)}. Name one.")
+    if found[0].kind not in kinds:
+        raise UsageError(f"{found[0].id} is not a pending {noun}: {_COMMANDS[found[0].kind]} it.")
+    return found[0]
+
+
+def decide(tx: Transaction, request_id: str, decision: Decision, *, always: bool = False) -> None:
+    """Repeating a decision is harmless; contradicting one is an error."""
+    request = tx.requests.get(request_id)
+    if request.decision:
+        if request.decision.verdict != decision.verdict:
+            raise UsageError(f"{request.id} is no longer pending ({request.decision.verdict}).")
+        return
+    if decision.verdict == "answered" and len(decision.answers) not in (1, len(request.questions)):
+        raise UsageError(f"{request.id} has {len(request.questions)} questions: give one answer, or one for each.")
+    tx.requests.decide(request, decision)
+    tx.sessions.nudge(request.session_id)
+    if always:
+        _grant(tx, request)
+    if decision.verdict == "rerun" and (effect := tx.ledger.find(request.effect_key)) and effect.kind == "tool":
+        tx.ledger.record(tx.ledger.claim(effect), None, "planned")
+    refresh(tx, request.session_id)
+
+
+def _grant(tx: Transaction, request: Request) -> None:
+    project = str(tx.sessions.get(request.session_id).workspace.root)
+    for need in request.needs:
+        if need.always:
+            tx.requests.grant(project, need.permission, need.always)
+    for other in tx.requests.pending(request.root_id):
+        tx.sessions.nudge(other.session_id)  # The grant may cover it too.
+
+
+def withdraw(tx: Transaction, effect_key: str) -> None:
+    """The call needs no decision any more."""
+    for request in tx.requests.about(effect_key):
+        if not request.decision:
+            tx.requests.decide(request, Decision(verdict="withdrawn"))
+            refresh(tx, request.session_id)

@@ -1,0 +1,44 @@
+"""How a job ends, and what a subagent hands back."""
+
+from outlast.contracts.session import EndState
+from outlast.jobs import control
+from outlast.jobs.states import refresh, set_state
+from outlast.store import Transaction
+from outlast.store.inbox import Input
+from outlast.transcript import AssistantMessage
+
+
+def end(tx: Transaction, session_id: str, state: EndState, reason: str = "") -> None:
+    assignment = tx.sessions.get(session_id).assignment
+    session = tx.sessions.change(session_id, stop=None, hold=None, assignment=None, reply_due=False)
+    set_state(tx, session_id, state, reason)
+    parent = tx.sessions.get(session.parent_id) if session.parent_id else None
+    if parent and parent.active and not parent.stop:
+        if assignment and assignment.background:
+            text = f"A background task has ended.\n{report(tx, session_id)}"
+            control.steer(tx, parent.id, Input(key=f"report:{assignment.call_id}", text=text, synthetic=True))
+        else:
+            tx.sessions.nudge(parent.id)
+        refresh(tx, parent.id)
+
+
+def last_words(tx: Transaction, session_id: str) -> str:
+    """The latest text that the model wrote in the current job."""
+    before = tx.sessions.get(session_id).job_follows
+    for message in tx.transcripts.last(session_id, 5):
+        if message.info.id == before:
+            break
+        if isinstance(message.info, AssistantMessage) and message.info.finish and message.text.strip():
+            return message.text
+    return ""
+
+
+def report(tx: Transaction, session_id: str) -> str:
+    """A subagent's result, as its parent reads it."""
+    session = tx.sessions.get(session_id)
+    lines = [last_words(tx, session_id) or "(The subagent wrote no answer.)"]
+    if session.state != "done":
+        lines.append(f"\nThe task did not finish. {session.reason}")
+        lines.append(f'To continue it with its context, call task again with session_id "{session.id}".')
+    state = "completed" if session.state == "done" else session.state
+    return "\n".join([f'<task id="{session.id}" state="{state}">', *lines, "</task>"])

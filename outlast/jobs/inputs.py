@@ -1,0 +1,67 @@
+"""From the inbox into the transcript: each input once, in order."""
+
+from collections.abc import Sequence
+
+from outlast.ids import new_id, now_ms
+from outlast.jobs.states import set_state
+from outlast.store import Transaction
+from outlast.store.inbox import Input
+from outlast.store.records import Clock
+from outlast.transcript import FilePart, MessageTime, TextPart, UserMessage
+
+
+def enqueue(tx: Transaction, session_id: str, item: Input) -> bool:
+    """Take an input, unless its key was taken before. A session that has ended begins a new job with it."""
+    if tx.inbox.has_seen(session_id, item.key):
+        return False
+    if not tx.sessions.get(session_id).active:
+        begin_job(tx, session_id)
+        # It must not wait behind whatever an aborted job left unanswered.
+        item = item.model_copy(update={"delivery": "steer"})
+    tx.inbox.add(session_id, item)
+    return True
+
+
+def begin_job(tx: Transaction, session_id: str) -> None:
+    session = tx.sessions.get(session_id)
+    job = session.job.model_copy(update={"baseline": session.tree_usage}) if session.job else None
+    last = tx.transcripts.last(session_id, 1)
+    tx.sessions.change(session_id, job=job, clock=Clock(), idle_checks=0, job_follows=last[0].info.id if last else "")
+    set_state(tx, session_id, "running", "")
+
+
+def ready(tx: Transaction, session_id: str) -> list[Input]:
+    """What the next step takes in: every steer, and one follow-up if the agent would otherwise stop."""
+    waiting = tx.inbox.waiting(session_id)
+    follow_up = None
+    if not tx.sessions.get(session_id).reply_due:
+        follow_up = next((item for item in waiting if item.delivery == "follow_up"), None)
+    return [item for item in waiting if item.delivery == "steer" or item is follow_up]
+
+
+def admit(tx: Transaction, session_id: str, items: Sequence[Input]) -> None:
+    for item in items:
+        say(tx, session_id, item)
+        tx.inbox.mark_admitted(session_id, item.key)
+    if items:
+        tx.sessions.change(session_id, steps_since_input=0)
+    if not all(item.synthetic for item in items):
+        tx.sessions.change(session_id, repeats=(), idle_checks=0)
+
+
+def say(tx: Transaction, session_id: str, item: Input) -> None:
+    """Add a user message to the transcript."""
+    session = tx.sessions.get(session_id)
+    message = UserMessage(
+        id=new_id("msg"),
+        session_id=session_id,
+        time=MessageTime(created=now_ms()),
+        agent=session.agent,
+        model=session.model,
+    )
+    tx.transcripts.add_message(message)
+    for text, synthetic in [(item.text, item.synthetic or None), *((document, True) for document in item.documents)]:
+        tx.transcripts.add_part(TextPart.of(message, text=text, synthetic=synthetic))
+    for file in item.attachments:
+        tx.transcripts.add_part(FilePart.of(message, mime=file.mime, url=file.url, filename=file.filename))
+    tx.sessions.change(session_id, prompt_id=message.id, reply_due=True)

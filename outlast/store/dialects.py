@@ -1,0 +1,130 @@
+"""The little that differs between SQLite and PostgreSQL.
+
+On both, the writers of one session tree take turns, and a reader sees one moment.
+"""
+
+import sqlite3
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from filelock import FileLock
+from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, insert, make_url, text
+from sqlalchemy.exc import ArgumentError
+
+from outlast.errors import ConfigError
+
+_LOCK_WAIT_SECONDS = 30
+
+
+class Dialect(ABC):
+    engine: Engine
+
+    @abstractmethod
+    def reading(self) -> AbstractContextManager[Connection]: ...
+
+    @abstractmethod
+    def writing(self, session_id: str) -> AbstractContextManager[Connection]:
+        """A transaction that is alone in changing this session's tree."""
+
+    @abstractmethod
+    def migrating(self) -> AbstractContextManager[Connection]: ...
+
+    @abstractmethod
+    def lock_event_log(self, connection: Connection) -> None: ...
+
+    @abstractmethod
+    def insert_if_absent(self, table: Table) -> Insert: ...
+
+
+class SQLite(Dialect):
+    def __init__(self, url: URL) -> None:
+        self.engine = create_engine(
+            url, connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}, max_overflow=-1
+        )
+        # SQLite waits for a lock by sleeping and trying again; our own threads can queue instead.
+        self._turn = threading.Lock()
+        event.listen(self.engine, "connect", self._configure)
+
+    @staticmethod
+    def _configure(connection: sqlite3.Connection, _record: object) -> None:
+        connection.execute("PRAGMA synchronous = FULL")
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self.engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def writing(self, session_id: str) -> Iterator[Connection]:
+        with self._turn, self.engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        with FileLock(f"{self.engine.url.database}.lock"), self.engine.begin() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def lock_event_log(self, connection: Connection) -> None:
+        """There is only one writer."""
+
+    def insert_if_absent(self, table: Table) -> Insert:
+        return insert(table).prefix_with("OR IGNORE")
+
+
+class PostgreSQL(Dialect):
+    _TREES, _EVENT_LOG, _SCHEMA = 0x6F757401, 0x6F757402, 0x6F757403
+    _LOCK = text("SELECT pg_advisory_xact_lock(:space, 0)")
+    _LOCK_TREE = text(
+        "SELECT pg_advisory_xact_lock(:space, hashtext(coalesce((SELECT root_id FROM sessions WHERE id = :id), :id)))"
+    )
+
+    def __init__(self, url: URL) -> None:
+        # The server ends the transaction of a process that has stalled, so that its locks do not stall the rest.
+        options = f"{url.query.get('options', '')} -c idle_in_transaction_session_timeout={_LOCK_WAIT_SECONDS}s"
+        self.engine = create_engine(
+            url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, connect_args={"options": options}
+        )
+        self._snapshots = self.engine.execution_options(isolation_level="REPEATABLE READ")
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self._snapshots.begin()
+
+    @contextmanager
+    def writing(self, session_id: str) -> Iterator[Connection]:
+        with self.engine.begin() as connection:
+            connection.execute(self._LOCK_TREE, {"space": self._TREES, "id": session_id})
+            yield connection
+
+    @contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        with self.engine.begin() as connection:
+            connection.execute(self._LOCK, {"space": self._SCHEMA})
+            yield connection
+
+    def lock_event_log(self, connection: Connection) -> None:
+        connection.execute(self._LOCK, {"space": self._EVENT_LOG})
+
+    def insert_if_absent(self, table: Table) -> Insert:
+        from sqlalchemy.dialects import postgresql  # Slow to import, and most homes never need it.
+
+        return postgresql.insert(table).on_conflict_do_nothing()
+
+
+def dialect_for(address: str) -> Dialect:
+    advice = "OUTLAST_DATABASE_URL must look like postgresql://user@host/database or sqlite:////path/to/file."
+    if address.startswith("sqlite:///"):
+        # The rest is a path, whatever characters it holds.
+        return SQLite(URL.create("sqlite", database=address.removeprefix("sqlite:///")))
+    try:
+        url = make_url(address)
+    except (ArgumentError, ValueError):
+        raise ConfigError(advice) from None
+    if url.get_backend_name() not in ("postgres", "postgresql"):
+        raise ConfigError(advice)
+    return PostgreSQL(url)

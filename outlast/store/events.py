@@ -1,0 +1,63 @@
+"""The numbered log of changes that clients follow. An event refers to content; only a delta holds any."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
+
+from outlast.store.dialects import Dialect
+from outlast.store.schema import events
+
+EventType = Literal["session", "message", "part", "removed", "delta", "request"]
+
+_INSERT = insert(events)
+_DELTAS_OF = (events.c.ref == bindparam("part"), events.c.text.is_not(None))
+_DROP_DELTAS = delete(events).where(*_DELTAS_OF)
+_AFTER = (
+    select(events.c.seq, events.c.type, events.c.ref, events.c.text)
+    .where(events.c.root_id == bindparam("root"), events.c.seq > bindparam("after"))
+    .order_by(events.c.seq)
+    .limit(bindparam("most"))
+)
+
+
+@dataclass(frozen=True)
+class Event:
+    seq: int
+    type: EventType
+    ref: str
+    text: str | None
+
+
+class Events:
+    def __init__(self, connection: Connection, dialect: Dialect) -> None:
+        self._connection = connection
+        self._dialect = dialect
+        self._new: list[tuple[str, EventType, str, str | None]] = []
+
+    def append(self, root_id: str, kind: EventType, ref: str, text: str | None = None) -> None:
+        event = (root_id, kind, ref, text)
+        if text is not None or event not in self._new:
+            self._new.append(event)
+
+    def after(self, root_id: str, position: int, most: int) -> list[Event]:
+        rows = self._connection.execute(_AFTER, {"root": root_id, "after": position, "most": most})
+        return [Event(*row) for row in rows]
+
+    def position(self) -> int:
+        return self._connection.scalar(select(func.max(events.c.seq))) or 0
+
+    def streamed(self, part_id: str) -> str:
+        """What an unfinished part has received so far."""
+        query = select(events.c.text).where(*_DELTAS_OF).order_by(events.c.seq)
+        return "".join(self._connection.scalars(query, {"part": part_id}))
+
+    def drop_deltas(self, part_id: str) -> None:
+        self._connection.execute(_DROP_DELTAS, {"part": part_id})
+
+    def flush(self) -> None:
+        """The transaction's last act, so that events become visible in the order of their numbers."""
+        if self._new:
+            self._dialect.lock_event_log(self._connection)
+            rows = [{"root_id": root, "type": kind, "ref": ref, "text": text} for root, kind, ref, text in self._new]
+            self._connection.execute(_INSERT, rows)

@@ -1,0 +1,47 @@
+"""What has been said to a session. Each key is taken once, for ever."""
+
+from typing import Literal
+
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from outlast.contracts.base import Record
+from outlast.store.schema import inbox
+from outlast.transcript import Attachment
+
+_WAITING = select(inbox.c.data).where(inbox.c.session_id == bindparam("session"), inbox.c.waiting).order_by(inbox.c.seq)
+
+
+class Input(Record):
+    key: str
+    text: str
+    delivery: Literal["steer", "follow_up"] = "steer"
+    synthetic: bool = False
+    """From outlast or a subagent, not from whoever gave the job."""
+    documents: tuple[str, ...] = ()
+    """Attached text files."""
+    attachments: tuple[Attachment, ...] = ()
+
+
+class Inbox:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def has_seen(self, session_id: str, key: str) -> bool:
+        query = select(inbox.c.seq).where(inbox.c.session_id == session_id, inbox.c.key == key)
+        return self._connection.scalar(query) is not None
+
+    def mark_seen(self, session_id: str, key: str) -> None:
+        """For a command that leaves nothing to admit."""
+        self._connection.execute(insert(inbox), {"session_id": session_id, "key": key, "waiting": False})
+
+    def add(self, session_id: str, item: Input) -> None:
+        row = {"session_id": session_id, "key": item.key, "waiting": True, "data": item.model_dump_json()}
+        self._connection.execute(insert(inbox), row)
+
+    def waiting(self, session_id: str) -> list[Input]:
+        return [Input.model_validate_json(data) for data in self._connection.scalars(_WAITING, {"session": session_id})]
+
+    def mark_admitted(self, session_id: str, key: str) -> None:
+        """The content is in the transcript now; only the key stays."""
+        row = (inbox.c.session_id == session_id, inbox.c.key == key)
+        self._connection.execute(update(inbox).where(*row).values(waiting=False, data=None))

@@ -1,0 +1,106 @@
+"""One row for each effect: its intent, then its result.
+
+Claiming a row raises its token, and every later write of that attempt is conditional on the token.
+So an attempt that stalls and wakes up after another has taken over changes nothing.
+"""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from outlast.store.schema import ledger
+
+Note = TypeVar("Note", bound=BaseModel)
+EffectKind = Literal["model", "tool", "check"]
+EffectState = Literal["planned", "claimed", "sent", "done"]
+
+_COLUMNS = [ledger.c[name] for name in ("key", "session_id", "kind", "state", "token", "claimed_as_of", "note")]
+_ADD = insert(ledger)
+_GET = select(*_COLUMNS).where(ledger.c.key == bindparam("effect"))
+_OPEN = select(*_COLUMNS).where(ledger.c.open_in == bindparam("session")).order_by(ledger.c.seq)
+_SET_IF_HELD = update(ledger).where(ledger.c.key == bindparam("effect"), ledger.c.token == bindparam("held"))
+
+
+class Fenced(Exception):
+    """A later attempt, or an abort, has taken this effect over."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    key: str
+    token: int
+
+
+@dataclass(frozen=True)
+class Effect:
+    key: str
+    session_id: str
+    kind: EffectKind
+    state: EffectState
+    token: int
+    claimed_as_of: int
+    note: str | None
+
+    @property
+    def in_flight(self) -> bool:
+        return self.state in ("claimed", "sent")
+
+    def recall(self, shape: type[Note]) -> Note | None:
+        return None if self.note is None else shape.model_validate_json(self.note)
+
+
+class Ledger:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def plan(self, key: str, session_id: str, kind: EffectKind, request: str, note: BaseModel | None = None) -> Effect:
+        effect = Effect(key, session_id, kind, "planned", 0, 0, note.model_dump_json() if note else None)
+        request_hash = hashlib.sha256(request.encode()).hexdigest()[:16]
+        self._connection.execute(_ADD, vars(effect) | {"open_in": session_id, "request_hash": request_hash})
+        return effect
+
+    def find(self, key: str, as_of: int | None = None) -> Effect | None:
+        """An attempt passes the time at which it was issued, and gets no further if a later one has been here."""
+        row = self._connection.execute(_GET, {"effect": key}).one_or_none()
+        effect = None if row is None else Effect(*row)
+        if effect and effect.state != "done" and as_of is not None and as_of < effect.claimed_as_of:
+            raise Fenced(key)
+        return effect
+
+    def open(self, session_id: str) -> list[Effect]:
+        return [Effect(*row) for row in self._connection.execute(_OPEN, {"session": session_id})]
+
+    def busy_sessions(self, among: Collection[str]) -> set[str]:
+        query = select(ledger.c.open_in).where(ledger.c.open_in.in_(among), ledger.c.state != "planned")
+        return set(self._connection.scalars(query))
+
+    def claim(self, effect: Effect, as_of: int = 0) -> Claim:
+        """Take the effect over from whoever held it."""
+        token = effect.token + 1
+        fields = {"token": token, "state": "claimed", "claimed_as_of": max(as_of, effect.claimed_as_of)}
+        self._write(Claim(effect.key, effect.token), fields)
+        return Claim(effect.key, token)
+
+    def check(self, claim: Claim) -> None:
+        effect = self.find(claim.key)
+        if effect is None or effect.token != claim.token:
+            raise Fenced(claim.key)
+
+    def record(self, claim: Claim, note: BaseModel | None, state: Literal["planned", "claimed", "sent"]) -> None:
+        self._write(claim, {"state": state, "note": note.model_dump_json() if note else None})
+
+    def finish(self, claim: Claim) -> None:
+        """The result is in the transcript, so the note goes. No claim holds a finished effect."""
+        self._write(claim, {"state": "done", "open_in": None, "note": None, "token": claim.token + 1})
+
+    def fence(self, session_id: str) -> None:
+        """Void every claim on the session's unfinished effects."""
+        self._connection.execute(update(ledger).where(ledger.c.open_in == session_id).values(token=ledger.c.token + 1))
+
+    def _write(self, claim: Claim, fields: dict[str, object]) -> None:
+        if not self._connection.execute(_SET_IF_HELD, {"effect": claim.key, "held": claim.token, **fields}).rowcount:
+            raise Fenced(claim.key)

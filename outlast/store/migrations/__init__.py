@@ -1,0 +1,33 @@
+"""Brings a database up to the schema that this code expects."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, text
+
+from outlast.errors import OutlastError
+from outlast.store.dialects import Dialect
+from outlast.store.schema import REVISION
+
+
+def migrate(dialect: Dialect) -> None:
+    with dialect.reading() as connection:
+        if _revision(connection) == REVISION:
+            return
+    # Alembic takes longer to import than most commands take to run.
+    from alembic import command
+    from alembic.config import Config
+
+    with dialect.migrating() as connection:
+        if (found := _revision(connection)) > REVISION:
+            raise OutlastError(
+                f"The store has schema {found}, and this outlast knows only up to {REVISION}. Upgrade outlast."
+            )
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+        command.upgrade(config, "head")
+
+
+def _revision(connection: Connection) -> str:
+    if not inspect(connection).has_table("alembic_version"):
+        return ""
+    return connection.scalar(text("SELECT version_num FROM alembic_version")) or ""

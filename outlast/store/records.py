@@ -1,0 +1,131 @@
+"""What the store knows of a session."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from outlast.contracts.base import Record
+from outlast.contracts.session import State
+from outlast.settings import Budget
+from outlast.transcript import ModelRef, Todo, Tokens
+from outlast.workspace import Workspace
+
+END_STATES = ("done", "failed", "aborted")
+
+
+class Usage(Record):
+    cost: float = 0.0
+    tokens: Tokens = Field(default_factory=Tokens)
+    steps: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(cost=self.cost + other.cost, tokens=self.tokens + other.tokens, steps=self.steps + other.steps)
+
+
+class Clock(Record):
+    """Time spent running. Waiting for a person, or suspended, it stands still."""
+
+    banked_ms: int = 0
+    since: int | None = None
+
+    def seconds(self, now: int) -> float:
+        return (self.banked_ms + (0 if self.since is None else max(0, now - self.since))) / 1000
+
+    def set_running(self, running: bool, now: int) -> "Clock":
+        return Clock(banked_ms=round(self.seconds(now) * 1000), since=now if running else None)
+
+
+class Job(Record):
+    """The terms that a person set when they started the job. They bind its whole tree."""
+
+    settings_id: str
+    secrets_id: str
+    auto: bool = False
+    notifies: bool = False
+    until: str | None = None
+    budget: Budget = Field(default_factory=Budget)
+    baseline: Usage = Field(default_factory=Usage)
+    """What the tree had used before: the budget counts from here."""
+
+
+class Assignment(Record):
+    """The task that a subagent is working on for its parent."""
+
+    call_id: str
+    background: bool = False
+    seconds: float | None = None
+
+
+class Stop(Record):
+    state: Literal["failed", "aborted"]
+    reason: str
+
+
+class Detour(Record):
+    """The model and key that last worked, if not the first. Steps begin with them for a while."""
+
+    model: int = 0
+    key: int = 0
+    until: int = 0
+
+
+class Repeat(Record):
+    """A recent call, and how many times running it has given this result."""
+
+    call: str
+    result: str
+    count: int
+
+
+class Session(Record):
+    id: str
+    parent_id: str | None = None
+    root_id: str
+    title: str
+    agent: str
+    model: ModelRef
+    workspace: Workspace
+    in_git: bool = False
+    created: int
+    updated: int = 0
+    revision: int = 0
+
+    job: Job | None = None
+    """On the root."""
+    assignment: Assignment | None = None
+
+    state: State = "running"
+    reason: str = ""
+    pending: tuple[str, ...] = ()
+    notice: str = ""
+    hold: str | None = None
+    """Why this session and its descendants may begin nothing new."""
+    stop: Stop | None = None
+    """The job is to end so, once its open calls are closed."""
+    nudges: int = 0
+
+    step: int = 0
+    """The last one claimed."""
+    reply_due: bool = False
+    """The transcript ends with something that the model has yet to answer."""
+    prompt_id: str = ""
+    """The last user message."""
+    steps_since_input: int = 0
+    replies_cut_short: int = 0
+    idle_checks: int = 0
+    """Failures of the job's check since the agent last called a tool."""
+    detour: Detour = Field(default_factory=Detour)
+    instructions_seen: tuple[str, ...] = ()
+    repeats: tuple[Repeat, ...] = ()
+    todos: tuple[Todo, ...] = ()
+    job_follows: str = ""
+    """The last message before the current job began."""
+
+    usage: Usage = Field(default_factory=Usage)
+    tree_usage: Usage = Field(default_factory=Usage)
+    """Its own and its descendants'."""
+    clock: Clock = Field(default_factory=Clock)
+
+    @property
+    def active(self) -> bool:
+        return self.state not in END_STATES

@@ -1,0 +1,163 @@
+"""The tables. A record is stored as JSON in `data`; other columns exist to be searched by.
+
+A change here needs a migration in `migrations/versions`, and `REVISION` must name the last one.
+"""
+
+import zlib
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+REVISION = "0001"
+
+_COMPRESS_OVER = 512
+_PLAIN, _DEFLATED = b"t", b"z"
+
+
+class Packed(TypeDecorator[str]):
+    """Text, compressed when large. The first byte tells which."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
+        if value is None:
+            return None
+        data = value.encode()
+        return _DEFLATED + zlib.compress(data) if len(data) > _COMPRESS_OVER else _PLAIN + data
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> str | None:
+        if value is None:
+            return None
+        return (zlib.decompress(value[1:]) if value[:1] == _DEFLATED else value[1:]).decode()
+
+
+def _sequence() -> Column[int]:
+    return Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+metadata = MetaData()
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("root_id", Text, nullable=False, index=True),
+    Column("active", Boolean, nullable=False, index=True),
+    Column("wake_at", BigInteger, index=True),
+    Column("data", Text, nullable=False),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    _sequence(),
+    Column("id", Text, nullable=False, unique=True),
+    Column("session_id", Text, nullable=False),
+    Column("data", Packed, nullable=False),
+    Index("ix_messages_session", "session_id", "seq"),
+)
+
+parts = Table(
+    "parts",
+    metadata,
+    _sequence(),
+    Column("id", Text, nullable=False, unique=True),
+    Column("message_id", Text, nullable=False, index=True),
+    Column("data", Packed, nullable=False),
+)
+
+inbox = Table(
+    "inbox",
+    metadata,
+    _sequence(),
+    Column("session_id", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("waiting", Boolean, nullable=False),
+    Column("data", Packed),
+    UniqueConstraint("session_id", "key"),
+    Index("ix_inbox_waiting", "session_id", "waiting"),
+)
+
+ledger = Table(
+    "ledger",
+    metadata,
+    _sequence(),
+    Column("key", Text, nullable=False, unique=True),
+    # The session's id until the effect is done: the index holds only what is unfinished.
+    Column("open_in", Text, index=True),
+    Column("session_id", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("request_hash", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("token", Integer, nullable=False),
+    Column("claimed_as_of", BigInteger, nullable=False),
+    Column("note", Packed),
+)
+
+requests = Table(
+    "requests",
+    metadata,
+    _sequence(),
+    Column("id", Text, nullable=False, unique=True),
+    Column("root_id", Text, nullable=False),
+    Column("effect_key", Text, nullable=False, index=True),
+    Column("pending", Boolean, nullable=False, index=True),
+    Column("data", Packed, nullable=False),
+)
+
+grants = Table(
+    "grants",
+    metadata,
+    _sequence(),
+    Column("project", Text, nullable=False, index=True),
+    Column("permission", Text, nullable=False),
+    Column("pattern", Text, nullable=False),
+)
+
+events = Table(
+    "events",
+    metadata,
+    _sequence(),
+    Column("root_id", Text, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("ref", Text, nullable=False),
+    Column("text", Text),
+    Index("ix_events_root", "root_id", "seq"),
+    # Deltas are deleted, and a number that a client has seen must never be given out again.
+    sqlite_autoincrement=True,
+)
+Index(
+    "ix_events_deltas",
+    events.c.ref,
+    sqlite_where=events.c.text.is_not(None),
+    postgresql_where=events.c.text.is_not(None),
+)
+
+notifications = Table(
+    "notifications",
+    metadata,
+    _sequence(),
+    Column("due", BigInteger, nullable=False),
+    Column("data", Packed, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("data", Packed, nullable=False),
+)

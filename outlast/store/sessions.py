@@ -1,0 +1,131 @@
+"""Sessions and the trees that they form."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, update
+
+from outlast.errors import UsageError
+from outlast.ids import now_ms
+from outlast.store.events import Events
+from outlast.store.records import Session
+from outlast.store.schema import sessions
+
+WAKE_GRACE_MS = 3000
+"""How long a wake may stay unanswered before the reconciler sends it again."""
+
+_GET = select(sessions.c.data).where(sessions.c.id == bindparam("session"))
+_UPDATE = update(sessions).where(sessions.c.id == bindparam("session"))
+
+
+class NoSuchSession(UsageError):
+    pass
+
+
+class Sessions:
+    """A transaction reads each session once, and writes each changed one when it ends."""
+
+    def __init__(self, connection: Connection, events: Events) -> None:
+        self._connection = connection
+        self._events = events
+        self._known: dict[str, Session] = {}
+        self._changed: set[str] = set()
+        self.woken: set[str] = set()
+        """Those whose workflows must be signalled once the transaction has committed."""
+
+    def find(self, session_id: str) -> Session | None:
+        if session_id not in self._known and (data := self._connection.scalar(_GET, {"session": session_id})):
+            self._known[session_id] = Session.model_validate_json(data)
+        return self._known.get(session_id)
+
+    def get(self, session_id: str) -> Session:
+        if session := self.find(session_id):
+            return session
+        raise NoSuchSession(f"There is no session {session_id}.")
+
+    def lookup(self, prefix: str) -> Session:
+        """The one session whose id starts so. `ses_` may be left out."""
+        start = prefix if prefix.startswith("ses_") else f"ses_{prefix}"
+        found = self._select(sessions.c.id.startswith(start, autoescape=True)) if prefix else []
+        if not found:
+            raise NoSuchSession(f"No session id starts with {prefix!r}. `outlast sessions` lists them.")
+        if len(found) > 1:
+            some = ", ".join(session.id for session in found[:3])
+            raise UsageError(f"{len(found)} session ids start with {prefix!r}, such as {some}. Give more of it.")
+        return found[0]
+
+    def all(self) -> list[Session]:
+        return self._select()
+
+    def active_ids(self) -> set[str]:
+        return set(self._connection.scalars(select(sessions.c.id).where(sessions.c.active)))
+
+    def lineage(self, session_id: str) -> list[Session]:
+        """The session, its parent, and so on up to the root."""
+        line = [self.get(session_id)]
+        while parent_id := line[-1].parent_id:
+            line.append(self.get(parent_id))
+        return line
+
+    def subtree(self, session_id: str) -> list[Session]:
+        """The session and its descendants, parents first."""
+        return descend(self._select(sessions.c.root_id == self.get(session_id).root_id), session_id)
+
+    def add(self, session: Session) -> Session:
+        row = {"id": session.id, "root_id": session.root_id, "active": session.active}
+        self._connection.execute(insert(sessions), {**row, "data": session.model_dump_json()})
+        self._known[session.id] = session
+        return self.change(session.id)
+
+    def change(self, session_id: str, **fields: object) -> Session:
+        session = self.get(session_id)
+        assert fields.keys() <= Session.model_fields.keys(), fields
+        stamps = {"updated": now_ms(), "revision": session.revision + 1}
+        self._known[session_id] = session.model_copy(update=fields | stamps)
+        self._changed.add(session_id)
+        return self._known[session_id]
+
+    def announce(self, session_id: str) -> None:
+        """Tell the clients that follow the event log."""
+        self._events.append(self.get(session_id).root_id, "session", session_id)
+
+    def wake(self, session_id: str) -> None:
+        """Have the session's workflow look at the store, starting it if need be."""
+        self.expect_workflow(session_id)
+        self.woken.add(session_id)
+
+    def nudge(self, session_id: str) -> None:
+        """Wake the session, and have it ask again for whatever it was waiting for."""
+        self.change(session_id, nudges=self.get(session_id).nudges + 1)
+        self.wake(session_id)
+
+    def expect_workflow(self, session_id: str) -> None:
+        """The reconciler wakes the session unless its workflow is soon heard from."""
+        self._connection.execute(_UPDATE, {"session": session_id, "wake_at": now_ms() + WAKE_GRACE_MS})
+
+    def heard_from_workflow(self, session_id: str) -> None:
+        self._connection.execute(_UPDATE, {"session": session_id, "wake_at": None})
+        self.woken.discard(session_id)
+
+    def wake_is_owed(self, session_id: str) -> bool:
+        return self._connection.scalar(select(sessions.c.wake_at).where(sessions.c.id == session_id)) is not None
+
+    def overdue_ids(self) -> list[str]:
+        return list(self._connection.scalars(select(sessions.c.id).where(sessions.c.wake_at <= now_ms())))
+
+    def flush(self) -> None:
+        for session in map(self._known.__getitem__, sorted(self._changed)):
+            row = {"session": session.id, "active": session.active, "data": session.model_dump_json()}
+            self._connection.execute(_UPDATE, row)
+
+    def _select(self, *conditions: ColumnElement[bool]) -> list[Session]:
+        rows = self._connection.execute(select(sessions.c.id, sessions.c.data).where(*conditions))
+        found = [self._known.setdefault(row.id, Session.model_validate_json(row.data)) for row in rows]
+        return sorted(found, key=lambda session: (session.created, session.id))
+
+
+def descend(tree: Sequence[Session], top_id: str) -> list[Session]:
+    """Those of `tree` that are `top_id` or below it, parents first."""
+    found = [session for session in tree if session.id == top_id]
+    for parent in found:
+        found.extend(session for session in tree if session.parent_id == parent.id)
+    return found

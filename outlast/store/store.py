@@ -1,0 +1,83 @@
+"""Runs functions as transactions, off the event loop."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Concatenate, ParamSpec, Self, TypeVar
+
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from outlast.errors import OutlastError
+from outlast.store.dialects import Dialect, dialect_for
+from outlast.store.migrations import migrate
+from outlast.store.records import Session
+from outlast.store.transaction import Transaction
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class StoreUnavailable(OutlastError):
+    """The database is down, locked or full. Trying again later may work."""
+
+
+class Store:
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self.url = dialect.engine.url.difference_update_query(["password"]).render_as_string(hide_password=True)
+        self.wake: Callable[[Session], Awaitable[None]] | None = None
+        """Called after a commit for each session that it woke. If that is missed, the reconciler makes up for it."""
+
+    @classmethod
+    async def open(cls, url: str) -> Self:
+        """Connect, and bring the schema up to date."""
+        store = cls(dialect_for(url))
+        with store._plain_errors():
+            await asyncio.to_thread(migrate, store._dialect)
+        return store
+
+    def close(self) -> None:
+        self._dialect.engine.dispose()
+
+    async def read(
+        self,
+        work: Callable[Concatenate[Transaction, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        def run() -> Result:
+            with self._plain_errors(), self._dialect.reading() as connection:
+                return work(Transaction(connection, self._dialect), *args, **kwargs)
+
+        return await asyncio.to_thread(run)
+
+    async def write(
+        self,
+        session_id: str,
+        work: Callable[Concatenate[Transaction, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Run `work` as the only writer of this session's tree. If it raises, nothing is changed."""
+
+        def run() -> tuple[Result, list[Session]]:
+            with self._plain_errors(), self._dialect.writing(session_id) as connection:
+                tx = Transaction(connection, self._dialect)
+                result = work(tx, *args, **kwargs)
+                woken = [tx.sessions.get(woken_id) for woken_id in tx.sessions.woken]
+                tx.flush()
+                return result, woken
+
+        result, woken = await asyncio.to_thread(run)
+        if woken and self.wake:
+            await asyncio.gather(*map(self.wake, woken))
+        return result
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OperationalError, InterfaceError, InternalError, PoolTimeout) as error:
+            cause = getattr(error, "orig", error)
+            raise StoreUnavailable(f"The store at {self.url} cannot be used: {cause}") from error

@@ -1,0 +1,29 @@
+"""One transaction's view of the store."""
+
+from sqlalchemy import Connection
+
+from outlast.store.blobs import Blobs
+from outlast.store.dialects import Dialect
+from outlast.store.events import Events
+from outlast.store.inbox import Inbox
+from outlast.store.ledger import Ledger
+from outlast.store.notifications import Notifications
+from outlast.store.requests import Requests
+from outlast.store.sessions import Sessions
+from outlast.store.transcripts import Transcripts
+
+
+class Transaction:
+    def __init__(self, connection: Connection, dialect: Dialect) -> None:
+        self.events = Events(connection, dialect)
+        self.sessions = Sessions(connection, self.events)
+        self.transcripts = Transcripts(connection, self.sessions, self.events)
+        self.inbox = Inbox(connection)
+        self.ledger = Ledger(connection)
+        self.requests = Requests(connection, self.events)
+        self.notifications = Notifications(connection)
+        self.blobs = Blobs(connection, dialect)
+
+    def flush(self) -> None:
+        self.sessions.flush()
+        self.events.flush()

@@ -1,0 +1,104 @@
+"""Messages and parts."""
+
+from collections import defaultdict
+
+from pydantic import ConfigDict, TypeAdapter
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+
+from outlast.store.events import Events, EventType
+from outlast.store.schema import messages, parts
+from outlast.store.sessions import Sessions
+from outlast.transcript import AssistantMessage, Message, MessageInfo, Part, ToolPart
+
+_INFO = TypeAdapter[MessageInfo](MessageInfo, config=ConfigDict(defer_build=True))
+_PART = TypeAdapter[Part](Part, config=ConfigDict(defer_build=True))
+
+_ADD_MESSAGE, _ADD_PART = insert(messages), insert(parts)
+_SET_MESSAGE = update(messages).where(messages.c.id == bindparam("message"))
+_SET_PART = update(parts).where(parts.c.id == bindparam("part"))
+_GET_MESSAGE = select(messages.c.data).where(messages.c.id == bindparam("message"))
+_GET_PART = select(parts.c.data).where(parts.c.id == bindparam("part"))
+_PARTS_OF = select(parts.c.data).where(parts.c.message_id == bindparam("message")).order_by(parts.c.seq)
+_SEQ_OF = select(messages.c.seq).where(messages.c.id == bindparam("after")).scalar_subquery()
+_IN_RANGE: tuple[ColumnElement[bool], ...] = (
+    messages.c.session_id == bindparam("session"),
+    messages.c.seq > func.coalesce(_SEQ_OF, 0),
+)
+_MESSAGES = select(messages.c.data).where(*_IN_RANGE).order_by(messages.c.seq)
+_PARTS = (
+    select(parts.c.data)
+    .join(messages, messages.c.id == parts.c.message_id)
+    .where(*_IN_RANGE)
+    .order_by(messages.c.seq, parts.c.seq)
+)
+
+
+class Transcripts:
+    def __init__(self, connection: Connection, sessions: Sessions, events: Events) -> None:
+        self._connection = connection
+        self._sessions = sessions
+        self._events = events
+
+    def of(self, session_id: str, after: str = "") -> list[Message]:
+        """A session's messages in order: all of them, or those after the one with this id."""
+        where = {"session": session_id, "after": after}
+        by_message: defaultdict[str, list[Part]] = defaultdict(list)
+        for part in map(_PART.validate_json, self._connection.scalars(_PARTS, where)):
+            by_message[part.message_id].append(part)
+        infos = map(_INFO.validate_json, self._connection.scalars(_MESSAGES, where))
+        return [Message(info=info, parts=tuple(by_message[info.id])) for info in infos]
+
+    def last(self, session_id: str, count: int) -> list[Message]:
+        """Newest first."""
+        query = select(messages.c.id).where(messages.c.session_id == session_id).order_by(messages.c.seq.desc())
+        ids = self._connection.scalars(query.limit(count)).all()
+        return [Message(info=self.info(message_id), parts=tuple(self.parts(message_id))) for message_id in ids]
+
+    def info(self, message_id: str) -> MessageInfo:
+        return _INFO.validate_json(self._connection.execute(_GET_MESSAGE, {"message": message_id}).scalar_one())
+
+    def reply(self, message_id: str) -> AssistantMessage:
+        info = self.info(message_id)
+        assert isinstance(info, AssistantMessage)
+        return info
+
+    def parts(self, message_id: str) -> list[Part]:
+        return [_PART.validate_json(data) for data in self._connection.scalars(_PARTS_OF, {"message": message_id})]
+
+    def part(self, part_id: str) -> Part | None:
+        data = self._connection.scalar(_GET_PART, {"part": part_id})
+        return None if data is None else _PART.validate_json(data)
+
+    def call(self, part_id: str) -> ToolPart:
+        part = self.part(part_id)
+        assert isinstance(part, ToolPart)
+        return part
+
+    def add_message(self, info: MessageInfo) -> None:
+        self._connection.execute(_ADD_MESSAGE, {"id": info.id, "session_id": info.session_id, "data": info.to_json()})
+        self._log(info.session_id, "message", info.id)
+
+    def replace_message(self, info: MessageInfo) -> None:
+        self._connection.execute(_SET_MESSAGE, {"message": info.id, "data": info.to_json()})
+        self._log(info.session_id, "message", info.id)
+
+    def add_part(self, part: Part) -> None:
+        self._connection.execute(_ADD_PART, {"id": part.id, "message_id": part.message_id, "data": part.to_json()})
+        self._log(part.session_id, "part", part.id)
+
+    def replace_part(self, part: Part) -> None:
+        """The new version supersedes whatever was streamed."""
+        self._connection.execute(_SET_PART, {"part": part.id, "data": part.to_json()})
+        self._events.drop_deltas(part.id)
+        self._log(part.session_id, "part", part.id)
+
+    def remove_part(self, part: Part) -> None:
+        self._connection.execute(delete(parts).where(parts.c.id == part.id))
+        self._events.drop_deltas(part.id)
+        self._log(part.session_id, "removed", part.id)
+
+    def stream(self, part: Part, text: str) -> None:
+        self._log(part.session_id, "delta", part.id, text)
+
+    def _log(self, session_id: str, kind: EventType, ref: str, text: str | None = None) -> None:
+        self._events.append(self._sessions.get(session_id).root_id, kind, ref, text)

@@ -1,0 +1,36 @@
+"""The connection to Temporal, and the one thing that both clients and workers ask of it."""
+
+import logging
+import os
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.service import RPCError
+
+from outlast.contracts.display import plain
+from outlast.contracts.session import TASK_QUEUE, WAKE, WORKFLOW
+from outlast.store.records import Session
+
+RPC_TIMEOUT = timedelta(seconds=5)
+
+logger = logging.getLogger(__name__)
+
+
+async def connect(address: str) -> Client:
+    return await Client.connect(address, data_converter=pydantic_data_converter, identity=f"outlast-{os.getpid()}")
+
+
+async def wake(client: Client, session: Session) -> None:
+    """Signal the session's workflow, starting it if need be. The store has the wake on record, so this may fail."""
+    try:
+        await client.start_workflow(
+            WORKFLOW,
+            id=session.id,
+            task_queue=TASK_QUEUE,
+            start_signal=WAKE,
+            static_summary=plain(session.title),
+            rpc_timeout=RPC_TIMEOUT,
+        )
+    except RPCError as error:
+        logger.info("Could not wake %s now; the reconciler will: %s", session.id, error)

@@ -1,0 +1,30 @@
+"""What Temporal's web UI shows of a session."""
+
+from temporalio import workflow
+from temporalio.common import SearchAttributeKey
+
+from outlast.contracts.display import AGENT, PROJECT, ROOT, STATE, plain
+from outlast.contracts.session import Labels, Status
+
+
+def show(status: Status, labels: Labels | None) -> None:
+    workflow.set_current_details(_details(status))
+    if labels is None:
+        return
+    wanted = {AGENT: labels.agent, PROJECT: labels.project, ROOT: labels.root, STATE: status.state}
+    keys = {SearchAttributeKey.for_keyword(name): value for name, value in wanted.items()}
+    current = workflow.info().typed_search_attributes
+    if changes := [key.value_set(value) for key, value in keys.items() if current.get(key) != value]:
+        workflow.upsert_search_attributes(changes)
+
+
+def _details(status: Status) -> str:
+    sections = [f"**{status.state}** · step {status.step} · ${status.cost:.4f}", plain(status.reason)]
+    if status.pending:
+        sections.append("**Waits for a person**")
+        sections.append("\n".join(f"- {item.kind} `{item.id}`: {plain(item.title)}" for item in status.pending))
+    if status.todos:
+        sections.append("**Todos**")
+        sections.append("\n".join(f"- {plain(todo)}" for todo in status.todos))
+    sections.append(plain(status.notice))
+    return "\n\n".join(filter(None, sections))

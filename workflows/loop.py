@@ -1,0 +1,53 @@
+"""The agent loop.
+
+It knows no rules and holds no content. Every step can be asked again: what was done is then
+replayed from the record. So the loop may be stopped anywhere and begun afresh.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol, TypeVar
+
+from outlast.contracts.session import Outcome
+from outlast.contracts.steps import Call, Conclusion, Done, Reply, Wait
+
+Argument = TypeVar("Argument")
+Result = TypeVar("Result")
+
+
+class Steps(Protocol):
+    async def call_model(self, step: int) -> Reply | Wait:
+        """Admit the waiting inputs, and get the model's reply."""
+
+    async def run_tool(self, call: Call) -> Done | Wait:
+        """Check, run and record one call."""
+
+    async def conclude(self, step: int) -> Conclusion | Wait:
+        """End the job, unless there is a reason to take `step`."""
+
+    async def wait(self, wait: Wait) -> None:
+        """Return when it is worth asking again."""
+
+
+async def run_job(steps: Steps, step: int) -> Outcome:
+    while True:
+        reply = await _patiently(steps, steps.call_model, step)
+        step = reply.next_step
+        if reply.calls:
+            await _run_calls(steps, reply.calls)
+        elif outcome := (await _patiently(steps, steps.conclude, step)).outcome:
+            return outcome
+
+
+async def _run_calls(steps: Steps, calls: Sequence[Call]) -> None:
+    """All at once if every call is safe beside the others, otherwise in the order given."""
+    groups = [calls] if all(call.concurrent for call in calls) else [[call] for call in calls]
+    for group in groups:
+        await asyncio.gather(*(_patiently(steps, steps.run_tool, call) for call in group))
+
+
+async def _patiently(steps: Steps, ask: Callable[[Argument], Awaitable[Result | Wait]], argument: Argument) -> Result:
+    """Sit out whatever is in the way: a suspension, an approval, a subagent, a provider's outage."""
+    while isinstance(result := await ask(argument), Wait):
+        await steps.wait(result)
+    return result
