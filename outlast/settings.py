@@ -22,6 +22,8 @@ class Rule(Record):
     action: Action
     origin: str = "built-in"
     """`file:line` for a configured rule."""
+    layer: int = 0
+    """The same for rules that were written together: in one file's top level, or in one file for one agent."""
 
 
 class Agent(Record):

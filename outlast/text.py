@@ -1,6 +1,10 @@
 """Text as it enters the system."""
 
+import json
 import re
+
+MASK = "[key hidden by outlast]"
+"""Stands where a provider's key was."""
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -14,3 +18,16 @@ def one_line(text: str, width: int) -> str:
     """A preview of at most `width` characters."""
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def clean_json(source: str) -> object:
+    """Parse JSON, and clean the text in it: an escape can spell what `clean` keeps out. Raises `ValueError`."""
+    return _cleaned(json.loads(source, strict=False, parse_constant=str))
+
+
+def _cleaned(value: object) -> object:
+    if isinstance(value, dict):
+        return {clean(key): _cleaned(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_cleaned(item) for item in value]
+    return clean(value) if isinstance(value, str) else value

@@ -1,7 +1,7 @@
 """What a tool is, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Generic, Protocol, TypeVar
@@ -61,6 +61,8 @@ class CallContext:
     journal: Journal
     mask: Callable[[str], str]
     """Hides provider keys. Results are masked anyway; a tool needs this only before it cuts text."""
+    cleared: Sequence[Access]
+    """What the rules allowed just now. Empty for a call that an earlier attempt began."""
     may_read: Callable[[Path], bool]
     """Whether the rules let this agent read a file unasked. A search leaves out the content of other files."""
     show: Callable[[str], Awaitable[None]]

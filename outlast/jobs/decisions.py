@@ -3,12 +3,41 @@
 from collections.abc import Sequence
 
 from outlast.errors import UsageError
+from outlast.ids import derived_id, now_ms
 from outlast.jobs.states import refresh
 from outlast.store import Transaction
-from outlast.store.requests import Decision, Request, RequestKind
+from outlast.store.records import Session
+from outlast.store.requests import Decision, Need, Question, Request, RequestKind
+from outlast.text import one_line
 
 _NOUNS = {"permission": "approval request", "question": "question", "unknown": "unknown outcome"}
 _COMMANDS = {"permission": "approve or reject", "question": "answer or reject", "unknown": "resolve"}
+
+
+def ask(
+    tx: Transaction,
+    session: Session,
+    effect_key: str,
+    kind: RequestKind,
+    title: str,
+    *,
+    detail: str = "",
+    needs: Sequence[Need] = (),
+    questions: Sequence[Question] = (),
+) -> None:
+    request = Request(
+        id=derived_id("que" if kind == "question" else "per", effect_key, str(len(tx.requests.about(effect_key)))),
+        session_id=session.id,
+        root_id=session.root_id,
+        effect_key=effect_key,
+        kind=kind,
+        title=one_line(title, 150),
+        detail=detail,
+        created=now_ms(),
+        needs=tuple(needs),
+        questions=tuple(questions),
+    )
+    tx.requests.add(request)
 
 
 def find(tx: Transaction, name: str, kinds: Sequence[RequestKind], under: str | None = None) -> Request:
@@ -42,6 +71,8 @@ def decide(tx: Transaction, request_id: str, decision: Decision, *, always: bool
         return
     if decision.verdict == "answered" and len(decision.answers) not in (1, len(request.questions)):
         raise UsageError(f"{request.id} has {len(request.questions)} questions: give one answer, or one for each.")
+    if decision.verdict == "answered" and not any(map(str.strip, decision.answers)):
+        raise UsageError("The answer is empty.")
     tx.requests.decide(request, decision)
     tx.sessions.nudge(request.session_id)
     if always:

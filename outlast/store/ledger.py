@@ -93,6 +93,10 @@ class Ledger:
     def record(self, claim: Claim, note: BaseModel | None, state: Literal["planned", "claimed", "sent"]) -> None:
         self._write(claim, {"state": state, "note": note.model_dump_json() if note else None})
 
+    def release(self, claim: Claim) -> None:
+        """Nothing is in flight for now. The note stays."""
+        self._write(claim, {"state": "planned"})
+
     def finish(self, claim: Claim) -> None:
         """The result is in the transcript, so the note goes. No claim holds a finished effect."""
         self._write(claim, {"state": "done", "open_in": None, "note": None, "token": claim.token + 1})

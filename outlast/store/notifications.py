@@ -1,5 +1,7 @@
 """News for the configured command or webhook, kept until it has been delivered."""
 
+from dataclasses import dataclass
+
 from sqlalchemy import Connection, delete, insert, select, update
 
 from outlast.contracts.session import Pending, State
@@ -20,6 +22,14 @@ class Notification(Shape):
     created: int
 
 
+@dataclass(frozen=True)
+class Queued:
+    seq: int
+    due: int
+    """Zero until the first try."""
+    notification: Notification
+
+
 class Notifications:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -27,13 +37,15 @@ class Notifications:
     def add(self, notification: Notification) -> None:
         self._connection.execute(insert(notifications), {"due": 0, "data": notification.to_json()})
 
-    def due(self) -> dict[int, Notification]:
-        query = select(notifications.c.seq, notifications.c.data).where(notifications.c.due <= now_ms())
-        rows = self._connection.execute(query.order_by(notifications.c.seq))
-        return {seq: Notification.model_validate_json(data) for seq, data in rows}
+    def due(self) -> list[Queued]:
+        query = select(notifications).where(notifications.c.due <= now_ms()).order_by(notifications.c.seq)
+        rows = self._connection.execute(query)
+        return [Queued(row.seq, row.due, Notification.model_validate_json(row.data)) for row in rows]
 
-    def postpone(self, seq: int, until: int) -> None:
-        self._connection.execute(update(notifications).where(notifications.c.seq == seq).values(due=until))
+    def take(self, queued: Queued, until: int) -> bool:
+        """Keep it from other workers for a time. False if one of them was first."""
+        row = (notifications.c.seq == queued.seq, notifications.c.due == queued.due)
+        return bool(self._connection.execute(update(notifications).where(*row).values(due=until)).rowcount)
 
     def remove(self, seq: int) -> None:
         self._connection.execute(delete(notifications).where(notifications.c.seq == seq))

@@ -1,0 +1,59 @@
+"""One attempt at one effect, for as long as it holds the claim."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from outlast.store import Claim, Store, Transaction
+from outlast.store.store import StoreUnavailable
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_PULSE_SECONDS = 0.15
+
+logger = logging.getLogger(__name__)
+
+
+class Attempt:
+    def __init__(self, store: Store, session_id: str, claim: Claim) -> None:
+        self.claim = claim
+        self._store = store
+        self._session_id = session_id
+
+    async def write(
+        self,
+        work: Callable[Concatenate[Transaction, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """A transaction that raises `Fenced` if the claim is lost. It sits out an outage: a result is not dropped."""
+
+        def fenced(tx: Transaction) -> Result:
+            tx.ledger.check(self.claim)
+            return work(tx, *args, **kwargs)
+
+        while True:
+            try:
+                return await self._store.write(self._session_id, fenced)
+            except StoreUnavailable as error:
+                logger.warning("Holding a result of %s: %s", self._session_id, error)
+                await asyncio.sleep(1)
+
+    async def watch(
+        self, work: Coroutine[Any, Any, Result], pulse: Callable[[], Awaitable[None]] | None = None
+    ) -> Result:
+        """Run `work`, and give it up as soon as the claim is lost. That is how an abort reaches a running attempt."""
+        task = asyncio.create_task(work)
+        try:
+            while not (await asyncio.wait([task], timeout=_PULSE_SECONDS))[0]:
+                with suppress(StoreUnavailable):
+                    await self._store.read(lambda tx: tx.ledger.check(self.claim))
+                if pulse:
+                    await pulse()
+            return task.result()
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)

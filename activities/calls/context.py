@@ -1,0 +1,72 @@
+"""What a tool is given to run with."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from outlast.activities.attempt import Attempt
+from outlast.activities.calls.masking import Masker
+from outlast.activities.host import Host
+from outlast.activities.tools.base import CallContext, Note
+from outlast.activities.keeper.processes import SESSION_VARIABLE
+from outlast.permissions.access import Access
+from outlast.jobs.scope import Scope
+from outlast.store import Transaction
+from outlast.store.ledger import Effect
+from outlast.transcript import ToolPart
+
+
+class LedgerJournal:
+    def __init__(self, attempt: Attempt, effect: Effect) -> None:
+        self._attempt = attempt
+        self._last = effect.note
+
+    @property
+    def token(self) -> int:
+        return self._attempt.claim.token
+
+    def recall(self, shape: type[Note]) -> Note | None:
+        return None if self._last is None else shape.model_validate_json(self._last)
+
+    async def note(self, note: BaseModel) -> None:
+        await self._attempt.write(lambda tx: tx.ledger.record(self._attempt.claim, note, "claimed"))
+        self._last = note.model_dump_json()
+
+
+def folder_name(tx: Transaction, effect_key: str) -> str:
+    """A call that a person has had run again starts from an empty folder."""
+    requests = tx.requests.about(effect_key)
+    reruns = sum(1 for request in requests if request.decision and request.decision.verdict == "rerun")
+    return f"{effect_key}-{reruns}" if reruns else effect_key
+
+
+def call_context(
+    host: Host,
+    scope: Scope,
+    attempt: Attempt,
+    effect: Effect,
+    folder: str,
+    masker: Masker,
+    *,
+    part: ToolPart | None = None,
+    cleared: Sequence[Access] = (),
+    may_read: Callable[[Path], bool] = lambda _: False,
+) -> CallContext:
+    async def show(text: str) -> None:
+        if part:
+            await attempt.write(lambda tx: tx.transcripts.stream(part, masker.text(text)))
+
+    return CallContext(
+        call_id=effect.key,
+        workspace=scope.session.workspace,
+        environment=masker.environment(host.home) | {SESSION_VARIABLE: scope.session.id},
+        shell=scope.settings.shell,
+        limits=scope.settings.tool_output,
+        folder=host.home.calls / folder,
+        journal=LedgerJournal(attempt, effect),
+        mask=masker.text,
+        cleared=cleared,
+        may_read=may_read,
+        show=show,
+    )

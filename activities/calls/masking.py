@@ -1,0 +1,45 @@
+"""Keeps provider keys out of what tools see, and out of what is stored."""
+
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from outlast.activities.tools.base import ToolResult
+from outlast.home import Home
+from outlast.jobs.secrets import JOB_HOME_VARIABLE
+from outlast.models import key_variables, secret_values
+from outlast.settings import Secrets, Settings
+from outlast.text import MASK, clean
+
+
+class Masker:
+    def __init__(self, settings: Settings, secrets: Secrets) -> None:
+        self._settings = settings
+        self._secrets = secrets
+        self._values = sorted(secret_values(settings, secrets), key=len, reverse=True)
+
+    def environment(self, home: Home) -> dict[str, str]:
+        hidden = key_variables(self._settings)
+        return {
+            name: value
+            for name, value in self._secrets.environment.items()
+            if name in self._settings.pass_keys or not (name in hidden or value in self._values)
+        } | {JOB_HOME_VARIABLE: str(home.path)}
+
+    def text(self, text: str) -> str:
+        for value in self._values:
+            text = text.replace(value, MASK)
+        return clean(text)
+
+    def result(self, result: ToolResult | str) -> ToolResult | str:
+        if isinstance(result, str):
+            return self.text(result)
+        metadata = {name: self._json(value) for name, value in result.metadata.items()}
+        return replace(result, output=self.text(result.output), metadata=metadata)
+
+    def _json(self, value: JsonValue) -> JsonValue:
+        if isinstance(value, dict):
+            return {name: self._json(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._json(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value

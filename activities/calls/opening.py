@@ -1,0 +1,139 @@
+"""The transaction that begins a tool call: replay it, refuse it, put it off, or claim it."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from outlast.activities.calls import repeats
+from outlast.activities.calls.approval import is_cleared
+from outlast.activities.calls.closing import close_call, recorded
+from outlast.activities.calls.context import folder_name
+from outlast.activities.tools.base import BaseTool, Tool, ToolError
+from outlast.activities.tools.registry import resolve
+from outlast.activities.tools.session.base import Dispatched, NotYet, SessionCall, SessionTool
+from outlast.contracts.base import Record
+from outlast.contracts.steps import CallRef, Done, Wait
+from outlast.home import Home
+from outlast.ids import now_ms
+from outlast.jobs import secrets, states
+from outlast.jobs.policy import policy_of
+from outlast.jobs.scope import Scope
+from outlast.permissions import Policy
+from outlast.permissions.access import Access, Use
+from outlast.store import Claim, Transaction
+from outlast.store.ledger import Effect
+from outlast.text import one_line
+from outlast.transcript import JsonObject, Span, ToolPart, ToolRunning
+
+_DETAIL_LIMIT = 20_000
+
+
+@dataclass(frozen=True)
+class OpenCall:
+    scope: Scope
+    claim: Claim
+    effect: Effect
+    part: ToolPart
+    tool: Tool[Any]
+    arguments: Any
+    policy: Policy
+    cleared: list[Access]
+    folder_name: str
+
+
+class _Begun(Record):
+    """The note of a session tool that has answered `NotYet`."""
+
+
+def open_call(tx: Transaction, home: Home, ref: CallRef, as_of: int) -> OpenCall | Done | Wait:
+    effect = tx.ledger.find(ref.call, as_of)
+    assert effect is not None
+    part = tx.transcripts.call(ref.call)
+    scope = Scope.of(tx, ref.session)
+    if effect.state == "done" or scope.session.stop:
+        return recorded(part)
+    claim = tx.ledger.claim(effect, as_of)
+    try:
+        return _open(tx, home, scope, claim, effect, part)
+    except ToolError as error:
+        return close_call(tx, claim, tx.transcripts.call(ref.call), str(error))
+
+
+def _open(
+    tx: Transaction, home: Home, scope: Scope, claim: Claim, effect: Effect, part: ToolPart
+) -> OpenCall | Done | Wait:
+    workspace = scope.session.workspace
+    tool, arguments = resolve(part)
+    policy = policy_of(scope, home, tx.requests.grants(str(workspace.root)))
+    # With a note, an earlier attempt was cleared and has begun: it is seen through, whatever has changed since.
+    cleared: list[Access] | None = []
+    if effect.note is None:
+        if scope.held or (cleared := _clear(tx, scope, policy, part, tool, arguments)) is None:
+            return _put_off(tx, claim, scope)
+        part = _mark_running(tx, part, one_line(tool.title(arguments, workspace), 300), {})
+    elif effect.state == "planned" and isinstance(tool, Tool):
+        return _settle_unknown(tx, claim, scope, part)
+
+    if isinstance(tool, SessionTool):
+        call = SessionCall(tx, scope, secrets.load(home, scope.job.secrets_id), part.id, begun=effect.note is not None)
+        return _apply(call, claim, part, tool, arguments)
+    assert isinstance(tool, Tool)
+    return OpenCall(scope, claim, effect, part, tool, arguments, policy, cleared or [], folder_name(tx, part.id))
+
+
+def _clear(tx: Transaction, scope: Scope, policy: Policy, part: ToolPart, tool: BaseTool[Any], arguments: Any) -> list[Access] | None:
+    """What the call may do, or None while a person has yet to decide."""
+    workspace = scope.session.workspace
+    try:
+        accesses = tool.accesses(arguments, workspace)
+        title = f"{tool.name}: {tool.title(arguments, workspace)}"
+    except (OSError, ValueError) as error:  # A name too long, a loop of links.
+        raise ToolError(f"The call's arguments cannot be used: {error}") from None
+    if repeats.is_circling(scope.session, part):
+        accesses.append(Use("doom_loop", tool.name))
+    verdict = policy.decide(accesses)
+    if verdict.action != "deny" and not policy.offers(tool.name):
+        raise ToolError(f"Permission denied. The agent {scope.agent.name!r} does not have the {tool.name} tool.")
+    detail = _shown(part.state.input) if verdict.action == "ask" else ""
+    return accesses if is_cleared(tx, scope, part.id, title, verdict, detail) else None
+
+
+def _shown(arguments: JsonObject) -> str:
+    """The whole call, for the person who decides on it."""
+    values = ((name, value if isinstance(value, str) else json.dumps(value)) for name, value in arguments.items())
+    text = "\n".join(f"{name}:\n{value}" if "\n" in value else f"{name}: {value}" for name, value in values)
+    return text if len(text) <= _DETAIL_LIMIT else f"{text[:_DETAIL_LIMIT]}\n… `outlast export` has the rest."
+
+
+def _put_off(tx: Transaction, claim: Claim, scope: Scope) -> Wait:
+    tx.ledger.release(claim)
+    return states.wait(tx, scope.session.id)
+
+
+def _mark_running(tx: Transaction, part: ToolPart, title: str, metadata: JsonObject) -> ToolPart:
+    state = ToolRunning(input=part.state.input, title=title, metadata=metadata, time=Span(start=now_ms()))
+    running = part.model_copy(update={"state": state})
+    tx.transcripts.replace_part(running)
+    return running
+
+
+def _settle_unknown(tx: Transaction, claim: Claim, scope: Scope, part: ToolPart) -> Wait:
+    """The call began, its outcome is unknown, and a person was asked what to do."""
+    request = tx.requests.about(part.id)[-1]
+    if request.decision is None:
+        return _put_off(tx, claim, scope)
+    message = request.decision.message
+    raise ToolError(request.detail + (f"\nThe person looked into it and says: {message}" if message else ""))
+
+
+def _apply(call: SessionCall, claim: Claim, part: ToolPart, tool: SessionTool[Any], arguments: Any) -> Done | Wait:
+    tx, session_id = call.tx, call.scope.session.id
+    result = tool.apply(arguments, call)
+    if isinstance(result, NotYet):
+        if not call.begun and isinstance(part.state, ToolRunning):
+            _mark_running(tx, part, part.state.title, result.metadata)
+        tx.ledger.record(claim, _Begun(), "planned")
+        return states.wait(tx, session_id, result.reason, child=result.child)
+    done = close_call(tx, claim, part, result)
+    child = result.child if isinstance(result, Dispatched) else None
+    return done.model_copy(update={"child": child, "status": states.status(tx, session_id)})

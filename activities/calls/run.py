@@ -1,0 +1,87 @@
+"""`run_tool`: check the call, claim it, run it, record its result."""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+from outlast.activities import faults
+from outlast.activities.attempt import Attempt
+from outlast.activities.calls.closing import close_call
+from outlast.activities.calls.context import call_context
+from outlast.activities.calls.opening import OpenCall, open_call
+from outlast.activities.host import Host
+from outlast.activities.tools.base import CallContext, OutcomeUnknown, ToolError, ToolResult
+from outlast.activities.tools.files import Read
+from outlast.config import nested_instructions
+from outlast.contracts.steps import CallRef, Done, Wait
+from outlast.activities.calls.masking import Masker
+from outlast.jobs import decisions, secrets, states
+from outlast.settings import Instruction
+from outlast.store import Fenced, Transaction
+
+logger = logging.getLogger(__name__)
+
+
+async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
+    call = await host.store.write(ref.session, open_call, host.home, ref, as_of)
+    if not isinstance(call, OpenCall):
+        return call
+    faults.reach("tool.claimed")
+    attempt = Attempt(host.store, ref.session, call.claim)
+    masker = Masker(call.scope.settings, secrets.load(host.home, call.scope.job.secrets_id))
+    context = call_context(
+        host, call.scope, attempt, call.effect, call.folder_name, masker, part=call.part, cleared=call.cleared, may_read=call.policy.may_read
+    )
+    result: ToolResult | str
+    try:
+        result = await attempt.watch(_run(call, context, attempt))
+    except OutcomeUnknown as unknown:
+        result = str(unknown)
+        if call.scope.settings.on_unknown == "suspend":
+            return await attempt.write(_await_resolution, call, masker.text(result))
+
+    instructions = await _instructions_near(call) if isinstance(result, ToolResult) else []
+    faults.reach("tool.ran")
+    done = await attempt.write(_record, call, masker.result(result), instructions)
+    faults.reach("tool.recorded")
+    return done
+
+
+async def _run(call: OpenCall, context: CallContext, attempt: Attempt) -> ToolResult | str:
+    try:
+        return await call.tool.run(call.arguments, context)
+    except ToolError as error:
+        return str(error)
+    except (OutcomeUnknown, Fenced):
+        raise
+    except Exception as error:
+        await attempt.write(lambda _: None)  # An attempt that was fenced trips over what its successor has moved.
+        # Running it again would fail again, or do half of it twice.
+        logger.error("%s failed in call %s: %s", call.tool.name, call.part.id, context.mask(repr(error)))
+        progress = await call.tool.interrupt(context)
+        return f"The tool failed: {error or type(error).__name__}\n{progress}".strip()
+
+
+async def _instructions_near(call: OpenCall) -> list[Instruction]:
+    if not isinstance(call.tool, Read):
+        return []
+    workspace = call.scope.session.workspace
+    return await asyncio.to_thread(nested_instructions, workspace.resolve(call.arguments.file_path), workspace)
+
+
+def _record(tx: Transaction, call: OpenCall, result: ToolResult | str, instructions: list[Instruction]) -> Done:
+    session = tx.sessions.get(call.part.session_id)
+    new = [item for item in instructions if item.source not in session.instructions_seen]
+    if new and isinstance(result, ToolResult):
+        tx.sessions.change(session.id, instructions_seen=(*session.instructions_seen, *(item.source for item in new)))
+        notes = (f"The project's instructions for this folder, from {item.source}:\n{item.text}" for item in new)
+        result = replace(result, output="\n\n".join([result.output, *notes]))
+    return close_call(tx, call.claim, call.part, result)
+
+
+def _await_resolution(tx: Transaction, call: OpenCall, known: str) -> Wait:
+    session = call.scope.session
+    title = f"{call.tool.name}: {call.tool.title(call.arguments, session.workspace)}"
+    decisions.ask(tx, session, call.part.id, "unknown", title, detail=known)
+    tx.ledger.release(call.claim)
+    return states.wait(tx, session.id)

@@ -1,0 +1,1 @@
+"""The end of a job: checking that it is done, or closing what a stop left open."""

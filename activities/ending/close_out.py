@@ -1,0 +1,111 @@
+"""After a stop is recorded: end the tree's commands, and give every open call a result. Safe to repeat."""
+
+import asyncio
+from dataclasses import dataclass
+
+from outlast.activities import faults
+from outlast.activities.attempt import Attempt
+from outlast.activities.calls.closing import close_call
+from outlast.activities.calls.context import call_context, folder_name
+from outlast.activities.host import Host
+from outlast.activities.keeper import processes
+from outlast.activities.model.failures import charge_estimate
+from outlast.activities.model.step import StepNote, abandon, retract
+from outlast.activities.tools.base import Tool
+from outlast.activities.tools.registry import TOOLS
+from outlast.activities.calls.masking import Masker
+from outlast.errors import OutlastError
+from outlast.settings import Secrets
+from outlast.jobs import endings, inputs, secrets
+from outlast.jobs.scope import Scope
+from outlast.store import Claim, Transaction
+from outlast.store.ledger import Effect
+from outlast.transcript import NamedError
+
+
+@dataclass(frozen=True)
+class _Begun:
+    """An effect that may still be at work in the world."""
+
+    scope: Scope
+    effect: Effect
+    tool_name: str
+    folder_name: str
+
+
+async def close_out(host: Host, session_id: str) -> None:
+    # A stop fences every attempt, so the notes that are read here are the last ones.
+    while True:
+        begun = await host.store.read(_begun, session_id)
+        progress = await asyncio.gather(*(_interrupt(host, item) for item in begun))
+        await _end_leftovers(host, session_id)
+        faults.reach("stop.interrupted")
+        said = {item.effect.key: text for item, text in zip(begun, progress, strict=True)}
+        if await host.store.write(session_id, _close, session_id, said):
+            return
+
+
+def _begun(tx: Transaction, session_id: str) -> list[_Begun]:
+    found = []
+    for session in tx.sessions.subtree(session_id):
+        for effect in tx.ledger.open(session.id) if session.stop else ():
+            if effect.kind != "model" and effect.note is not None:
+                name = tx.transcripts.call(effect.key).tool if effect.kind == "tool" else "bash"
+                found.append(_Begun(Scope.of(tx, session.id), effect, name, folder_name(tx, effect.key)))
+    return found
+
+
+async def _interrupt(host: Host, begun: _Begun) -> str:
+    tool, effect = TOOLS[begun.tool_name], begun.effect
+    if not isinstance(tool, Tool):
+        return ""
+    attempt = Attempt(host.store, effect.session_id, Claim(effect.key, effect.token))
+    try:
+        job_secrets = secrets.load(host.home, begun.scope.job.secrets_id)
+    except OutlastError:  # Nothing may stand in the way of a stop.
+        job_secrets = Secrets()
+    masker = Masker(begun.scope.settings, job_secrets)
+    context = call_context(host, begun.scope, attempt, effect, begun.folder_name, masker)
+    return masker.text(await tool.interrupt(context))
+
+
+async def _end_leftovers(host: Host, session_id: str) -> None:
+    """End what finished commands left in the background."""
+
+    def stopped(tx: Transaction) -> set[str]:
+        return {session.id for session in tx.sessions.subtree(session_id) if session.stop}
+
+    sessions = await host.store.read(stopped)
+    leftovers = await asyncio.to_thread(processes.marked, processes.SESSION_VARIABLE, sessions)
+    # If another attempt has closed a session meanwhile, these may belong to its next job.
+    if leftovers and await host.store.read(stopped) == sessions:
+        await asyncio.to_thread(processes.end, leftovers)
+
+
+def _close(tx: Transaction, session_id: str, progress: dict[str, str]) -> bool:
+    """False if another stop has come since the effects were interrupted."""
+    if any(item.effect.key not in progress for item in _begun(tx, session_id)):
+        return False
+    for session in reversed(tx.sessions.subtree(session_id)):
+        if not session.stop:
+            continue
+        for effect in tx.ledger.open(session.id):
+            _close_effect(tx, effect, session.stop.reason, progress.get(effect.key))
+        endings.end(tx, session.id, session.stop.state, session.stop.reason)
+        if tx.inbox.waiting(session.id):  # It was prompted again after the stop.
+            inputs.begin_job(tx, session.id)
+            tx.sessions.nudge(session.id)
+    return True
+
+
+def _close_effect(tx: Transaction, effect: Effect, reason: str, progress: str | None) -> None:
+    claim = tx.ledger.claim(effect)
+    if effect.kind == "check":
+        tx.ledger.finish(claim)
+    elif effect.kind == "tool":
+        happened = "This call was not run." if progress is None else "This call was interrupted."
+        close_call(tx, claim, tx.transcripts.call(effect.key), f"{happened} {reason}\n{progress or ''}".strip())
+    elif note := effect.recall(StepNote):
+        if effect.state == "sent":
+            charge_estimate(tx, effect.session_id, note, retract(tx, note))
+        abandon(tx, claim, note, NamedError.of("MessageAbortedError", reason))

@@ -1,0 +1,111 @@
+"""`conclude`: the agent would stop. End the job if nothing else is to come and its check passes."""
+
+from dataclasses import dataclass
+
+from outlast.activities import faults
+from outlast.activities.attempt import Attempt
+from outlast.activities.calls.context import call_context
+from outlast.activities.calls.masking import Masker
+from outlast.activities.ending.close_out import close_out
+from outlast.activities.host import Host
+from outlast.activities.tools.arguments import parse
+from outlast.activities.tools.base import OutcomeUnknown, ToolError
+from outlast.activities.tools.shell import Bash
+from outlast.contracts.session import Outcome
+from outlast.contracts.steps import Conclusion, StepRef, Wait
+from outlast.jobs import endings, inputs, secrets, states
+from outlast.jobs.scope import Scope
+from outlast.store import Claim, Transaction
+from outlast.store.inbox import Input
+from outlast.store.ledger import Effect
+from outlast.text import one_line
+
+_CHECK_TIMEOUT_MS = 60 * 60 * 1000
+_MOST_IDLE_CHECKS = 10
+
+
+@dataclass(frozen=True)
+class _Check:
+    """The command of `run --until`, claimed."""
+
+    scope: Scope
+    effect: Effect
+    claim: Claim
+    command: str
+
+
+async def conclude(host: Host, ref: StepRef, as_of: int) -> Conclusion | Wait:
+    while True:
+        match await host.store.write(ref.session, _decide, ref, as_of):
+            case None:
+                await close_out(host, ref.session)
+            case _Check() as check:
+                await _run_check(host, check)
+            case result:
+                faults.reach("job.concluded")
+                return result
+
+
+def _decide(tx: Transaction, ref: StepRef, as_of: int) -> Conclusion | Wait | _Check | None:
+    """None if the session is to be closed out first."""
+    session = tx.sessions.get(ref.session)
+    if session.stop:
+        return None
+    if not session.active:
+        return _conclusion(tx, ref.session)
+    scope = Scope.of(tx, ref.session)
+    key = f"{ref.session}-check-{session.step}"
+    check = tx.ledger.find(key, as_of)
+    if check and check.state != "done":
+        return _Check(scope, check, tx.ledger.claim(check, as_of), scope.job.until or "")
+    if session.step >= ref.step or session.reply_due or tx.inbox.waiting(ref.session) or tx.ledger.open(ref.session):
+        return _conclusion(tx, ref.session)
+    working = [child.title for child in tx.sessions.subtree(ref.session)[1:] if child.active]
+    if scope.held or working:
+        return states.wait(tx, ref.session, f"Waiting for {', '.join(working)}" if working else "")
+    until = session.job.until if session.job else None
+    # A check that fails leaves an input, so one that is done and left none has passed.
+    if until and check is None:
+        check = tx.ledger.plan(key, ref.session, "check", until)
+        states.set_state(tx, ref.session, "running", f"Checking: {until}")
+        return _Check(scope, check, tx.ledger.claim(check, as_of), until)
+    endings.end(tx, ref.session, "done", f"The check passed: {until}" if until else "")
+    return _conclusion(tx, ref.session)
+
+
+def _conclusion(tx: Transaction, session_id: str) -> Conclusion:
+    session, status = tx.sessions.get(session_id), states.status(tx, session_id)
+    outcome = None
+    if session.state in ("done", "failed", "aborted"):
+        preview = one_line(endings.last_words(tx, session_id), 500)
+        outcome = Outcome(state=session.state, reason=status.reason, preview=preview, cost=status.cost)
+    return Conclusion(outcome=outcome, status=status)
+
+
+async def _run_check(host: Host, check: _Check) -> None:
+    """The person wrote this command, so no rule applies to it."""
+    scope, bash = check.scope, Bash()
+    attempt = Attempt(host.store, scope.session.id, check.claim)
+    masker = Masker(scope.settings, secrets.load(host.home, scope.job.secrets_id))
+    context = call_context(host, scope, attempt, check.effect, check.effect.key, masker)
+    failure: str | None
+    try:
+        arguments = parse(bash, {"command": check.command, "timeout": _CHECK_TIMEOUT_MS})
+        result = await attempt.watch(bash.run(arguments, context))
+        failure = None if result.metadata.get("exit") == 0 else result.output
+    except (ToolError, OutcomeUnknown) as error:
+        failure = str(error)
+    await attempt.write(_record_check, check, None if failure is None else masker.text(failure))
+
+
+def _record_check(tx: Transaction, check: _Check, failure: str | None) -> None:
+    session = tx.sessions.get(check.scope.session.id)
+    tx.ledger.finish(check.claim)
+    if failure is not None:
+        text = f"The job is not done until this command passes, and it fails:\n$ {check.command}\n{failure}"
+        inputs.enqueue(tx, session.id, Input(key=check.effect.key, text=text, synthetic=True))
+        tx.sessions.change(session.id, idle_checks=(session.idle_checks + 1) % _MOST_IDLE_CHECKS)
+        if session.idle_checks + 1 == _MOST_IDLE_CHECKS:
+            reason = f"The check has failed {_MOST_IDLE_CHECKS} times running, and the agent has stopped trying."
+            tx.sessions.change(session.id, hold=session.hold or reason)
+    states.refresh(tx, session.id, informed=True)

@@ -1,0 +1,18 @@
+"""Named points at which a test can kill or stall this process.
+
+With OUTLAST_FAULTS naming a folder, a file there that has a point's name and holds `KILL` or `STOP` fires once.
+"""
+
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+_FOLDER = os.environ.get("OUTLAST_FAULTS")
+
+
+def reach(point: str) -> None:
+    if _FOLDER:
+        with suppress(FileNotFoundError):
+            hit = Path(_FOLDER, point).rename(Path(_FOLDER, f"{point}.hit"))
+            signal.raise_signal(signal.Signals[f"SIG{hit.read_text().strip()}"])

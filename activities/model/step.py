@@ -1,0 +1,81 @@
+"""A model step's row in the ledger, and what every stage of the step shares."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from outlast.activities.model.retries import Position
+from outlast.activities.tools.registry import describe
+from outlast.contracts.base import Record
+from outlast.contracts.steps import Reply
+from outlast.ids import now_ms
+from outlast.jobs.scope import Scope
+from outlast.store import Claim, Transaction
+from outlast.transcript import ModelRef, NamedError, ReasoningPart, TextPart
+
+
+class StepNote(Record):
+    reply_id: str
+    """The assistant message. Those before it are the step's inputs, fixed when it was claimed."""
+    last_step: bool = False
+    """The agent has reached its step limit, and must answer in text."""
+    position: Position = Field(default_factory=Position)
+    failures: int = 0
+    not_before: int = 0
+    waiting_because: str = ""
+    input_tokens: int = 0
+    input_cost: float = 0.0
+    cost_per_output_token: float = 0.0
+    """With the two above, an estimate made on sending, in case the call is cut off."""
+
+
+@dataclass(frozen=True)
+class OpenStep:
+    scope: Scope
+    claim: Claim
+    note: StepNote
+
+    @property
+    def chain(self) -> list[ModelRef]:
+        return list(dict.fromkeys([self.scope.session.model, *self.scope.agent.fallback]))
+
+    @property
+    def model(self) -> ModelRef:
+        return self.chain[self.note.position.model % len(self.chain)]
+
+
+def step_key(session_id: str, step: int) -> str:
+    return f"{session_id}/{step}"
+
+
+def next_step(tx: Transaction, session_id: str) -> int:
+    """The step that is unfinished, else a new one."""
+    unfinished = any(effect.kind != "check" for effect in tx.ledger.open(session_id))
+    return tx.sessions.get(session_id).step + (0 if unfinished else 1)
+
+
+def replay(tx: Transaction, session_id: str) -> Reply:
+    """What is left of the last committed reply: the calls that have no result yet."""
+    session = tx.sessions.get(session_id)
+    keys = [] if session.stop else [effect.key for effect in tx.ledger.open(session_id) if effect.kind == "tool"]
+    calls = tuple(describe(tx.transcripts.call(key), session.workspace) for key in keys)
+    following = session.step + 1 if calls else next_step(tx, session_id)
+    return Reply(calls=calls, next_step=following, cost=session.tree_usage.cost)
+
+
+def retract(tx: Transaction, note: StepNote) -> int:
+    """Remove what an attempt streamed, and count its characters."""
+    streamed = [part for part in tx.transcripts.parts(note.reply_id) if isinstance(part, TextPart | ReasoningPart)]
+    characters = sum(len(tx.events.streamed(part.id)) for part in streamed)
+    for part in streamed:
+        tx.transcripts.remove_part(part)
+    return characters
+
+
+def abandon(tx: Transaction, claim: Claim, note: StepNote, error: NamedError) -> None:
+    """Close a step that got no reply. Its message never enters a request, and the next step asks afresh."""
+    retract(tx, note)
+    reply = tx.transcripts.reply(note.reply_id)
+    ended = reply.time.model_copy(update={"completed": now_ms()})
+    tx.transcripts.replace_message(reply.model_copy(update={"error": error, "time": ended}))
+    tx.ledger.finish(claim)

@@ -1,0 +1,165 @@
+"""What the tools that change files share: plan, stage, note, land. Exactly once, whatever dies when."""
+
+import asyncio
+import difflib
+import os
+from abc import abstractmethod
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from outlast.activities import faults
+from outlast.activities.tools.base import Arguments, CallContext, OutcomeUnknown, Tool, ToolError, ToolResult
+from outlast.activities.tools.files.document import split_lines
+from outlast.activities.tools.files.read import no_such_file
+from outlast.activities.tools.files.staging import Stage, Staged, digest
+from outlast.contracts.base import Record
+from outlast.permissions.access import FileChange
+from outlast.text import MASK
+from outlast.workspace import Workspace
+
+_FILE_BYTES = 20_000_000
+_DIFF_LINES = 20_000
+_DIFF_CHARACTERS = 50_000
+
+_locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path
+    before: bytes | None
+    after: bytes | None
+    like: Path | None = None
+    """For a move, the file whose mode it keeps."""
+
+    @property
+    def access(self) -> FileChange:
+        return FileChange(self.path, "create" if self.before is None else "delete" if self.after is None else "change")
+
+
+@dataclass(frozen=True)
+class Plan:
+    changes: Sequence[Change]
+    output: str
+
+
+class _Landing(Record):
+    token: int
+    changes: tuple[Staged, ...]
+    output: str
+    diff: str
+
+
+def existing_content(path: Path) -> bytes:
+    if not path.is_file():
+        raise no_such_file(path)
+    if path.stat().st_size > _FILE_BYTES:
+        raise ToolError(f"{path} is over {_FILE_BYTES:,} bytes. Change it with a shell command.")
+    if not os.access(path, os.W_OK):
+        raise ToolError(f"{path} is read-only.")
+    return path.read_bytes()
+
+
+class FileTool(Tool[Arguments]):
+    @abstractmethod
+    def plan(self, arguments: Arguments, workspace: Workspace) -> Plan:
+        """Work out every change, and make none."""
+
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
+        # It is brief, and left to finish it never leaves a folder behind that no note mentions.
+        return await asyncio.shield(self._run(arguments, context))
+
+    async def interrupt(self, context: CallContext) -> str:
+        if (landing := context.journal.recall(_Landing)) is None:
+            return ""
+        stage = Stage(context.call_id, context.journal.token, landing.changes)
+        await asyncio.to_thread(stage.take_over, landing.token)
+        account = await asyncio.to_thread(_account, stage, landing, context.workspace)
+        await asyncio.to_thread(stage.clear)
+        return account
+
+    async def _run(self, arguments: Arguments, context: CallContext) -> ToolResult:
+        landing = context.journal.recall(_Landing)
+        paths = {change.path for change in landing.changes} if landing else _cleared_paths(context)
+        async with AsyncExitStack() as held:
+            for path in sorted(paths):
+                await held.enter_async_context(_locks.setdefault(path, asyncio.Lock()))
+            landing = landing or await self._stage(arguments, context)
+            await asyncio.to_thread(_land, landing, context)
+        return ToolResult(landing.output, {"diff": landing.diff, "files": [str(item.path) for item in landing.changes]})
+
+    async def _stage(self, arguments: Arguments, context: CallContext) -> _Landing:
+        plan = await asyncio.to_thread(self.plan, arguments, context.workspace)
+        landing = await asyncio.to_thread(_describe, plan, context)
+        stage = Stage(context.call_id, landing.token, landing.changes)
+        try:
+            for index, change in enumerate(plan.changes):
+                await asyncio.to_thread(stage.fill, index, change.after, change.like or change.path)
+            faults.reach("file.filled")
+            await context.journal.note(landing)
+        except Exception:
+            await asyncio.to_thread(stage.clear)
+            raise
+        faults.reach("file.staged")
+        return landing
+
+
+def _cleared_paths(context: CallContext) -> set[Path]:
+    return {access.path for access in context.cleared if isinstance(access, FileChange)}
+
+
+def _describe(plan: Plan, context: CallContext) -> _Landing:
+    staged = []
+    for change in plan.changes:
+        if change.access not in context.cleared:
+            raise ToolError(f"{change.path} appeared, vanished or moved just now. Nothing was changed. Look again.")
+        if _would_store_a_mask(change, context):
+            raise ToolError(f"{change.path} holds a key that is hidden from you, and this would destroy it. Edit around it.")
+        beside = next(folder for folder in change.path.parents if folder.exists())
+        staged.append(Staged(path=change.path, beside=beside, before=digest(change.before), after=digest(change.after)))
+    diff = "".join(_diff(change, context.workspace) for change in plan.changes)
+    return _Landing(
+        token=context.journal.token,
+        changes=tuple(staged),
+        output=context.mask(plan.output),
+        diff=context.mask(diff)[:_DIFF_CHARACTERS],
+    )
+
+
+def _would_store_a_mask(change: Change, context: CallContext) -> bool:
+    before = (change.before or b"").decode(errors="replace")
+    return MASK.encode() in (change.after or b"") and MASK not in before and MASK in context.mask(before)
+
+
+def _land(landing: _Landing, context: CallContext) -> None:
+    stage = Stage(context.call_id, context.journal.token, landing.changes)
+    stage.take_over(landing.token)
+    stage.clear(range(1, landing.token))
+    progress = [stage.progress(index) for index in range(len(landing.changes))]
+    if not set(progress) <= {"landed", "ready"}:
+        account = _account(stage, landing, context.workspace)
+        stage.clear()
+        if "unknown" in progress:
+            raise OutcomeUnknown(f"The outcome is unknown: a crash cut this call off, and files have changed since. {account}")
+        raise ToolError(f"Something else changed a file while this call was under way. {account}")
+    for index, state in enumerate(progress):
+        if state == "ready":
+            stage.land(index)
+    stage.clear()
+
+
+def _account(stage: Stage, landing: _Landing, workspace: Workspace) -> str:
+    words = {"landed": "applied", "ready": "not applied", "overtaken": "not applied", "unknown": "unknown"}
+    states = ((workspace.display(change.path), stage.progress(index)) for index, change in enumerate(landing.changes))
+    return "; ".join(f"{name}: {words[state]}" for name, state in states) + "."
+
+
+def _diff(change: Change, workspace: Workspace) -> str:
+    before, after = (split_lines((data or b"").decode(errors="replace")) for data in (change.before, change.after))
+    name = workspace.display(change.path)
+    if max(len(before), len(after)) > _DIFF_LINES:
+        return f"--- {name}\n+++ {name}\n@@ too large to show @@\n"
+    return "".join(line.rstrip("\r\n") + "\n" for line in difflib.unified_diff(before, after, name, name))

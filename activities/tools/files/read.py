@@ -1,0 +1,112 @@
+"""The `read` tool."""
+
+import asyncio
+import base64
+import difflib
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import Field
+
+from outlast.activities.tools.arguments import ToolArguments
+from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult
+from outlast.activities.tools.search.tools import listing
+from outlast.permissions.access import Access, FileRead
+from outlast.text import clean
+from outlast.transcript import Attachment
+from outlast.workspace import Workspace
+
+_LINE_WIDTH = 2000
+_LINE_BYTES = 16_384
+_MEDIA_BYTES = 3_750_000  # 5 MB in base64, which is the most that every provider takes.
+# By content, not by name: a provider refuses a mislabelled image, and then every later request with it.
+_SIGNATURES = {
+    (0, b"\x89PNG\r\n\x1a\n"): "image/png",
+    (0, b"\xff\xd8\xff"): "image/jpeg",
+    (0, b"GIF87a"): "image/gif",
+    (0, b"GIF89a"): "image/gif",
+    (8, b"WEBPVP8"): "image/webp",
+    (0, b"%PDF-"): "application/pdf",
+}
+
+
+class ReadArguments(ToolArguments):
+    file_path: str = Field(min_length=1)
+    offset: int = Field(1, ge=0, le=10**12, description="The first line, from 1")
+    limit: int | None = Field(None, ge=1, description="How many lines")
+
+
+class Read(Tool[ReadArguments]):
+    name = "read"
+    description = "Read a text file with line numbers, or look at an image or a PDF."
+    read_only = True
+    arguments = ReadArguments
+
+    def title(self, arguments: ReadArguments, workspace: Workspace) -> str:
+        return workspace.display(workspace.resolve(arguments.file_path))
+
+    def accesses(self, arguments: ReadArguments, workspace: Workspace) -> list[Access]:
+        return [FileRead(workspace.resolve(arguments.file_path))]
+
+    async def run(self, arguments: ReadArguments, context: CallContext) -> ToolResult:
+        return await asyncio.to_thread(_read, arguments, context)
+
+
+def _read(arguments: ReadArguments, context: CallContext) -> ToolResult:
+    path = context.workspace.resolve(arguments.file_path)
+    if path.is_dir():
+        return ToolResult(listing(path, []))
+    if not path.is_file():
+        raise no_such_file(path)
+    with path.open("rb") as file:
+        start = file.peek(8192)[:8192]
+        if mime := next((mime for (at, mark), mime in _SIGNATURES.items() if start.startswith(mark, at)), None):
+            return _media(file, path, mime)
+        if b"\0" in start:
+            raise ToolError(f"{path} is not UTF-8 text: it is binary, or UTF-16. Use a shell command to look into it.")
+        return ToolResult(_numbered(file, max(1, arguments.offset), arguments.limit, context))
+
+
+def no_such_file(path: Path) -> ToolError:
+    if path.exists():
+        return ToolError(f"{path} is not a regular file.")
+    neighbours = [entry.name for entry in itertools.islice(path.parent.glob("*"), 2000)]
+    near = difflib.get_close_matches(path.name, neighbours, n=3)
+    return ToolError(f"There is no file {path}." + (f" That folder has: {', '.join(near)}." if near else ""))
+
+
+def _media(file: BinaryIO, path: Path, mime: str) -> ToolResult:
+    data = file.read(_MEDIA_BYTES + 1)
+    if len(data) > _MEDIA_BYTES:
+        raise ToolError(f"{path} is over {_MEDIA_BYTES:,} bytes. Make a smaller copy, and read that.")
+    url = f"data:{mime};base64,{base64.b64encode(data).decode()}"
+    attachment = Attachment(mime=mime, url=url, filename=clean(path.name))
+    return ToolResult(f"{path.name} ({mime}, {len(data):,} bytes) is attached.", attachments=(attachment,))
+
+
+def _numbered(file: BinaryIO, first: int, limit: int | None, context: CallContext) -> str:
+    shown: list[str] = []
+    most, room, number = min(limit or context.limits.max_lines, context.limits.max_lines), context.limits.max_bytes, 0
+    for number, data in enumerate(_lines(file), 1):
+        if number < first:
+            continue
+        text = context.mask(data.decode("utf-8-sig" if number == 1 else "utf-8", errors="replace")).rstrip("\r\n")
+        line = f"{number}: {text[:_LINE_WIDTH]}{'… [line cut]' if len(text) > _LINE_WIDTH else ''}"
+        room -= len(line.encode()) + 1
+        if shown and (room < 0 or len(shown) == most):
+            return "\n".join([*shown, f"[The file goes on. Read on with offset {number}.]"])
+        shown.append(line)
+    if number and not shown:
+        raise ToolError(f"The offset {first} is past the end: the file has {number} lines.")
+    return "\n".join(shown) or "The file is empty."
+
+
+def _lines(file: BinaryIO) -> Iterator[bytes]:
+    """The start of each line. No line is held whole, however long it is."""
+    while start := file.readline(_LINE_BYTES):
+        rest = start
+        while rest and not rest.endswith(b"\n"):
+            rest = file.readline(_LINE_BYTES)
+        yield start

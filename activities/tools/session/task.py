@@ -1,0 +1,141 @@
+"""The `task` tool: hand work to a subagent, which runs as a child workflow."""
+
+from pydantic import AliasChoices, Field
+
+from outlast.activities.tools.arguments import ToolArguments
+from outlast.activities.tools.base import ToolError, ToolResult
+from outlast.activities.tools.session.base import Dispatched, NotYet, SessionCall, SessionTool
+from outlast.contracts.steps import Child
+from outlast.errors import ConfigError
+from outlast.ids import derived_id, now_ms
+from outlast.jobs import control, endings, inputs, states
+from outlast.jobs.model_choice import check_models
+from outlast.jobs.policy import policy_of
+from outlast.jobs.scope import Scope
+from outlast.permissions.access import Access, Use
+from outlast.settings import Agent
+from outlast.store.inbox import Input
+from outlast.store.records import Assignment, Clock, Session
+from outlast.text import one_line
+from outlast.transcript import JsonObject, ModelRef
+from outlast.workspace import Workspace
+
+
+class TaskArguments(ToolArguments):
+    description: str = Field(description="The task in three to five words")
+    prompt: str = Field(pattern=r"\S", description="All that the subagent needs: it sees none of this conversation")
+    subagent_type: str = Field(alias="subagent_type", validation_alias=AliasChoices("subagent_type", "agent"))
+    session_id: str = Field(
+        "",
+        alias="session_id",
+        validation_alias=AliasChoices("session_id", "task_id"),
+        description="The id of an earlier task of yours, to continue it with its context",
+    )
+    background: bool = Field(False, description="Return at once; the result arrives later as a message")
+    model: str = Field("", description="provider/model, if not the subagent's own")
+    timeout: float | None = Field(None, gt=0, le=1e8, description="Seconds after which it is stopped")
+
+
+class Task(SessionTool[TaskArguments]):
+    name = "task"
+    description = (
+        "Hand a self-contained piece of work to a subagent with its own context, and get its last message back. "
+        "Several tasks in one reply run at the same time: give them different files. Subagents:"
+    )
+    arguments = TaskArguments
+
+    def describe(self, scope: Scope) -> str:
+        agents = (agent for agent in _subagents(scope) if not agent.hidden)
+        return "\n".join([self.description, *(f"- {agent.name}: {agent.description}" for agent in agents)])
+
+    def title(self, arguments: TaskArguments, workspace: Workspace) -> str:
+        return f"{one_line(arguments.description, 80)} (@{one_line(arguments.subagent_type, 40)} subagent)"
+
+    def accesses(self, arguments: TaskArguments, workspace: Workspace) -> list[Access]:
+        return [Use("task", arguments.subagent_type)]
+
+    def apply(self, arguments: TaskArguments, call: SessionCall) -> ToolResult | NotYet:
+        child_id = arguments.session_id or derived_id("ses", call.id)
+        if not call.begun:
+            self._assign(arguments, call, child_id)
+        session = call.tx.sessions.get(child_id)
+        child = Child(id=child_id, title=session.title)
+        metadata: JsonObject = {"sessionId": child_id, "model": session.model.model_dump(exclude_none=True)}
+        if arguments.background:
+            note = "It is working in the background. Its result will come as a message: do not wait or poll for it."
+            return Dispatched(f'<task id="{child_id}" state="running">\n{note}\n</task>', metadata, child=child)
+        if session.active:
+            return NotYet(f"Waiting for {session.title}", child, metadata)
+        return ToolResult(endings.report(call.tx, child_id), metadata | {"state": session.state})
+
+    def _assign(self, arguments: TaskArguments, call: SessionCall, child_id: str) -> None:
+        tx, parent = call.tx, call.scope.session
+        agent = _agent(arguments.subagent_type, call.scope)
+        earlier = _own_child(call, child_id, agent) if arguments.session_id else None
+        model = _model(arguments.model, earlier.model if earlier else agent.model or parent.model, agent, call)
+        if earlier is None:
+            _check_room(call)
+            child = Session(
+                id=child_id,
+                parent_id=parent.id,
+                root_id=parent.root_id,
+                title=self.title(arguments, parent.workspace),
+                agent=agent.name,
+                model=model,
+                workspace=parent.workspace,
+                in_git=parent.in_git,
+                created=now_ms(),
+            )
+            control.create(tx, child)
+        inputs.enqueue(tx, child_id, Input(key=call.id, text=arguments.prompt))
+        assignment = Assignment(call_id=call.id, background=arguments.background, seconds=arguments.timeout)
+        session = tx.sessions.get(child_id)
+        clock = Clock().set_running(session.state == "running", now_ms())
+        tx.sessions.change(child_id, model=model, assignment=assignment, clock=clock, nudges=session.nudges + 1)
+        # The parent's workflow starts or wakes it, so that Temporal links the two.
+        tx.sessions.expect_workflow(child_id)
+        states.refresh(tx, parent.id, informed=True)
+
+
+def _subagents(scope: Scope) -> list[Agent]:
+    policy = policy_of(scope)
+    agents = (agent for agent in scope.settings.agents.values() if agent.mode != "primary")
+    return [agent for agent in agents if policy.decide([Use("task", agent.name)]).action != "deny"]
+
+
+def _agent(name: str, scope: Scope) -> Agent:
+    agents = _subagents(scope)
+    if agent := next((agent for agent in agents if agent.name == name), None):
+        return agent
+    names = ", ".join(agent.name for agent in agents if not agent.hidden) or "none"
+    raise ToolError(f"There is no subagent named {name!r}. You may use: {names}.")
+
+
+def _own_child(call: SessionCall, child_id: str, agent: Agent) -> Session:
+    child = call.tx.sessions.find(child_id)
+    if child is None or child.parent_id != call.scope.session.id:
+        raise ToolError(f"{child_id} is not a task that you started. Leave out session_id to start a new one.")
+    if child.agent != agent.name:
+        raise ToolError(f"{child_id} belongs to the subagent {child.agent!r}. Give that as subagent_type.")
+    return child
+
+
+def _model(asked_for: str, otherwise: ModelRef, agent: Agent, call: SessionCall) -> ModelRef:
+    try:
+        model = ModelRef.parse(asked_for) if asked_for else otherwise
+        check_models(model, agent, call.scope.job.budget, call.scope.settings, call.secrets)
+    except (ValueError, ConfigError) as error:
+        raise ToolError(f"The task was not started. {error}") from None
+    return model
+
+
+def _check_room(call: SessionCall) -> None:
+    """These limits hold whatever the rules allow."""
+    limits, root = call.scope.settings.delegation, call.scope.root
+    if len(call.scope.lineage) > limits.max_depth:
+        raise ToolError(f"Subagents may nest only {limits.max_depth} deep. Do this work yourself.")
+    if len(call.tx.sessions.subtree(root.id)) > limits.max_sessions:
+        raise ToolError(
+            f"This session has started its limit of {limits.max_sessions} subagents. "
+            "Continue one by its session_id, or do this work yourself."
+        )

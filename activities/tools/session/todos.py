@@ -1,0 +1,45 @@
+"""The `todowrite` tool."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from outlast.activities.tools.arguments import ToolArguments
+from outlast.activities.tools.base import ToolResult
+from outlast.activities.tools.session.base import SessionCall, SessionTool
+from outlast.permissions.access import Access, Use
+from outlast.transcript import Todo
+from outlast.workspace import Workspace
+
+
+class Item(ToolArguments):
+    content: str = Field(min_length=1)
+    status: Literal["pending", "in_progress", "completed", "cancelled"] = "pending"
+    priority: Literal["high", "medium", "low"] = "medium"
+
+
+class TodoArguments(ToolArguments):
+    todos: list[Item] = Field(max_length=200)
+
+
+class TodoWrite(SessionTool[TodoArguments]):
+    name = "todowrite"
+    description = (
+        "Replace your todo list, which people watch to follow the job. Send the whole list each time, "
+        "with one item in_progress. Skip it for a job of one or two steps."
+    )
+    arguments = TodoArguments
+
+    def title(self, arguments: TodoArguments, workspace: Workspace) -> str:
+        done = sum(item.status == "completed" for item in arguments.todos)
+        return f"{done} of {len(arguments.todos)} done"
+
+    def accesses(self, arguments: TodoArguments, workspace: Workspace) -> list[Access]:
+        return [Use("todowrite")]
+
+    def apply(self, arguments: TodoArguments, call: SessionCall) -> ToolResult:
+        todos = tuple(Todo(content=item.content, status=item.status, priority=item.priority) for item in arguments.todos)
+        session = call.tx.sessions.change(call.scope.session.id, todos=todos)
+        call.tx.sessions.announce(session.id)
+        output = f"The list is saved: {self.title(arguments, session.workspace)}."
+        return ToolResult(output, {"todos": [todo.model_dump() for todo in todos]})

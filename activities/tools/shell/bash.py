@@ -1,0 +1,116 @@
+"""The `bash` tool."""
+
+import asyncio
+import shutil
+import signal
+import time
+
+from pydantic import Field
+
+from outlast.activities import faults
+from outlast.activities.keeper import Ending, Keeper, Launch
+from outlast.activities.tools.arguments import ToolArguments
+from outlast.activities.tools.base import CallContext, OutcomeUnknown, Tool, ToolError, ToolResult
+from outlast.activities.tools.shell.aftermath import describe_unknown
+from outlast.activities.tools.shell.output import LiveOutput, excerpt
+from outlast.contracts.base import Record
+from outlast.permissions.access import Access, ShellCommand
+from outlast.workspace import Workspace
+
+_COMMAND_BYTES = 120_000  # Linux takes 128 KiB in one argument.
+_UNATTENDED = {
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GPG_TTY": "",
+    "EDITOR": "false",
+    "VISUAL": "false",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "DEBIAN_FRONTEND": "noninteractive",
+}
+
+
+class BashArguments(ToolArguments):
+    command: str = Field(pattern=r"\S")
+    timeout: float = Field(120_000, gt=0, le=1e12, description="Milliseconds; 120000 unless given, and no maximum")
+    workdir: str = Field(".", description="Where to run it; use this instead of cd")
+
+
+class _Prepared(Record):
+    at: float
+
+
+class Bash(Tool[BashArguments]):
+    name = "bash"
+    description = (
+        "Run a shell command, and get its output and exit code. Each call is a fresh shell with no terminal and no "
+        "input, so pass the flags that avoid prompts. Give slow builds and tests a long timeout. Long output is cut "
+        "in the middle, and saved to a file that you can read."
+    )
+    arguments = BashArguments
+
+    def title(self, arguments: BashArguments, workspace: Workspace) -> str:
+        return arguments.command
+
+    def accesses(self, arguments: BashArguments, workspace: Workspace) -> list[Access]:
+        if len(arguments.command.encode()) > _COMMAND_BYTES:
+            raise ToolError(f"The command is over {_COMMAND_BYTES:,} bytes. Write it to a file, and run that.")
+        return [ShellCommand(arguments.command, workspace.resolve(arguments.workdir))]
+
+    async def run(self, arguments: BashArguments, context: CallContext) -> ToolResult:
+        keeper = Keeper(context.folder)
+        prepared = context.journal.recall(_Prepared)
+        if prepared is None:
+            prepared = _Prepared(at=time.time())
+            await asyncio.to_thread(keeper.prepare)
+            await context.journal.note(prepared)
+            faults.reach("shell.prepared")
+        if keeper.state() == "not started":
+            await asyncio.to_thread(keeper.start, _launch(arguments, context))
+        ending = await _follow(keeper, context)
+        if ending is None:
+            await asyncio.to_thread(keeper.stop)
+            raise OutcomeUnknown(await describe_unknown(keeper, context, prepared.at))
+        faults.reach("shell.exited")
+        output = await asyncio.to_thread(excerpt, keeper, context)
+        return ToolResult(f"{output or '(no output)'}\n{_verdict(ending, arguments.timeout)}", {"exit": ending.code})
+
+    async def interrupt(self, context: CallContext) -> str:
+        keeper = Keeper(context.folder)
+        await asyncio.to_thread(keeper.stop)
+        output = await asyncio.to_thread(excerpt, keeper, context)
+        return f"Output so far:\n{output}" if output else ""
+
+
+def _launch(arguments: BashArguments, context: CallContext) -> Launch:
+    directory = context.workspace.resolve(arguments.workdir)
+    if not directory.is_dir():
+        raise ToolError(f"The command was not run: there is no folder {directory}.")
+    path = context.environment.get("PATH")
+    shell = shutil.which(context.shell, path=path) if context.shell else shutil.which("bash", path=path) or "/bin/sh"
+    if shell is None:
+        raise ToolError(f"The command was not run: the configured shell {context.shell!r} is not on PATH.")
+    environment = {**context.environment, **_UNATTENDED, "PWD": str(directory)}
+    return Launch([shell, "-c", arguments.command], directory, environment, arguments.timeout / 1000)
+
+
+async def _follow(keeper: Keeper, context: CallContext) -> Ending | None:
+    live, pause = LiveOutput(keeper, context), 0.002
+    while (state := keeper.state()) == "running":
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.3, 0.1)
+        await live.show_new()
+    if state == "not started":
+        raise ToolError("The command was not run: its keeper could not start. The disk may be full.")
+    return state if isinstance(state, Ending) else None
+
+
+def _verdict(ending: Ending, timeout_ms: float) -> str:
+    if ending.code is None:
+        return f"Timed out after {timeout_ms:,.0f} ms, and was ended. If it needs longer, give a higher timeout."
+    if ending.code < 0:
+        return f"Ended by signal {-ending.code} ({signal.strsignal(-ending.code)})"
+    return f"Exit code: {ending.code}"

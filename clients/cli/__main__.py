@@ -1,0 +1,3 @@
+from outlast.clients.cli.main import main
+
+main()

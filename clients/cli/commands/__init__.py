@@ -1,0 +1,1 @@
+"""The commands, grouped by subject. Each module lists its own in `COMMANDS`."""

@@ -1,0 +1,88 @@
+"""What the commands share."""
+
+import functools
+import re
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from outlast.clients.sdk import Budget, Outlast
+    from outlast.clients.sdk.project import Trust
+
+Options = ParamSpec("Options")
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+session_argument = click.argument("session", metavar="ID")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+directory_option = click.option("--dir", "directory", default=".", metavar="DIR", help="The project's folder.")
+trust_option = click.option("--trust", is_flag=True, help="Trust the project's configuration files.")
+model_option = click.option("-m", "--model", metavar="PROVIDER/MODEL", help="The model to use.")
+auto_option = click.option("--auto", is_flag=True, help="Allow whatever would ask. Deny rules still hold.")
+format_option = click.option(
+    "--format", "output_format", type=click.Choice(["text", "json"]), default="text", help="json: a line for each event."
+)
+
+
+def with_sdk(command: Callable[Concatenate["Outlast", Options], Awaitable[int | None]]) -> Callable[Options, None]:
+    """Run an async command with an open SDK, and exit with the code that it returns."""
+
+    @functools.wraps(command)
+    def run(*args: Options.args, **kwargs: Options.kwargs) -> None:
+        import asyncio
+
+        from outlast.clients.sdk import Outlast
+
+        async def main() -> int | None:
+            async with Outlast.open(progress=note) as outlast:
+                return await command(outlast, *args, **kwargs)
+
+        sys.exit(asyncio.run(main()) or 0)
+
+    return run
+
+
+def note(text: str) -> None:
+    from outlast.clients.cli.output.terminal import printable
+
+    click.echo(printable(text), err=True)
+
+
+def is_interactive() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def trust_from(flag: bool) -> "Trust":
+    return True if flag else _ask_for_trust if is_interactive() else False
+
+
+def _ask_for_trust(reasons: Sequence[str]) -> bool:
+    note("This project's configuration needs your trust:\n" + "\n".join(f"  {reason}" for reason in reasons))
+    return click.confirm("Trust it, until those settings change?", err=True)
+
+
+def _duration(text: str) -> float:
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?)([smhd]?)", text.strip())):
+        raise click.BadParameter(f"{text!r} is not a time such as 90, 45m or 8h.")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def budget_options(command: Command) -> Command:
+    for option in (
+        click.option("--max-time", type=_duration, metavar="TIME", help="Suspend after running this long: 45m, 8h."),
+        click.option("--max-steps", type=int, metavar="N", help="Suspend after this many model calls."),
+        click.option("--max-tokens", type=int, metavar="N", help="Suspend after this many tokens."),
+        click.option("--max-cost", type=float, metavar="USD", help="Suspend at this cost, subagents included."),
+    ):
+        command = option(command)
+    return command
+
+
+def budget_from(max_cost: float | None, max_tokens: int | None, max_steps: int | None, max_time: float | None) -> "Budget":
+    from outlast.clients.sdk import Budget
+
+    return Budget(cost=max_cost, tokens=max_tokens, steps=max_steps, seconds=max_time)

@@ -1,0 +1,96 @@
+"""Directing a job that is under way."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from outlast.clients.cli.commands import common
+
+if TYPE_CHECKING:
+    from outlast.clients.sdk import Outlast
+
+
+@click.command()
+@common.session_argument
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.option("--follow-up", is_flag=True, help="Wait until the agent would stop.")
+@click.option("--id", "key", metavar="KEY", help="The same key twice counts once.")
+@common.with_sdk
+async def steer(outlast: "Outlast", session: str, words: tuple[str, ...], follow_up: bool, key: str | None) -> None:
+    """Tell a job something before its next model call."""
+    job = await outlast.job(session)
+    await (job.follow_up if follow_up else job.steer)(" ".join(words), id=key)
+    info = await job.info()
+    common.note("Stored." if info.state == "running" else f"Stored. The job is {info.state}, and reads it when it goes on.")
+
+
+@click.command()
+@common.session_argument
+@common.with_sdk
+async def suspend(outlast: "Outlast", session: str) -> None:
+    """Let a job and its subagents begin nothing new."""
+    job = await outlast.job(session)
+    await job.suspend()
+    state = "Suspended" if (await job.info()).state == "suspended" else "Suspending after the work in flight"
+    common.note(f"{state}. To go on: outlast resume {job.id}")
+
+
+@click.command()
+@common.session_argument
+@click.argument("words", metavar="[TEXT]", nargs=-1)
+@common.model_option
+@common.budget_options
+@common.auto_option
+@click.option("--reload", is_flag=True, help="Read the configuration, environment and keys anew.")
+@common.trust_option
+@click.option("--attach", is_flag=True, help="Watch it, as `run` does.")
+@common.with_sdk
+async def resume(
+    outlast: "Outlast",
+    session: str,
+    words: tuple[str, ...],
+    model: str | None,
+    auto: bool,
+    reload: bool,
+    trust: bool,
+    attach: bool,
+    **limits: Any,
+) -> int:
+    """Let a suspended, aborted or failed job go on."""
+    job = await outlast.job(session)
+    await job.resume(
+        " ".join(words) or None,
+        model=model,
+        auto=auto or None,
+        budget=common.budget_from(**limits),
+        reload=reload,
+        trust=common.trust_from(trust),
+    )
+    if attach:
+        from outlast.clients.cli.watch import watch
+
+        return await watch(outlast, job, "text", suspend_on_interrupt=True)
+    info = await job.info()
+    if info.state == "running":
+        common.note(f"Resumed. To watch: outlast attach {job.id}")
+    else:
+        hint = " `outlast pending` says what to do." if info.pending else ""
+        common.note(f"The job is {info.state}. {info.reason}{hint}")
+    return 0
+
+
+@click.command()
+@common.session_argument
+@common.with_sdk
+async def abort(outlast: "Outlast", session: str) -> None:
+    """End a job's streams and commands now, subagents included."""
+    job = await outlast.job(session)
+    before = await job.info()
+    if before.has_ended:
+        common.note(f"The job had already ended ({before.state}).")
+    await job.abort()
+    if not before.has_ended:
+        common.note("Aborted. The session can be prompted again.")
+
+
+COMMANDS = [steer, suspend, resume, abort]

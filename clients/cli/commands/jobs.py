@@ -1,0 +1,105 @@
+"""Starting and watching jobs."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from outlast.clients.cli.commands import common
+from outlast.errors import UsageError
+
+if TYPE_CHECKING:
+    from outlast.clients.sdk import Outlast
+
+
+@click.command()
+@click.argument("words", metavar="[PROMPT]", nargs=-1)
+@click.option("--dir", "directory", metavar="DIR", help="The folder to work in. Default: this one.")
+@click.option("--agent", metavar="NAME", help="The agent to use; `outlast agents` lists them.")
+@common.model_option
+@click.option("-s", "--session", metavar="ID", help="Continue this session.")
+@click.option("-c", "--continue", "latest", is_flag=True, help="Continue the folder's latest session.")
+@click.option("-f", "--file", "files", multiple=True, metavar="PATH", help="Attach a text file, an image or a PDF.")
+@click.option("--title", help="The session's title. Default: the start of the prompt.")
+@click.option("--until", metavar="CMD", help="The job is done only when this command passes.")
+@common.budget_options
+@common.auto_option
+@common.trust_option
+@click.option("--id", "job_id", metavar="KEY", help="The same key twice is one job.")
+@click.option("--detach", is_flag=True, help="Print the session's id and return.")
+@common.format_option
+@common.with_sdk
+async def run(
+    outlast: "Outlast",
+    words: tuple[str, ...],
+    directory: str | None,
+    agent: str | None,
+    model: str | None,
+    session: str | None,
+    latest: bool,
+    files: tuple[str, ...],
+    title: str | None,
+    until: str | None,
+    auto: bool,
+    trust: bool,
+    job_id: str | None,
+    detach: bool,
+    output_format: str,
+    **limits: Any,
+) -> int:
+    """Hand over a job, and watch it. With no PROMPT, it is read from standard input."""
+    if latest and session:
+        raise UsageError("Give either --session or --continue, not both.")
+    job = await outlast.run(
+        _prompt(words),
+        directory=directory,
+        session=await _latest_session(outlast, directory) if latest else session,
+        agent=agent,
+        model=model,
+        files=files,
+        title=title,
+        auto=auto,
+        until=until,
+        budget=common.budget_from(**limits),
+        trust=common.trust_from(trust),
+        id=job_id,
+    )
+    if detach:
+        click.echo(job.id)
+        return 0
+    from outlast.clients.cli.watch import watch
+
+    return await watch(outlast, job, output_format, suspend_on_interrupt=True)
+
+
+@click.command()
+@common.session_argument
+@common.format_option
+@common.with_sdk
+async def attach(outlast: "Outlast", session: str, output_format: str) -> int:
+    """Watch a job to its end. Ctrl-C leaves it running."""
+    from outlast.clients.cli.watch import watch
+
+    return await watch(outlast, await outlast.job(session), output_format, suspend_on_interrupt=False)
+
+
+def _prompt(words: tuple[str, ...]) -> str:
+    from outlast.clients.sdk.inputs import TEXT_LIMIT
+
+    if words and words != ("-",):
+        return " ".join(words)
+    if sys.stdin is None or (sys.stdin.isatty() and not words):
+        raise UsageError('Say what the agent should do: outlast run "fix the failing test"')
+    return click.get_text_stream("stdin", encoding="utf-8-sig", errors="replace").read(TEXT_LIMIT + 1)
+
+
+async def _latest_session(outlast: "Outlast", directory: str | None) -> str:
+    here = str(Path(directory or ".").expanduser().resolve())
+    found = [info for info in await outlast.sessions() if info.directory == here and not info.parent_id]
+    if not found:
+        raise UsageError(f"There is no session to continue in {here}.")
+    return max(found, key=lambda info: info.time.updated).id
+
+
+COMMANDS = [run, attach]

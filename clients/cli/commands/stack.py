@@ -1,0 +1,65 @@
+"""The embedded stack."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from outlast.clients.cli.commands import common
+
+if TYPE_CHECKING:
+    from outlast.clients.sdk import Outlast, StackStatus
+
+
+@click.command()
+@common.with_sdk
+async def up(outlast: "Outlast") -> None:
+    """Start Temporal and the worker. Other commands do this when they need to."""
+    _show(await outlast.up())
+
+
+@click.command()
+@common.with_sdk
+async def down(outlast: "Outlast") -> None:
+    """Stop Temporal and the worker. Jobs go on when they next start."""
+    common.note("The stack is down." if await outlast.down() else "The stack was not running.")
+    if unfinished := sum(not info.has_ended and not info.parent_id for info in await outlast.sessions()):
+        common.note(f"Unfinished jobs: {unfinished}. Their running commands go on; `outlast up` picks them up.")
+
+
+@click.command()
+@common.json_option
+@common.with_sdk
+async def status(outlast: "Outlast", as_json: bool) -> None:
+    """Show the stack's processes and addresses."""
+    if as_json:
+        click.echo(outlast.status().model_dump_json(indent=2))
+    else:
+        _show(outlast.status())
+
+
+@click.command()
+@common.directory_option
+def doctor(directory: str) -> None:
+    """Check this machine, the stack, the configuration and the model's key."""
+    import asyncio
+
+    from outlast.clients.cli.doctor import examine
+
+    raise SystemExit(asyncio.run(examine(directory)))
+
+
+def _show(stack: "StackStatus") -> None:
+    from outlast import __version__
+
+    lines = {"stack": "up" if stack.up else "starting" if stack.supervisor else "unsupervised" if stack.workers else "down"}
+    if stack.temporal:
+        lines |= {"temporal": f"{stack.temporal.address} (pid {stack.temporal.pid})", "web UI": stack.temporal.ui}
+    if stack.workers:
+        lines["worker"] = ", ".join(f"pid {worker.pid}" for worker in stack.workers)
+    if stack.version not in (None, __version__):
+        lines["version"] = f"the worker runs {stack.version}; `outlast down` and `up` move it to {__version__}"
+    for name, value in (lines | {"store": stack.store.url, "home": stack.home}).items():
+        click.echo(f"{name:<9} {value}")
+
+
+COMMANDS = [up, down, status, doctor]

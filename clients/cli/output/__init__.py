@@ -1,0 +1,1 @@
+"""How jobs and lists look in a terminal or a pipe."""

@@ -1,0 +1,47 @@
+"""The tree of sessions."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from rich.table import Column, Table
+
+from outlast.clients.cli.output.terminal import dollars, styled
+from outlast.clients.sdk import SessionInfo
+
+STATE_STYLES = {
+    "running": "cyan",
+    "waiting": "bold yellow",
+    "suspended": "yellow",
+    "done": "green",
+    "failed": "red",
+    "aborted": "red",
+}
+_SHORT_ID = 12
+
+
+def session_table(sessions: Sequence[SessionInfo]) -> Table:
+    children: defaultdict[str | None, list[SessionInfo]] = defaultdict(list)
+    for info in sessions:
+        children[info.parent_id].append(info)
+
+    def branch(parent: SessionInfo, indent: str) -> Iterator[tuple[str, SessionInfo]]:
+        for child in children[parent.id]:
+            last = child is children[parent.id][-1]
+            yield indent + ("└ " if last else "├ "), child
+            yield from branch(child, indent + ("  " if last else "│ "))
+
+    columns = [Column(name, no_wrap=True) for name in ("ID", "STATE", "UPDATED")]
+    columns += [Column(name, no_wrap=True, justify="right") for name in ("STEPS", "COST")]
+    table = Table(*columns, Column("TITLE", overflow="fold"), box=None, pad_edge=False, header_style="dim")
+    for root in children[None]:
+        for lines, info in [("", root), *branch(root, "")]:
+            table.add_row(
+                info.id[:_SHORT_ID],
+                styled((info.state, STATE_STYLES[info.state])),
+                f"{datetime.fromtimestamp(info.time.updated / 1000):%b %d %H:%M}",
+                str(info.steps),
+                dollars(info.total_cost),
+                styled((lines, "dim"), info.title),
+            )
+    return table

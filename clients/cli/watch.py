@@ -1,0 +1,72 @@
+"""Following a job from a terminal or a script, until it ends or needs someone who is not there."""
+
+import asyncio
+import signal
+from contextlib import suppress
+
+from outlast.clients.cli.asking import ask
+from outlast.clients.cli.commands.common import is_interactive, note
+from outlast.clients.cli.exits import Exit
+from outlast.clients.cli.output.json_lines import JsonLines
+from outlast.clients.cli.output.narration import Narration
+from outlast.clients.cli.output.terminal import err, styled
+from outlast.clients.sdk import Job, Outlast, PendingRequest, SessionInfo, UsageError
+
+_EXITS = {"done": Exit.DONE, "failed": Exit.FAILED, "aborted": Exit.FAILED}
+_INTERRUPTED = 128 + signal.SIGINT
+
+
+async def watch(outlast: Outlast, job: Job, output_format: str, *, suspend_on_interrupt: bool) -> int:
+    view = JsonLines(job.id) if output_format == "json" else Narration(job.id)
+    watching = asyncio.create_task(_watch(outlast, job, view))
+    loop = asyncio.get_running_loop()
+    loop.add_signal_handler(signal.SIGINT, watching.cancel)
+    await asyncio.wait([watching])
+    loop.remove_signal_handler(signal.SIGINT)
+    if not watching.cancelled():
+        info = watching.result()
+        view.close(info, await job.pending() if info.pending else [])
+        return _EXITS.get(info.state, Exit.NEEDS_A_PERSON)
+    if not suspend_on_interrupt:
+        note(f"\nThe job goes on. To watch again: outlast attach {job.id}")
+        return _INTERRUPTED
+    await job.suspend()
+    note(f"\nSuspended: what is in flight finishes, and nothing new begins.\n  outlast resume {job.id} --attach")
+    note(f"  outlast abort {job.id}")
+    return Exit.NEEDS_A_PERSON
+
+
+async def _watch(outlast: Outlast, job: Job, view: Narration | JsonLines) -> SessionInfo:
+    if isinstance(view, Narration):
+        info = await job.info()
+        err.print(styled((f"{info.agent} · {info.model} · {job.workflow_url or info.id}", "dim")))
+    async for update in job.follow():
+        view.show(update)
+        if isinstance(update, SessionInfo) and update.id == job.id and update.state != "running":
+            if not (update.pending and isinstance(view, Narration) and is_interactive()):
+                return update
+            view.end_line()
+            try:
+                await _decide_here(outlast, job)
+            except EOFError:
+                return update
+    raise AssertionError("A follow ends with the session's last state.")
+
+
+async def _decide_here(outlast: Outlast, job: Job) -> None:
+    for request in (await job.pending())[:1]:
+        asker = "" if request.session_id == job.id else (await (await outlast.job(request.session_id)).info()).title
+        asking = asyncio.create_task(ask(outlast, request, asker))
+        try:
+            while not (await asyncio.wait([asking], timeout=0.3))[0]:
+                if not await _is_pending(job, request) and not (await asyncio.wait([asking], timeout=0.3))[0]:
+                    note("\n  It was decided elsewhere.")
+                    return
+            with suppress(UsageError):  # Decided elsewhere, and otherwise, at the same moment.
+                asking.result()
+        finally:
+            asking.cancel()
+
+
+async def _is_pending(job: Job, request: PendingRequest) -> bool:
+    return request.id in (await job.info()).pending

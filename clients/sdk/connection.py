@@ -1,0 +1,49 @@
+"""A client's way to the store and, only once it needs them, to the stack and Temporal."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from outlast.errors import UsageError
+from outlast.home import Home
+from outlast.jobs.secrets import JOB_HOME_VARIABLE
+from outlast.store import Store
+from outlast.store.records import Session
+from outlast.workers.stack import launch
+
+if TYPE_CHECKING:
+    from temporalio.client import Client
+
+
+class Connection:
+    def __init__(self, home: Home, store: Store, progress: Callable[[str], None]) -> None:
+        self.home = home
+        self.store = store
+        self.progress = progress
+        self._address = ""
+        self._clients: dict[str, Client] = {}
+        store.wake = self._wake
+
+    def refuse_agents(self) -> None:
+        """An agent that could run `outlast approve` would approve its own calls."""
+        inside = os.environ.get(JOB_HOME_VARIABLE)
+        if inside and Path(inside) == self.home.path:
+            raise UsageError("This command was started by a job, and may not control the stack that runs it.")
+
+    async def need_stack(self) -> None:
+        self._address = (await launch.up(self.home, self.progress)).address
+
+    async def take_control(self) -> None:
+        """Comes before every change to a job."""
+        self.refuse_agents()
+        await self.need_stack()
+
+    async def _wake(self, session: Session) -> None:
+        from outlast import temporal  # Slow to import, and commands that only read never need it.
+
+        with suppress(RuntimeError):  # Temporal has just died. The reconciler will do this.
+            if self._address not in self._clients:
+                self._clients[self._address] = await temporal.connect(self._address)
+            await temporal.wake(self._clients[self._address], session)

@@ -1,0 +1,110 @@
+"""A handle on one session."""
+
+from collections.abc import AsyncIterator, Mapping
+
+from outlast.clients.sdk import following, project
+from outlast.clients.sdk.connection import Connection
+from outlast.clients.sdk.inputs import make_input
+from outlast.clients.sdk.terms import Reading, Wishes, terms_for
+from outlast.clients.sdk.views import Export, PendingRequest, SessionInfo, Update
+from outlast.jobs import control, endings
+from outlast.jobs.scope import Scope
+from outlast.settings import Budget
+from outlast.store import Transaction
+from outlast.transcript import Message
+from outlast.workers.stack.state import read_state
+
+
+class Job:
+    """Get one from `Outlast.run` or `Outlast.job`. It holds no state: dropping it leaves the job running."""
+
+    def __init__(self, connection: Connection, session_id: str) -> None:
+        self.id = session_id
+        self._connection = connection
+        self._store = connection.store
+
+    @property
+    def workflow_url(self) -> str | None:
+        """Its page in Temporal's web UI, if the stack has ever run."""
+        state = read_state(self._connection.home)
+        return f"{state.ui}/namespaces/default/workflows/{self.id}" if state else None
+
+    async def info(self) -> SessionInfo:
+        return SessionInfo.of(await self._store.read(lambda tx: tx.sessions.get(self.id)))
+
+    async def messages(self) -> list[Message]:
+        return await self._store.read(lambda tx: tx.transcripts.of(self.id))
+
+    async def text(self) -> str:
+        """The agent's latest words: its answer, once the job is done."""
+        return await self._store.read(endings.last_words, self.id)
+
+    async def export(self) -> Export:
+        def read(tx: Transaction) -> Export:
+            return Export(info=SessionInfo.of(tx.sessions.get(self.id)), messages=tuple(tx.transcripts.of(self.id)))
+
+        return await self._store.read(read)
+
+    async def pending(self) -> list[PendingRequest]:
+        """Its own requests and those of its subagents."""
+        requests = await self._store.read(lambda tx: list(map(tx.requests.get, tx.sessions.get(self.id).pending)))
+        return list(map(PendingRequest.of, requests))
+
+    async def follow(self) -> AsyncIterator[Update]:
+        """The current job from its start, with its subagents. The last update is the session as it ended."""
+        if not (await self.info()).has_ended:
+            await self._connection.need_stack()
+        async for update in following.follow(self._store, self.id):
+            yield update
+
+    async def wait(self) -> SessionInfo:
+        """Until it ends, is suspended, or needs a person."""
+        async for update in self.follow():
+            if isinstance(update, SessionInfo) and update.id == self.id and update.state != "running":
+                return update
+        raise AssertionError("A follow ends with the session's last state.")
+
+    async def steer(self, text: str, *, id: str | None = None) -> None:
+        """Add to the context before the next model call. The same `id` twice counts once."""
+        item = make_input(text, id, "steer")
+        await self._connection.take_control()
+        await self._store.write(self.id, control.steer, self.id, item)
+
+    async def follow_up(self, text: str, *, id: str | None = None) -> None:
+        """Like `steer`, but it waits until the agent would stop."""
+        item = make_input(text, id, "follow_up")
+        await self._connection.take_control()
+        await self._store.write(self.id, control.steer, self.id, item)
+
+    async def suspend(self) -> None:
+        """Begin nothing new, here or in any subagent. What is in flight finishes."""
+        await self._connection.take_control()
+        await self._store.write(self.id, control.suspend, self.id)
+
+    async def resume(
+        self,
+        text: str | None = None,
+        *,
+        model: str | None = None,
+        auto: bool | None = None,
+        budget: Budget | None = None,
+        reload: bool = False,
+        trust: project.Trust = False,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        """Go on. With `reload`, on the configuration, environment and keys as they are now."""
+        item = None if text is None else make_input(text, None, "steer")
+        scope = await self._store.read(Scope.of, self.id)
+        reading = Reading(scope.root.workspace, project.environment_or_ours(environment), trust) if reload else None
+        wishes = Wishes(model=model, auto=auto, budget=budget)
+        async with terms_for(self._connection, wishes, scope, reading, afresh=False) as terms:
+            await self._store.write(self.id, control.resume, self.id, item, terms)
+
+    async def abort(self) -> SessionInfo:
+        """End the streams and commands of the whole tree, and return once they have ended."""
+        await self._connection.take_control()
+        await self._store.write(self.id, control.stop, self.id)
+        async for update in self.follow():
+            if isinstance(update, SessionInfo) and not await self._store.read(lambda tx: tx.sessions.get(self.id).stop):
+                break
+        return await self.info()

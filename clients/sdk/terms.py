@@ -1,0 +1,93 @@
+"""Checks what a person asks of a job against its configuration, before anything is stored."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from outlast.clients.sdk import project
+from outlast.clients.sdk.connection import Connection
+from outlast.errors import UsageError
+from outlast.jobs import secrets
+from outlast.jobs.control import Configuration, Terms
+from outlast.jobs.model_choice import check_models
+from outlast.jobs.scope import Scope, agent_named
+from outlast.models import default_model
+from outlast.settings import Budget, Secrets, Settings
+from outlast.text import clean
+from outlast.transcript import ModelRef
+from outlast.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """As the caller gave them. What is None is left to the session or the configuration."""
+
+    agent: str | None = None
+    model: str | None = None
+    auto: bool | None = None
+    until: str | None = None
+    budget: Budget | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the configuration anew."""
+
+    workspace: Workspace
+    environment: Mapping[str, str]
+    trust: project.Trust
+
+
+@asynccontextmanager
+async def terms_for(
+    connection: Connection, wishes: Wishes, current: Scope | None, reading: Reading | None, *, afresh: bool
+) -> AsyncIterator[Terms]:
+    """Without `reading`, the job keeps its configuration. If the terms are refused, their secrets are removed."""
+    if reading:
+        loaded = await asyncio.to_thread(
+            project.load, connection.home, reading.workspace, reading.environment, reading.trust
+        )
+        for warning in loaded.warnings:
+            connection.progress(f"warning: {warning}")
+        settings, private = loaded.settings, loaded.secrets
+    else:
+        assert current is not None
+        settings, private = current.settings, secrets.load(connection.home, current.job.secrets_id)
+    if wishes.until is not None and not wishes.until.strip():
+        raise UsageError("The command to check the job with is empty.")
+    budget = _budget(settings.budget if afresh or not current else current.job.budget, wishes.budget)
+    agent, model = _agent_and_model(wishes, current, settings, private)
+    check_models(model, agent_named(agent, settings), budget, settings, private)
+
+    await connection.take_control()
+    configuration = None
+    if reading:
+        notifies = bool(private.notify.command or private.notify.webhook)
+        configuration = Configuration(settings.model_dump_json(), secrets.save(connection.home, private), notifies)
+    try:
+        yield Terms(configuration, agent, model, wishes.auto, wishes.until and clean(wishes.until), budget)
+    except UsageError:
+        if configuration:
+            secrets.discard(connection.home, configuration.secrets_id)
+        raise
+
+
+def _budget(base: Budget, wished: Budget | None) -> Budget:
+    limits = wished.model_dump(exclude_none=True) if wished else {}
+    for name, limit in limits.items():
+        if not (math.isfinite(limit) and limit > 0):
+            raise UsageError(f"A limit on {name} must be a number above zero, not {limit}.")
+    return base.model_copy(update=limits)
+
+
+def _agent_and_model(wishes: Wishes, current: Scope | None, settings: Settings, private: Secrets) -> tuple[str, ModelRef]:
+    session = current.session if current else None
+    agent = agent_named(wishes.agent or (session.agent if session else settings.default_agent), settings)
+    if agent.mode == "subagent" and not (session and session.parent_id):
+        raise UsageError(f"{agent.name!r} is a subagent: only another agent can start it. Give it the mode \"all\".")
+    model = project.parse_model(wishes.model)
+    if session and agent.name == session.agent:
+        return agent.name, model or session.model
+    return agent.name, model or agent.model or (session.model if session else default_model(settings, private))

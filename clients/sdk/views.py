@@ -1,0 +1,148 @@
+"""What the SDK returns. As JSON, these have OpenCode's spelling."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from outlast import __version__
+from outlast.contracts.session import State
+from outlast.ids import derived_id
+from outlast.store.records import Session
+from outlast.store.requests import Need, Question, Request, RequestKind
+from outlast.transcript import Message, ModelRef, Part, Shape, Todo, Tokens
+
+
+class SessionTime(Shape):
+    created: int
+    updated: int
+
+
+class SessionInfo(Shape):
+    id: str
+    parent_id: str | None
+    title: str
+    agent: str
+    model: ModelRef
+    state: State
+    reason: str
+    """Why it is in that state."""
+    notice: str
+    """Why the last signal had no effect, if it had none."""
+    steps: int
+    cost: float
+    """In dollars, its own."""
+    total_cost: float
+    """With that of its subagents."""
+    tokens: Tokens
+    todos: tuple[Todo, ...]
+    pending: tuple[str, ...]
+    """The ids of the requests that it, or a subagent of it, is waiting on."""
+    directory: str
+    slug: str
+    project_id: str
+    version: str
+    time: SessionTime
+
+    @classmethod
+    def of(cls, session: Session) -> Self:
+        return cls(
+            id=session.id,
+            parent_id=session.parent_id,
+            title=session.title,
+            agent=session.agent,
+            model=session.model,
+            state=session.state,
+            reason=session.reason,
+            notice=session.notice,
+            steps=session.step,
+            cost=session.usage.cost,
+            total_cost=session.tree_usage.cost,
+            tokens=session.usage.tokens,
+            todos=session.todos,
+            pending=session.pending,
+            directory=str(session.workspace.directory),
+            slug=session.id.removeprefix("ses_")[:8],
+            project_id=derived_id("ses", str(session.workspace.root)).removeprefix("ses_"),
+            version=__version__,
+            time=SessionTime(created=session.created, updated=session.updated),
+        )
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in ("done", "failed", "aborted")
+
+
+class PendingRequest(Shape):
+    """An approval, a question or an unknown outcome that waits for a person."""
+
+    id: str
+    session_id: str
+    root_id: str
+    kind: RequestKind
+    title: str
+    detail: str
+    created: int
+    needs: tuple[Need, ...]
+    questions: tuple[Question, ...]
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        return cls.model_validate(request.model_dump())
+
+
+class Export(Shape):
+    info: SessionInfo
+    messages: tuple[Message, ...]
+
+
+@dataclass(frozen=True)
+class PartUpdate:
+    """A part is new, or has changed. A finished part is reported once."""
+
+    part: Part
+    role: Literal["user", "assistant"]
+
+
+@dataclass(frozen=True)
+class Delta:
+    """More text of an unfinished part: a reply, reasoning, or a command's output."""
+
+    part_id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Retraction:
+    """The part came from a model call that was cut off, and is gone."""
+
+    part_id: str
+
+
+Update = PartUpdate | Delta | Retraction | SessionInfo
+
+
+class TemporalStatus(Shape):
+    address: str
+    ui: str
+    binary: str
+    pid: int
+
+
+class ProcessStatus(Shape):
+    pid: int
+
+
+class StoreStatus(Shape):
+    url: str
+
+
+class StackStatus(Shape):
+    """Lists only the processes that are alive."""
+
+    up: bool
+    home: str
+    version: str | None = None
+    """Of the running worker, which stays as it is across an upgrade until the stack is restarted."""
+    supervisor: ProcessStatus | None = None
+    temporal: TemporalStatus | None = None
+    workers: tuple[ProcessStatus, ...] = ()
+    store: StoreStatus

@@ -1,0 +1,20 @@
+"""The rules that bind a session."""
+
+from collections.abc import Sequence
+
+from outlast.home import Home
+from outlast.jobs.scope import Scope
+from outlast.permissions import Policy
+from outlast.settings import Rule
+
+
+def policy_of(scope: Scope, home: Home | None = None, grants: Sequence[Rule] = ()) -> Policy:
+    return Policy(
+        scope.agent.rules,
+        scope.session.workspace,
+        grants=grants,
+        plan_mode=scope.plan_mode,
+        subagent=scope.session.parent_id is not None,
+        readable=[home.calls] if home else [],
+        protected=[home.path] if home else [],
+    )

@@ -1,0 +1,86 @@
+"""Mends the gaps between the store and Temporal, which share no transaction."""
+
+import logging
+
+from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.service import RPCError, RPCStatusCode
+
+from outlast.activities.ending.close_out import close_out
+from outlast.activities.host import Host
+from outlast.contracts.session import WORKFLOW
+from outlast.jobs import control
+from outlast.store import Transaction
+from outlast.store.records import Session, Stop
+from outlast.temporal import RPC_TIMEOUT, wake
+
+_RUNNING = f"WorkflowType = '{WORKFLOW}' AND ExecutionStatus = 'Running'"
+_ENDED_FROM_OUTSIDE = {
+    WorkflowExecutionStatus.TERMINATED: Stop(state="aborted", reason="Its workflow was terminated."),
+    WorkflowExecutionStatus.CANCELED: Stop(state="aborted", reason="Its workflow was cancelled."),
+    WorkflowExecutionStatus.TIMED_OUT: Stop(state="failed", reason="Its workflow timed out."),
+    WorkflowExecutionStatus.FAILED: Stop(state="failed", reason="Its workflow failed."),
+}
+
+logger = logging.getLogger(__name__)
+
+
+async def wake_overdue(host: Host, client: Client) -> None:
+    """Wake the sessions whose client died between storing an input and signalling."""
+    for session_id in await host.store.read(lambda tx: tx.sessions.overdue_ids()):
+        if session := await host.store.write(session_id, _wake_again, session_id):
+            await wake(client, session)
+
+
+def _wake_again(tx: Transaction, session_id: str) -> Session | None:
+    session = tx.sessions.get(session_id)
+    if not session.active:
+        tx.sessions.heard_from_workflow(session_id)
+        return None
+    tx.sessions.expect_workflow(session_id)
+    return session
+
+
+async def check_workflows(host: Host, client: Client) -> None:
+    """Find the sessions that count as under way, and have no workflow."""
+    active = await host.store.read(lambda tx: tx.sessions.active_ids())
+    # A count is cheap however many sessions wait. Two errors that cancel out are found in a later round.
+    if not active or (await client.count_workflows(_RUNNING, rpc_timeout=RPC_TIMEOUT)).count == len(active):
+        return
+    running = {execution.id async for execution in client.list_workflows(_RUNNING, rpc_timeout=RPC_TIMEOUT)}
+    for session_id in sorted(active - running):
+        await _check(host, client, session_id)
+
+
+async def _check(host: Host, client: Client, session_id: str) -> None:
+    seen, owed = await host.store.read(lambda tx: (tx.sessions.get(session_id), tx.sessions.wake_is_owed(session_id)))
+    if owed:
+        return
+    status = await _status(client, session_id)
+    if status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
+        return
+    why = _ENDED_FROM_OUTSIDE.get(status) if status else None
+    if await host.store.write(session_id, _mend, seen, why):
+        logger.warning("Closing out %s: %s", session_id, why)
+        await close_out(host, session_id)
+
+
+async def _status(client: Client, session_id: str) -> WorkflowExecutionStatus | None:
+    try:
+        return (await client.get_workflow_handle(session_id).describe(rpc_timeout=RPC_TIMEOUT)).status
+    except RPCError as error:
+        if error.status == RPCStatusCode.NOT_FOUND:
+            return None
+        raise
+
+
+def _mend(tx: Transaction, seen: Session, why: Stop | None) -> bool:
+    """True if the session is now stopped. One that Temporal has merely lost goes on from the store."""
+    session = tx.sessions.get(seen.id)
+    if not session.active or session.nudges != seen.nudges:
+        return False
+    if why is None:
+        tx.sessions.wake(session.id)
+        return False
+    control.stop(tx, session.id, why)
+    tx.sessions.heard_from_workflow(session.id)  # It needs no new run just to end.
+    return True

@@ -1,0 +1,88 @@
+"""Starting and stopping the stack, from any number of clients at once."""
+
+import asyncio
+import os
+import secrets
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+from filelock import AsyncFileLock
+
+from outlast import programs
+from outlast.errors import OutlastError
+from outlast.home import Home
+from outlast.workers.stack.state import STACK_VARIABLE, StackState, last_lines, log_file, read_state
+
+_START_SECONDS = 180
+_LOG_LIMIT_BYTES = 10_000_000
+# The stack serves every later job, so it must not carry the credentials of the shell that happened to start it.
+_PRIVATE_ENDINGS = ("_KEY", "_TOKEN", "_SECRET")
+
+
+async def up(home: Home, progress: Callable[[str], None]) -> StackState:
+    """The running stack, started now if need be."""
+    if (state := read_state(home)) and state.is_up():
+        return state
+    async with AsyncFileLock(home.path / "launch.lock"):
+        state = read_state(home)
+        if state and state.process(state.supervisor):
+            return await _ready(home, None)
+        binary = await programs.ensure(programs.TEMPORAL, progress)
+        await programs.ensure(programs.RIPGREP, progress)
+        progress("Starting Temporal and the worker")
+        state = await _ready(home, _spawn_supervisor(home, str(binary)))
+        progress(f"The stack is up. Temporal's web UI: {state.ui}")
+        return state
+
+
+async def down(home: Home) -> bool:
+    """False if nothing was running. Commands go on under their keepers, and jobs resume with the next start."""
+    async with AsyncFileLock(home.path / "launch.lock"):
+        return await _end(home)
+
+
+async def _end(home: Home) -> bool:
+    state = read_state(home)
+    if not state or not any(map(state.process, (state.supervisor, state.worker, state.temporal))):
+        return False
+    await asyncio.to_thread(state.end, state.supervisor, patience=30)
+    state = read_state(home) or state
+    for orphan in (state.worker, state.temporal):
+        await asyncio.to_thread(state.end, orphan, patience=5)
+    return True
+
+
+def _spawn_supervisor(home: Home, binary: str) -> subprocess.Popen[bytes]:
+    for log in (log_file(home, "worker"), log_file(home, "temporal")):
+        if log.exists() and log.stat().st_size > _LOG_LIMIT_BYTES:
+            log.replace(log.with_suffix(".old.log"))
+    environment = {name: value for name, value in os.environ.items() if not name.endswith(_PRIVATE_ENDINGS)}
+    with log_file(home, "worker").open("ab") as log:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "outlast.workers.stack.supervisor", str(home.path), binary],
+            cwd=home.path,
+            env=environment | {STACK_VARIABLE: secrets.token_hex(8)},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+
+async def _ready(home: Home, supervisor: subprocess.Popen[bytes] | None) -> StackState:
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        state = read_state(home)
+        if state and state.is_up():
+            return state
+        supervised = state and state.process(state.supervisor)
+        if state and supervised and state.problem:
+            if supervisor:
+                await _end(home)
+            raise OutlastError(state.problem)
+        if not supervised and (supervisor is None or supervisor.poll()):
+            break
+        await asyncio.sleep(0.05)
+    raise OutlastError(f"The stack did not start.\n{last_lines(log_file(home, 'worker'))}")

@@ -1,0 +1,157 @@
+"""The process that keeps Temporal and the worker running. `launch.up` starts it.
+
+It imports the worker's code once and forks each worker from itself, so a restart does not pay for that again.
+It must therefore stay free of threads.
+"""
+
+import asyncio
+import fcntl
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import time
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from multiprocessing.synchronize import Event
+from pathlib import Path
+
+import platformdirs
+
+from outlast import __version__
+from outlast.home import Home
+from outlast.workers.logs import log_to_stderr
+from outlast.workers.stack import dev_server
+from outlast.workers.stack.state import (
+    STACK_VARIABLE,
+    StackState,
+    last_lines,
+    log_file,
+    read_state,
+    state_file,
+    write_state,
+)
+
+_FAILURES_BEFORE_REPORT = 3
+_MOST_BACKOFF_SECONDS = 10
+# System libraries on macOS are not safe across a fork.
+_PROCESSES = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
+
+logger = logging.getLogger("outlast.supervisor")
+
+
+class Supervisor:
+    def __init__(self, home: Home, binary: str, lock: int) -> None:
+        self._home = home
+        self._lock = lock
+        self._state = StackState(
+            id=os.environ[STACK_VARIABLE], version=__version__, binary=binary, supervisor=os.getpid()
+        )
+        self._temporal: subprocess.Popen[bytes] | None = None
+        self._worker: BaseProcess | None = None
+        self._worker_ready = _PROCESSES.Event()
+        self._failures = 0
+        self._stopping = False
+
+    def run(self) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_stopping", True))
+        self._take_over()
+        try:
+            self._start_temporal()
+            _preload()
+            # A home that has been deleted needs no stack.
+            while not self._stopping and state_file(self._home).exists():
+                self._tend()
+                wait([self._worker.sentinel] if self._worker else [], timeout=0.25 if self._state.ready else 0.02)
+        finally:
+            self._state.end(self._state.worker, patience=5)
+            self._state.end(self._state.temporal, patience=5)
+
+    def _take_over(self) -> None:
+        """End what a killed supervisor left running, and keep its ports, so that links to the UI still work."""
+        ports = dev_server.DEFAULT_PORTS if self._home.path == platformdirs.user_data_path("outlast") else (0, 0)
+        if earlier := read_state(self._home):
+            earlier.end(earlier.worker, patience=5)
+            earlier.end(earlier.temporal, patience=5)
+            ports = (earlier.port, earlier.ui_port)
+        self._publish(port=ports[0], ui_port=ports[1])
+
+    def _tend(self) -> None:
+        state = self._state
+        if self._temporal is None or self._temporal.poll() is not None:
+            self._note_exit("Temporal", log_file(self._home, "temporal"))
+            self._start_temporal()
+        elif self._worker and not self._worker.is_alive():
+            self._worker = None
+            self._note_exit("The worker", log_file(self._home, "worker"))
+        elif not state.ready and dev_server.listens(self._temporal.pid, state.port, state.ui_port):
+            if self._worker is None:
+                self._start_worker()
+            elif self._worker_ready.is_set():
+                self._failures = 0
+                self._publish(ready=True, problem="")
+
+    def _note_exit(self, name: str, log: Path) -> None:
+        logger.warning("%s exited, and is being started again", name)
+        self._failures += 0 if self._state.ready else 1
+        stuck = self._failures >= _FAILURES_BEFORE_REPORT
+        self._publish(ready=False, problem=f"{name} does not start.\n{last_lines(log)}" if stuck else "")
+        deadline = time.monotonic() + min(0.1 * (2 ** min(self._failures, 10) - 1), _MOST_BACKOFF_SECONDS)
+        while time.monotonic() < deadline and not self._stopping:
+            time.sleep(0.05)
+
+    def _start_temporal(self) -> None:
+        port, ui_port = dev_server.free_port(self._state.port), dev_server.free_port(self._state.ui_port)
+        if port != self._state.port and self._worker:
+            self._state.end(self._worker.pid, patience=0)
+        database = self._home.path / "temporal.db"
+        self._temporal = dev_server.start(self._state.binary, database, port, ui_port, log_file(self._home, "temporal"))
+        self._publish(temporal=self._temporal.pid, port=port, ui_port=ui_port)
+
+    def _start_worker(self) -> None:
+        self._worker_ready = _PROCESSES.Event()
+        inherited = self._lock if _PROCESSES.get_start_method() == "fork" else None
+        self._worker = _PROCESSES.Process(
+            target=_work, args=(self._home, self._state.address, self._worker_ready, inherited)
+        )
+        self._worker.start()
+        self._publish(worker=self._worker.pid)
+
+    def _publish(self, **changes: object) -> None:
+        self._state = self._state.model_copy(update=changes)
+        write_state(self._home, self._state)
+
+
+def _preload() -> None:
+    from outlast.workers import worker  # Slow, so not before Temporal is on its way.
+
+    worker.preload()
+    gc.freeze()  # A collection in the worker would copy every page that it shares with this process.
+
+
+def _work(home: Home, address: str, ready: Event, inherited_lock: int | None) -> None:
+    from outlast.workers import worker
+
+    if inherited_lock is not None:
+        os.close(inherited_lock)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    log_to_stderr()
+    worker.preload()
+    asyncio.run(worker.serve(home, address, ready.set))
+
+
+def main(home: Home, binary: str) -> None:
+    log_to_stderr()
+    lock = os.open(home.path / "supervisor.lock", os.O_CREAT | os.O_RDWR, 0o600)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return  # This home has one already.
+    Supervisor(home, binary, lock).run()
+
+
+if __name__ == "__main__":
+    main(Home.open(sys.argv[1]), sys.argv[2])
