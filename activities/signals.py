@@ -40,7 +40,9 @@ def sync(tx: Transaction, delivery: Delivery, searchable: bool) -> Briefing:
         _take(tx, session_id, signal)
     session = tx.sessions.get(session_id)
     if session.assignment and budgets.seconds_left(session) == 0:
-        control.stop(tx, session_id, Stop(state="failed", reason=f"It timed out after {session.assignment.seconds:g} s."))
+        control.stop(
+            tx, session_id, Stop(state="failed", reason=f"It timed out after {session.assignment.seconds:g} s.")
+        )
     tx.sessions.heard_from_workflow(session_id)
     labels = Labels(agent=session.agent[:100], project=str(session.workspace.root)[-200:], root=session.root_id)
     return Briefing(
@@ -99,7 +101,9 @@ def _say(tx: Transaction, session_id: str, name: str, argument: _Argument, key: 
     if argument.id and tx.inbox.has_seen(session_id, argument.id):
         return
     if argument.text.strip():
-        item = Input(key=argument.id or key, text=argument.text, delivery="follow_up" if name == "follow_up" else "steer")
+        item = Input(
+            key=argument.id or key, text=argument.text, delivery="follow_up" if name == "follow_up" else "steer"
+        )
         control.steer(tx, session_id, item)
     elif name != "resume":
         raise UsageError("It has no text.")

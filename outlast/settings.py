@@ -4,6 +4,7 @@
 `Secrets` stays in a private file on the workspace's host.
 """
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -24,6 +25,10 @@ class Rule(Record):
     """`file:line` for a configured rule."""
     layer: int = 0
     """The same for rules that were written together: in one file's top level, or in one file for one agent."""
+
+    @property
+    def is_configured(self) -> bool:
+        return self.layer > 0
 
 
 class Agent(Record):
@@ -122,6 +127,8 @@ class Settings(Record):
     enabled_providers: tuple[str, ...] | None = None
     disabled_providers: tuple[str, ...] = ()
     instructions: tuple[Instruction, ...] = ()
+    config_paths: tuple[Path, ...] = ()
+    """The files and folders that configuration is read from. A change to one always asks."""
     shell: str | None = None
     pass_keys: tuple[str, ...] = ()
     """Provider key variables that commands may see."""

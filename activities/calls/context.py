@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls.masking import Masker
 from outlast.activities.host import Host
-from outlast.activities.tools.base import CallContext, Note
 from outlast.activities.keeper.processes import SESSION_VARIABLE
-from outlast.permissions.access import Access
+from outlast.activities.tools.base import CallContext, Note
 from outlast.jobs.scope import Scope
+from outlast.permissions.access import Access
 from outlast.store import Transaction
 from outlast.store.ledger import Effect
 from outlast.transcript import ToolPart

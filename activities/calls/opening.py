@@ -81,7 +81,9 @@ def _open(
     return OpenCall(scope, claim, effect, part, tool, arguments, policy, cleared or [], folder_name(tx, part.id))
 
 
-def _clear(tx: Transaction, scope: Scope, policy: Policy, part: ToolPart, tool: BaseTool[Any], arguments: Any) -> list[Access] | None:
+def _clear(
+    tx: Transaction, scope: Scope, policy: Policy, part: ToolPart, tool: BaseTool[Any], arguments: Any
+) -> list[Access] | None:
     """What the call may do, or None while a person has yet to decide."""
     workspace = scope.session.workspace
     try:

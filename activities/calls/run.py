@@ -8,13 +8,13 @@ from outlast.activities import faults
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls.closing import close_call
 from outlast.activities.calls.context import call_context
+from outlast.activities.calls.masking import Masker
 from outlast.activities.calls.opening import OpenCall, open_call
 from outlast.activities.host import Host
 from outlast.activities.tools.base import CallContext, OutcomeUnknown, ToolError, ToolResult
 from outlast.activities.tools.files import Read
 from outlast.config import nested_instructions
 from outlast.contracts.steps import CallRef, Done, Wait
-from outlast.activities.calls.masking import Masker
 from outlast.jobs import decisions, secrets, states
 from outlast.settings import Instruction
 from outlast.store import Fenced, Transaction
@@ -30,7 +30,15 @@ async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
     attempt = Attempt(host.store, ref.session, call.claim)
     masker = Masker(call.scope.settings, secrets.load(host.home, call.scope.job.secrets_id))
     context = call_context(
-        host, call.scope, attempt, call.effect, call.folder_name, masker, part=call.part, cleared=call.cleared, may_read=call.policy.may_read
+        host,
+        call.scope,
+        attempt,
+        call.effect,
+        call.folder_name,
+        masker,
+        part=call.part,
+        cleared=call.cleared,
+        may_read=call.policy.may_read,
     )
     result: ToolResult | str
     try:

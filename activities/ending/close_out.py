@@ -7,17 +7,17 @@ from outlast.activities import faults
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls.closing import close_call
 from outlast.activities.calls.context import call_context, folder_name
+from outlast.activities.calls.masking import Masker
 from outlast.activities.host import Host
 from outlast.activities.keeper import processes
 from outlast.activities.model.failures import charge_estimate
 from outlast.activities.model.step import StepNote, abandon, retract
 from outlast.activities.tools.base import Tool
 from outlast.activities.tools.registry import TOOLS
-from outlast.activities.calls.masking import Masker
 from outlast.errors import OutlastError
-from outlast.settings import Secrets
 from outlast.jobs import endings, inputs, secrets
 from outlast.jobs.scope import Scope
+from outlast.settings import Secrets
 from outlast.store import Claim, Transaction
 from outlast.store.ledger import Effect
 from outlast.transcript import NamedError

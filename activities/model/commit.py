@@ -58,7 +58,9 @@ def _store_words(tx: Transaction, reply: AssistantMessage, completion: Completio
     ]
     if completion.text.strip():
         words.append(TextPart.of(reply, text=completion.text, time=span))
-    streamed = {part.type: part for part in tx.transcripts.parts(reply.id) if isinstance(part, TextPart | ReasoningPart)}
+    streamed = {
+        part.type: part for part in tx.transcripts.parts(reply.id) if isinstance(part, TextPart | ReasoningPart)
+    }
     for part in words:
         if begun := streamed.pop(part.type, None):
             tx.transcripts.replace_part(part.model_copy(update={"id": begun.id}))

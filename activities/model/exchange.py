@@ -6,6 +6,9 @@ from typing import Literal
 
 from outlast.transcript import JsonObject, Message, Tokens
 
+CHARACTERS_A_TOKEN = 4
+"""For estimates."""
+
 
 @dataclass(frozen=True)
 class ToolSchema:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from outlast.activities.model import retries
-from outlast.activities.model.exchange import ProviderError
+from outlast.activities.model.exchange import CHARACTERS_A_TOKEN, ProviderError
 from outlast.activities.model.step import OpenStep, StepNote, abandon, replay, retract
 from outlast.contracts.steps import Reply, Wait
 from outlast.ids import now_ms
@@ -12,7 +12,6 @@ from outlast.store import Transaction
 from outlast.store.records import Stop, Usage
 from outlast.transcript import MessageTime, NamedError, RetryPart, Tokens
 
-_CHARACTERS_A_TOKEN = 4
 _CUT_OFF = "The model call was cut off before its reply was stored."
 
 
@@ -45,7 +44,7 @@ def record_failure(tx: Transaction, step: OpenStep, error: ProviderError, receiv
 
 def charge_estimate(tx: Transaction, session_id: str, note: StepNote, characters: int) -> None:
     """A provider bills for a call that was cut off, and never says how much."""
-    tokens = Tokens(input=note.input_tokens, output=characters // _CHARACTERS_A_TOKEN)
+    tokens = Tokens(input=note.input_tokens, output=characters // CHARACTERS_A_TOKEN)
     cost = note.input_cost + tokens.output * note.cost_per_output_token
     budgets.charge(tx, session_id, Usage(cost=cost, tokens=tokens))
     reply = tx.transcripts.reply(note.reply_id)

@@ -47,7 +47,7 @@ class ToolArguments(BaseModel):
         if not isinstance(given, dict):
             return given
         fields = {_spelling(name): field for field in cls.model_fields.values() for name in _names(field)}
-        repaired = {}
+        repaired: dict[str | None, object] = {}
         for name, value in given.items():
             field = fields.get(_spelling(name))
             if value is None or (field is None and _spelling(name) in _HARMLESS):
@@ -78,7 +78,9 @@ def schema_of(tool: BaseTool[Any]) -> JsonObject:
         if "$ref" in node:
             return plain(schema["$defs"][node["$ref"].rpartition("/")[2]])
         node = node | next((choice for choice in node.get("anyOf", ()) if choice.get("type") != "null"), {})
-        kept: dict[str, JsonValue] = {key: node[key] for key in ("type", "description", "enum", "required") if key in node}
+        kept: dict[str, JsonValue] = {
+            key: node[key] for key in ("type", "description", "enum", "required") if key in node
+        }
         if "items" in node:
             kept["items"] = plain(node["items"])
         if "properties" in node:

@@ -1,14 +1,16 @@
 """The SDK's entry point."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Self
 
-from outlast.clients.sdk import project
+from outlast.clients.sdk import loading
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.inputs import make_input
 from outlast.clients.sdk.job import Job
+from outlast.clients.sdk.project import Project
 from outlast.clients.sdk.terms import Reading, Wishes, terms_for
 from outlast.clients.sdk.views import (
     PendingRequest,
@@ -67,19 +69,19 @@ class Outlast:
         auto: bool = False,
         until: str | None = None,
         budget: Budget | None = None,
-        trust: project.Trust = False,
+        trust: loading.Trust = False,
         id: str | None = None,
         environment: Mapping[str, str] | None = None,
     ) -> Job:
         """Start a job, in a new session or in `session`, and return once it is stored. One `id` is one job."""
         self._connection.refuse_agents()
         item = make_input(prompt, id, "follow_up", files)
-        environment = project.environment_or_ours(environment)
+        environment = loading.environment_or_ours(environment)
         if session:
             session_id = (await self.job(session)).id
         else:
             session_id = derived_id("ses", item.key) if id else new_session_id()
-        if id and await self._store.read(lambda tx: tx.inbox.has_seen(session_id, item.key)):
+        if await self._store.read(lambda tx: tx.inbox.has_seen(session_id, item.key)):
             self._connection.progress(f"A job with the id {id!r} exists already, so this prompt was not added.")
             return Job(self._connection, session_id)
 
@@ -124,6 +126,18 @@ class Outlast:
         decision = Decision(verdict="rerun" if rerun else "continue", message=clean(message))
         await self._decide(request, ["unknown"], decision)
 
+    async def project(self, directory: Path | str = ".") -> Project:
+        """For the command line. Not part of the public interface."""
+        environment = loading.environment_or_ours(None)
+        workspace = loading.workspace_at(directory, environment)
+        loaded = await asyncio.to_thread(loading.load, self._connection.home, workspace, environment, False)
+        return Project(workspace, loaded, await self._store.read(lambda tx: tx.requests.grants(str(workspace.root))))
+
+    async def forget_approvals(self, directory: Path | str = ".") -> None:
+        """Take back all that was approved for good in this project."""
+        root = str(loading.workspace_at(directory, {}).root)
+        await self._store.write(root, lambda tx: tx.requests.forget_grants(root))
+
     async def up(self) -> StackStatus:
         await self._connection.need_stack()
         return self.status()
@@ -144,7 +158,8 @@ class Outlast:
             home=home,
             version=state.version if worker else None,
             supervisor=supervisor and ProcessStatus(pid=supervisor.pid),
-            temporal=temporal and TemporalStatus(address=state.address, ui=state.ui, binary=state.binary, pid=temporal.pid),
+            temporal=temporal
+            and TemporalStatus(address=state.address, ui=state.ui, binary=state.binary, pid=temporal.pid),
             workers=(ProcessStatus(pid=worker.pid),) if worker else (),
             store=store,
         )
@@ -157,9 +172,9 @@ class Outlast:
 
 def _workspace(directory: Path | str | None, current: Scope | None, environment: Mapping[str, str]) -> Workspace:
     if current is None:
-        return project.workspace_at(directory or ".", environment)
+        return loading.workspace_at(directory or ".", environment)
     own = current.session.workspace
-    if project.workspace_at(directory or own.directory, environment).directory != own.directory:
+    if loading.workspace_at(directory or own.directory, environment).directory != own.directory:
         raise UsageError(f"{current.session.id} works in {own.directory}, and cannot move to {directory}.")
     return own
 

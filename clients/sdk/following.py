@@ -74,7 +74,8 @@ class _Cursor:
                 yield from self._part(tx, part)
             if event.ref in self._unfinished:
                 yield Delta(event.ref, event.text)
-        elif event.type == "removed" and self._unfinished.pop(event.ref, None):
+        elif event.type == "removed" and event.ref in self._unfinished:
+            del self._unfinished[event.ref]
             yield Retraction(event.ref)
 
     def _part(self, tx: Transaction, part: Part) -> Iterator[Update]:

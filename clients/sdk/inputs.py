@@ -48,7 +48,9 @@ def _attach(path: Path) -> Attachment | str:
     if len(data) > limit:
         raise UsageError(f"Cannot attach {path}: it is over {limit:,} bytes. Name it in the prompt instead.")
     if mime in _MEDIA_TYPES:
-        return Attachment(mime=mime, url=f"data:{mime};base64,{base64.b64encode(data).decode()}", filename=clean(path.name))
+        return Attachment(
+            mime=mime, url=f"data:{mime};base64,{base64.b64encode(data).decode()}", filename=clean(path.name)
+        )
     try:
         return clean(f"The attached file {path.absolute()}:\n{data.decode('utf-8-sig')}")
     except UnicodeDecodeError:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping
 
-from outlast.clients.sdk import following, project
+from outlast.clients.sdk import following, loading
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.inputs import make_input
 from outlast.clients.sdk.terms import Reading, Wishes, terms_for
@@ -89,13 +89,13 @@ class Job:
         auto: bool | None = None,
         budget: Budget | None = None,
         reload: bool = False,
-        trust: project.Trust = False,
+        trust: loading.Trust = False,
         environment: Mapping[str, str] | None = None,
     ) -> None:
         """Go on. With `reload`, on the configuration, environment and keys as they are now."""
         item = None if text is None else make_input(text, None, "steer")
         scope = await self._store.read(Scope.of, self.id)
-        reading = Reading(scope.root.workspace, project.environment_or_ours(environment), trust) if reload else None
+        reading = Reading(scope.root.workspace, loading.environment_or_ours(environment), trust) if reload else None
         wishes = Wishes(model=model, auto=auto, budget=budget)
         async with terms_for(self._connection, wishes, scope, reading, afresh=False) as terms:
             await self._store.write(self.id, control.resume, self.id, item, terms)

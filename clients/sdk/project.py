@@ -1,51 +1,67 @@
-"""A project's configuration, as the person at hand sees it."""
+"""A folder's configuration, for looking at."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
-from outlast import config
+from outlast import config, models
+from outlast.clients.sdk.project_views import AgentInfo, ModelInfo
 from outlast.errors import UsageError
-from outlast.home import Home
-from outlast.text import clean
-from outlast.transcript import ModelRef
+from outlast.jobs.scope import agent_named
+from outlast.permissions import Policy, Verdict
+from outlast.permissions.access import Access, FileChange, FileRead, Search, ShellCommand, Use
+from outlast.settings import Agent, Rule
 from outlast.workspace import Workspace
 
-Trust = bool | Callable[[Sequence[str]], bool]
-"""Whether to trust a project's files, or a function that decides from the reasons why they need it."""
 
+class Project:
+    def __init__(self, workspace: Workspace, loaded: config.Loaded, approvals: Sequence[Rule]) -> None:
+        self.sources = loaded.sources
+        self.untrusted = [str(reason) for reason in loaded.untrusted]
+        self.approvals = approvals
+        self._workspace = workspace
+        self._loaded = loaded
 
-def workspace_at(directory: Path | str, environment: Mapping[str, str]) -> Workspace:
-    path = Path(directory).expanduser()
-    if not path.is_dir():
-        raise UsageError(f"{path} is not a folder.")
-    if clean(name := str(path.resolve())) != name:
-        raise UsageError(f"The name of the folder {clean(name)} is not valid UTF-8.")
-    return Workspace.at(path, Path(environment.get("HOME") or Path.home()))
+    def warnings(self) -> list[str]:
+        return [*self._loaded.warnings, *config.model_findings(self._loaded.settings, self._loaded.secrets)]
 
+    def agents(self) -> list[AgentInfo]:
+        return [AgentInfo.of(agent, self._policy(agent)) for agent in self._loaded.settings.agents.values()]
 
-def environment_or_ours(environment: Mapping[str, str] | None) -> dict[str, str]:
-    """Less any variable whose bytes are not text: it could not be stored."""
-    given = os.environ if environment is None else environment
-    return {name: value for name, value in given.items() if clean(name + value) == name + value}
+    def models(self) -> list[ModelInfo]:
+        return list(map(ModelInfo.of, models.usable_models(self._loaded.settings, self._loaded.secrets)))
 
+    def default_model(self) -> str:
+        """Raises `ConfigError` if a job could not start on it."""
+        settings, secrets = self._loaded.settings, self._loaded.secrets
+        ref = settings.agents[settings.default_agent].model or models.default_model(settings, secrets)
+        return str(models.route(ref, settings, secrets).ref)
 
-def load(home: Home, workspace: Workspace, environment: Mapping[str, str], trust: Trust) -> config.Loaded:
-    remembered = config.TrustStore(home)
+    def explain(self, tool: str, subject: str, *, agent: str | None = None) -> Verdict:
+        settings = self._loaded.settings
+        return self._policy(agent_named(agent or settings.default_agent, settings)).decide(
+            [self._access(tool, subject)]
+        )
 
-    def trusted(request: config.TrustRequest) -> bool:
-        if remembered.knows(request):
-            return True
-        granted = trust([str(reason) for reason in request.reasons]) if callable(trust) else trust
-        if granted:
-            remembered.remember(request)
-        return granted
+    def _policy(self, agent: Agent) -> Policy:
+        return Policy(
+            agent.rules,
+            self._workspace,
+            grants=self.approvals,
+            plan_mode=agent.plan_mode,
+            subagent=agent.mode == "subagent",
+            protected=self._loaded.settings.config_paths,
+        )
 
-    return config.load(workspace, environment, trusted=trusted)
-
-
-def parse_model(name: str | None) -> ModelRef | None:
-    try:
-        return None if name is None else ModelRef.parse(clean(name))
-    except ValueError as error:
-        raise UsageError(f"The model {error}.") from None
+    def _access(self, tool: str, subject: str) -> Access:
+        match tool:
+            case "bash" | "shell":
+                return ShellCommand(subject, self._workspace.directory)
+            case "read":
+                return FileRead(self._workspace.resolve(subject))
+            case "write" | "edit" | "apply_patch":
+                path = self._workspace.resolve(subject)
+                return FileChange(path, "change" if tool == "edit" or path.exists() else "create")
+            case "list" | "glob" | "grep":
+                return Search(tool, subject, self._workspace.resolve(subject if tool == "list" else "."))
+            case "task" | "todowrite" | "question":
+                return Use(tool, subject or "*")
+        raise UsageError(f"There is no tool named {tool!r}. Try: outlast explain bash 'git push'")

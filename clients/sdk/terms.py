@@ -2,13 +2,14 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from outlast.clients.sdk import project
+from outlast.clients.sdk import loading
 from outlast.clients.sdk.connection import Connection
-from outlast.errors import UsageError
+from outlast.config import Loaded
+from outlast.errors import ConfigError, UsageError
 from outlast.jobs import secrets
 from outlast.jobs.control import Configuration, Terms
 from outlast.jobs.model_choice import check_models
@@ -18,6 +19,8 @@ from outlast.settings import Budget, Secrets, Settings
 from outlast.text import clean
 from outlast.transcript import ModelRef
 from outlast.workspace import Workspace
+
+_MOST_WARNINGS = 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Reading:
 
     workspace: Workspace
     environment: Mapping[str, str]
-    trust: project.Trust
+    trust: loading.Trust
 
 
 @asynccontextmanager
@@ -47,10 +50,9 @@ async def terms_for(
     """Without `reading`, the job keeps its configuration. If the terms are refused, their secrets are removed."""
     if reading:
         loaded = await asyncio.to_thread(
-            project.load, connection.home, reading.workspace, reading.environment, reading.trust
+            loading.load, connection.home, reading.workspace, reading.environment, reading.trust
         )
-        for warning in loaded.warnings:
-            connection.progress(f"warning: {warning}")
+        _report(loaded, connection.progress)
         settings, private = loaded.settings, loaded.secrets
     else:
         assert current is not None
@@ -74,6 +76,16 @@ async def terms_for(
         raise
 
 
+def _report(loaded: Loaded, progress: Callable[[str], None]) -> None:
+    if loaded.untrusted:
+        reasons = "".join(f"\n  {reason}" for reason in loaded.untrusted)
+        raise ConfigError(f"This project's configuration needs your trust:{reasons}\nIf you trust it, add --trust.")
+    for warning in loaded.warnings[:_MOST_WARNINGS]:
+        progress(f"warning: {warning}")
+    if len(loaded.warnings) > _MOST_WARNINGS:
+        progress(f"`outlast config check` lists all {len(loaded.warnings)} warnings.")
+
+
 def _budget(base: Budget, wished: Budget | None) -> Budget:
     limits = wished.model_dump(exclude_none=True) if wished else {}
     for name, limit in limits.items():
@@ -82,12 +94,14 @@ def _budget(base: Budget, wished: Budget | None) -> Budget:
     return base.model_copy(update=limits)
 
 
-def _agent_and_model(wishes: Wishes, current: Scope | None, settings: Settings, private: Secrets) -> tuple[str, ModelRef]:
+def _agent_and_model(
+    wishes: Wishes, current: Scope | None, settings: Settings, private: Secrets
+) -> tuple[str, ModelRef]:
     session = current.session if current else None
     agent = agent_named(wishes.agent or (session.agent if session else settings.default_agent), settings)
     if agent.mode == "subagent" and not (session and session.parent_id):
-        raise UsageError(f"{agent.name!r} is a subagent: only another agent can start it. Give it the mode \"all\".")
-    model = project.parse_model(wishes.model)
+        raise UsageError(f'{agent.name!r} is a subagent: only another agent can start it. Give it the mode "all".')
+    model = loading.parse_model(wishes.model)
     if session and agent.name == session.agent:
         return agent.name, model or session.model
     return agent.name, model or agent.model or (session.model if session else default_model(settings, private))

@@ -118,7 +118,9 @@ def _amend(tx: Transaction, session: Session, terms: Terms, *, afresh: bool) -> 
     root = tx.sessions.get(session.root_id)
     job = root.job
     if given := terms.configuration:
-        frozen = Job(settings_id=tx.blobs.put(given.settings_json), secrets_id=given.secrets_id, notifies=given.notifies)
+        frozen = Job(
+            settings_id=tx.blobs.put(given.settings_json), secrets_id=given.secrets_id, notifies=given.notifies
+        )
         keeps_terms = job and not (afresh and session.id == root.id)
         job = job.model_copy(update=frozen.model_dump(exclude_unset=True)) if job and keeps_terms else frozen
     assert job is not None

@@ -16,5 +16,5 @@ def policy_of(scope: Scope, home: Home | None = None, grants: Sequence[Rule] = (
         plan_mode=scope.plan_mode,
         subagent=scope.session.parent_id is not None,
         readable=[home.calls] if home else [],
-        protected=[home.path] if home else [],
+        protected=[*scope.settings.config_paths, *([home.path] if home else [])],
     )

@@ -17,8 +17,8 @@ from outlast.workers.stack.state import STACK_VARIABLE, StackState, last_lines, 
 
 _START_SECONDS = 180
 _LOG_LIMIT_BYTES = 10_000_000
-# The stack serves every later job, so it must not carry the credentials of the shell that happened to start it.
-_PRIVATE_ENDINGS = ("_KEY", "_TOKEN", "_SECRET")
+# The stack serves every later job, so it must not carry the keys or endpoints of the shell that happened to start it.
+_PRIVATE_ENDINGS = ("_KEY", "_TOKEN", "_SECRET", "_BASE_URL", "_API_BASE")
 
 
 async def up(home: Home, progress: Callable[[str], None]) -> StackState:
@@ -59,14 +59,14 @@ def _spawn_supervisor(home: Home, binary: str) -> subprocess.Popen[bytes]:
         if log.exists() and log.stat().st_size > _LOG_LIMIT_BYTES:
             log.replace(log.with_suffix(".old.log"))
     environment = {name: value for name, value in os.environ.items() if not name.endswith(_PRIVATE_ENDINGS)}
-    with log_file(home, "worker").open("ab") as log:
+    with log_file(home, "worker").open("ab") as output:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "outlast.workers.stack.supervisor", str(home.path), binary],
             cwd=home.path,
             env=environment | {STACK_VARIABLE: secrets.token_hex(8)},
             stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
+            stdout=output,
+            stderr=output,
             start_new_session=True,
         )
 

@@ -96,7 +96,9 @@ class ApplyPatch(FileTool[PatchArguments]):
     arguments = PatchArguments
 
     def title(self, arguments: PatchArguments, workspace: Workspace) -> str:
-        return ", ".join(workspace.display(workspace.resolve(item.path)) for item in patches.parse(arguments.patch_text))
+        return ", ".join(
+            workspace.display(workspace.resolve(item.path)) for item in patches.parse(arguments.patch_text)
+        )
 
     def accesses(self, arguments: PatchArguments, workspace: Workspace) -> list[Access]:
         accesses: list[Access] = []
@@ -111,7 +113,9 @@ class ApplyPatch(FileTool[PatchArguments]):
         for patch in patches.parse(arguments.patch_text):
             for change in _changes(patch, workspace):
                 if changes.setdefault(change.path, change) is not change:
-                    raise ToolError(f"The patch names {workspace.display(change.path)} twice. Give each file one section.")
+                    raise ToolError(
+                        f"The patch names {workspace.display(change.path)} twice. Give each file one section."
+                    )
         verbs = {"create": "Added", "change": "Updated", "delete": "Deleted"}
         lines = (f"{verbs[change.access.kind]} {workspace.display(path)}" for path, change in changes.items())
         return Plan(list(changes.values()), "\n".join(lines))

@@ -117,7 +117,9 @@ def _describe(plan: Plan, context: CallContext) -> _Landing:
         if change.access not in context.cleared:
             raise ToolError(f"{change.path} appeared, vanished or moved just now. Nothing was changed. Look again.")
         if _would_store_a_mask(change, context):
-            raise ToolError(f"{change.path} holds a key that is hidden from you, and this would destroy it. Edit around it.")
+            raise ToolError(
+                f"{change.path} holds a key that is hidden from you, and this would destroy it. Edit around it."
+            )
         beside = next(folder for folder in change.path.parents if folder.exists())
         staged.append(Staged(path=change.path, beside=beside, before=digest(change.before), after=digest(change.after)))
     diff = "".join(_diff(change, context.workspace) for change in plan.changes)
@@ -143,7 +145,9 @@ def _land(landing: _Landing, context: CallContext) -> None:
         account = _account(stage, landing, context.workspace)
         stage.clear()
         if "unknown" in progress:
-            raise OutcomeUnknown(f"The outcome is unknown: a crash cut this call off, and files have changed since. {account}")
+            raise OutcomeUnknown(
+                f"The outcome is unknown: a crash cut this call off, and files have changed since. {account}"
+            )
         raise ToolError(f"Something else changed a file while this call was under way. {account}")
     for index, state in enumerate(progress):
         if state == "ready":

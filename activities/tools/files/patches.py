@@ -52,7 +52,9 @@ def _read_line(patch: FilePatch, line: str) -> None:
     if patch.action == "Add" and line[:1] in ("+", ""):
         hunk.lines.append(line)
     elif patch.action != "Update":
-        raise ToolError(f"Unexpected line under `{patch.action} File: {patch.path}`: {line[:80]!r}. New lines start with +.")
+        raise ToolError(
+            f"Unexpected line under `{patch.action} File: {patch.path}`: {line[:80]!r}. New lines start with +."
+        )
     elif line.startswith("*** Move to:"):
         patch.move_to = line.partition(":")[2].strip()
     elif line.startswith("*** End of File"):

@@ -38,7 +38,9 @@ class TodoWrite(SessionTool[TodoArguments]):
         return [Use("todowrite")]
 
     def apply(self, arguments: TodoArguments, call: SessionCall) -> ToolResult:
-        todos = tuple(Todo(content=item.content, status=item.status, priority=item.priority) for item in arguments.todos)
+        todos = tuple(
+            Todo(content=item.content, status=item.status, priority=item.priority) for item in arguments.todos
+        )
         session = call.tx.sessions.change(call.scope.session.id, todos=todos)
         call.tx.sessions.announce(session.id)
         output = f"The list is saved: {self.title(arguments, session.workspace)}."

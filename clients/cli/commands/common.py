@@ -10,7 +10,7 @@ import click
 
 if TYPE_CHECKING:
     from outlast.clients.sdk import Budget, Outlast
-    from outlast.clients.sdk.project import Trust
+    from outlast.clients.sdk.loading import Trust
 
 Options = ParamSpec("Options")
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -24,7 +24,11 @@ trust_option = click.option("--trust", is_flag=True, help="Trust the project's c
 model_option = click.option("-m", "--model", metavar="PROVIDER/MODEL", help="The model to use.")
 auto_option = click.option("--auto", is_flag=True, help="Allow whatever would ask. Deny rules still hold.")
 format_option = click.option(
-    "--format", "output_format", type=click.Choice(["text", "json"]), default="text", help="json: a line for each event."
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="json: a line for each event.",
 )
 
 
@@ -82,7 +86,9 @@ def budget_options(command: Command) -> Command:
     return command
 
 
-def budget_from(max_cost: float | None, max_tokens: int | None, max_steps: int | None, max_time: float | None) -> "Budget":
+def budget_from(
+    max_cost: float | None, max_tokens: int | None, max_steps: int | None, max_time: float | None
+) -> "Budget":
     from outlast.clients.sdk import Budget
 
     return Budget(cost=max_cost, tokens=max_tokens, steps=max_steps, seconds=max_time)

@@ -21,7 +21,9 @@ async def steer(outlast: "Outlast", session: str, words: tuple[str, ...], follow
     job = await outlast.job(session)
     await (job.follow_up if follow_up else job.steer)(" ".join(words), id=key)
     info = await job.info()
-    common.note("Stored." if info.state == "running" else f"Stored. The job is {info.state}, and reads it when it goes on.")
+    common.note(
+        "Stored." if info.state == "running" else f"Stored. The job is {info.state}, and reads it when it goes on."
+    )
 
 
 @click.command()
@@ -47,6 +49,7 @@ async def suspend(outlast: "Outlast", session: str) -> None:
 @common.with_sdk
 async def resume(
     outlast: "Outlast",
+    /,
     session: str,
     words: tuple[str, ...],
     model: str | None,

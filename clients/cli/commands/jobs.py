@@ -1,5 +1,6 @@
 """Starting and watching jobs."""
 
+import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 @common.with_sdk
 async def run(
     outlast: "Outlast",
+    /,
     words: tuple[str, ...],
     directory: str | None,
     agent: str | None,
@@ -91,7 +93,7 @@ def _prompt(words: tuple[str, ...]) -> str:
         return " ".join(words)
     if sys.stdin is None or (sys.stdin.isatty() and not words):
         raise UsageError('Say what the agent should do: outlast run "fix the failing test"')
-    return click.get_text_stream("stdin", encoding="utf-8-sig", errors="replace").read(TEXT_LIMIT + 1)
+    return io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace").read(TEXT_LIMIT + 1)
 
 
 async def _latest_session(outlast: "Outlast", directory: str | None) -> str:

@@ -51,7 +51,9 @@ def doctor(directory: str) -> None:
 def _show(stack: "StackStatus") -> None:
     from outlast import __version__
 
-    lines = {"stack": "up" if stack.up else "starting" if stack.supervisor else "unsupervised" if stack.workers else "down"}
+    lines = {
+        "stack": "up" if stack.up else "starting" if stack.supervisor else "unsupervised" if stack.workers else "down"
+    }
     if stack.temporal:
         lines |= {"temporal": f"{stack.temporal.address} (pid {stack.temporal.pid})", "web UI": stack.temporal.ui}
     if stack.workers:

@@ -54,7 +54,9 @@ class Narration:
         self.end_line()
         for request in pending:
             err.print(requests.described(request), requests.commands(request), sep="\n")
-        tokens = f"{info.tokens.count():,} tokens" + (f" ({info.tokens.cache.read:,} cached)" if info.tokens.cache.read else "")
+        tokens = f"{info.tokens.count():,} tokens" + (
+            f" ({info.tokens.cache.read:,} cached)" if info.tokens.cache.read else ""
+        )
         facts = [f"{info.steps} step{'s' * (info.steps != 1)}", tokens, dollars(info.total_cost), info.id]
         err.print(styled("\n", (info.state, STATE_STYLES[info.state]), (" · " + " · ".join(facts), "dim")))
         if info.reason and not pending:
@@ -97,7 +99,7 @@ class Narration:
         if isinstance(part.state, ToolPending):
             return
         shown = self._unfinished.pop(part.id, None)
-        streamed = shown is not None and 0 < shown.characters and shown.lines <= _LIVE_OUTPUT_LINES
+        streamed = shown is not None and shown.characters > 0 and shown.lines <= _LIVE_OUTPUT_LINES
         if shown and streamed and part.state.status == "completed":
             self._delta(shown, part.state.output.rpartition("\n")[0][shown.characters :])
         lines = list(calls.result_lines(part, streamed=streamed))

@@ -1,0 +1,68 @@
+"""Checks what a job needs, and says how to mend what is missing. It starts nothing."""
+
+import shutil
+import sys
+from collections.abc import AsyncIterator, Iterator
+from typing import Literal
+
+from outlast import __version__, programs
+from outlast.clients.cli.exits import Exit
+from outlast.clients.cli.output.terminal import out, styled
+from outlast.clients.sdk import Outlast, OutlastError
+from outlast.home import Home
+from outlast.workers.stack.state import log_file, read_state
+
+Finding = tuple[Literal["ok", "note", "problem"], str]
+
+_STYLES = {"ok": "green", "note": "yellow", "problem": "red"}
+_LOW_DISK_BYTES = 500_000_000
+
+
+async def examine(directory: str) -> int:
+    code = Exit.DONE
+    async for level, text in _findings(directory):
+        out.print(styled((f"{level:<8}", _STYLES[level]), text.replace("\n", "\n" + " " * 8)))
+        code = Exit.FAILED if level == "problem" else code
+    return code
+
+
+async def _findings(directory: str) -> AsyncIterator[Finding]:
+    for finding in _machine():
+        yield finding
+    try:
+        async with Outlast.open() as outlast:
+            yield "ok", f"store {outlast.status().store.url}"
+            for finding in _stack(Home.open()):
+                yield finding
+            project = await outlast.project(directory)
+            yield "ok", f"configuration: {', '.join(project.sources) or 'the defaults'}"
+            yield "ok", f"model {project.default_model()} (no request was sent)"
+            if count := len(project.warnings()) + len(project.untrusted):
+                yield "note", f"`outlast config check` has {count} more to say"
+    except (OutlastError, OSError) as error:
+        yield "problem", str(error)
+
+
+def _machine() -> Iterator[Finding]:
+    yield "ok", f"outlast {__version__} on Python {sys.version.split()[0]}"
+    git = shutil.which("git")
+    yield ("ok", f"git {git}") if git else ("problem", "git is not on PATH. Install it.")
+    for program in (programs.TEMPORAL, programs.RIPGREP):
+        found = programs.find(program)
+        yield (
+            ("ok", f"{program.command} {found}") if found else ("note", f"{program.command} is installed on first use")
+        )
+
+
+def _stack(home: Home) -> Iterator[Finding]:
+    if home.path.stat().st_mode & 0o077:
+        yield "note", f"other users can look into {home.path}. Run: chmod 700 {home.path}"
+    if (free := shutil.disk_usage(home.path).free) < _LOW_DISK_BYTES:
+        yield "problem", f"only {free / 1e6:,.0f} MB are free for {home.path}"
+    state = read_state(home)
+    if state and state.is_up():
+        yield "ok", f"the stack is up: {state.ui}"
+    elif state and state.process(state.supervisor):
+        yield "problem", state.problem or f"the stack is starting, or stuck. See {log_file(home, 'worker')}"
+    else:
+        yield "ok", "the stack is down, and starts when a command needs it"

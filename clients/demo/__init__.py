@@ -1,0 +1,1 @@
+"""`outlast demo`: a scripted model, a scratch repository, and a real crash."""

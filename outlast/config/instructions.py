@@ -1,0 +1,78 @@
+"""AGENTS.md and its kin, and the files and URLs that `instructions` names."""
+
+import glob
+import itertools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from outlast.config.sources import Sources
+from outlast.config.syntax.located import FILE_BYTES
+from outlast.errors import ConfigError
+from outlast.settings import Instruction
+from outlast.text import clean
+from outlast.workspace import Workspace
+
+_NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
+_MOST_MATCHES = 200
+_NESTED_BYTES = 50_000
+_URL_SECONDS = 5
+
+
+def personal_files(sources: Sources, workspace: Workspace) -> list[Path]:
+    places = (sources.outlast_folder / "AGENTS.md", sources.opencode_folder / "AGENTS.md")
+    return [path for path in (*places, workspace.user_home / ".claude/CLAUDE.md") if path.is_file()][:1]
+
+
+def project_files(sources: Sources) -> list[Path]:
+    """Every copy of the first name that exists."""
+    copies = ([folder / name for folder in sources.project_folders if (folder / name).is_file()] for name in _NAMES)
+    return next(filter(None, copies), [])
+
+
+def is_url(entry: str) -> bool:
+    return entry.startswith(("http://", "https://"))
+
+
+def matching_files(entry: str, folders: Sequence[Path], workspace: Workspace) -> list[Path]:
+    pattern = re.sub("^~(?=/)", lambda _: glob.escape(str(workspace.user_home)), entry)
+    found = (
+        folder / name
+        for folder in folders
+        for name in itertools.islice(glob.iglob(pattern, root_dir=folder, recursive=True), _MOST_MATCHES)  # noqa: PTH207
+    )
+    return sorted({path for path in found if path.is_file()})
+
+
+def read_file(path: Path, workspace: Workspace) -> Instruction:
+    try:
+        if path.stat().st_size > FILE_BYTES:
+            raise ConfigError(f"{path}: these instructions are over the limit of {FILE_BYTES:,} bytes.")
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise ConfigError(f"{path}: it cannot be read: {error.strerror}.") from None
+    return Instruction(source=clean(workspace.display(path)), text=clean(text))
+
+
+def fetch(url: str) -> Instruction | None:
+    import httpx  # Slow to import, and seldom needed.
+
+    try:
+        with httpx.stream("GET", url, timeout=_URL_SECONDS, follow_redirects=True) as response:
+            pieces = list(itertools.islice(response.raise_for_status().iter_text(FILE_BYTES), 2))
+    except (httpx.HTTPError, httpx.InvalidURL):
+        return None
+    # The query or the user name may be a credential.
+    source = str(httpx.URL(url).copy_with(query=None, userinfo=b""))
+    return Instruction(source=source, text=clean("".join(pieces))) if len(pieces) < 2 else None
+
+
+def nested_instructions(file: Path, workspace: Workspace) -> list[Instruction]:
+    """Those of the folders around a file that the system prompt does not have, outermost first."""
+    found = []
+    for folder in reversed(file.parents):
+        if folder.is_relative_to(workspace.root) and not workspace.directory.is_relative_to(folder):
+            path = next((folder / name for name in _NAMES if (folder / name).is_file()), file)
+            if path != file and path.resolve().is_relative_to(workspace.root) and path.stat().st_size < _NESTED_BYTES:
+                found.append(read_file(path, workspace))
+    return found

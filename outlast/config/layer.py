@@ -1,0 +1,103 @@
+"""One source of configuration, read and checked on its own, so that each complaint can name a line."""
+
+import difflib
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from outlast.config import schema
+from outlast.config.references import References
+from outlast.config.schema import Document
+from outlast.config.sources import File, Variable
+from outlast.config.syntax import front_matter, jsonc
+from outlast.config.syntax.located import Table, read_text
+from outlast.errors import ConfigError
+from outlast.workspace import Workspace
+
+_PLAIN_PROBLEMS = {"extra_forbidden": "there is no such setting", "missing": "it is missing"} | dict.fromkeys(
+    ("model_type", "dict_type"), "it must be an object"
+)
+
+
+@dataclass(frozen=True)
+class Layer:
+    written: Table
+    """As in the file, with its references unfilled."""
+    table: Table
+    document: Document
+    in_project: bool
+    files_read: list[tuple[str, Path]]
+
+    def agents(self) -> Iterator[tuple[str, Table]]:
+        return _agents(self.table)
+
+
+def read_layer(
+    source: File | Variable, workspace: Workspace, environment: Mapping[str, str], warn: Callable[[str], None]
+) -> Layer:
+    references = References(
+        source.path.parent if isinstance(source, File) else workspace.directory, workspace, environment
+    )
+    if isinstance(source, Variable):
+        written = _from_variable(source.name, environment[source.name], warn)
+    elif source.kind == "json":
+        written = jsonc.parse(read_text(source.path), str(source.path), warn)
+    else:
+        written = _from_markdown(source)
+    table = written if isinstance(source, File) and source.kind != "json" else references.fill(written)
+    document = _validated(table)
+    _check_keys(table, warn)
+    for where, name in references.unset:
+        warn(f"{where}: {name} is not set, so {{env:{name}}} is empty.")
+    return Layer(written, table, document, isinstance(source, File) and source.in_project, references.files)
+
+
+def _from_variable(name: str, text: str, warn: Callable[[str], None]) -> Table:
+    return jsonc.parse(f'{{"permission": {text}\n}}' if name == "OPENCODE_PERMISSION" else text, name, warn)
+
+
+def _from_markdown(source: File) -> Table:
+    fields, body = front_matter.parse(read_text(source.path), str(source.path))
+    if body:
+        fields.put("prompt", body, max(fields.lines.values(), default=0) + 1)
+    agents, document = Table(fields.source), Table(fields.source)
+    agents.put(source.agent, fields, 1)
+    document.put(source.kind, agents, 1)
+    return document
+
+
+def _validated(table: Table) -> Document:
+    try:
+        return Document.model_validate(table)
+    except ValidationError as error:
+        lines = []
+        for item in error.errors(include_input=False)[:10]:
+            problem = _PLAIN_PROBLEMS.get(item["type"]) or item["msg"].removeprefix("Value error, ").replace(
+                "Input", "it"
+            )
+            lines.append(f"{table.where(*item['loc'])}: {'.'.join(map(str, item['loc']))}: {problem}.")
+        raise ConfigError("\n".join(lines)) from None
+
+
+def _agents(table: Table) -> Iterator[tuple[str, Table]]:
+    for key in schema.AGENT_TABLES:
+        yield from (table.get(key) or {}).items()
+
+
+def _check_keys(table: Table, warn: Callable[[str], None]) -> None:
+    known = [*Document.model_fields, *schema.RULE_KEYS, *schema.NOT_SUPPORTED, *schema.NOT_OURS]
+    for key in table:
+        if key not in known:
+            near = difflib.get_close_matches(key, known, n=1)
+            warn(f"{table.where(key)}: {json.dumps(key)} is ignored." + (f' Did you mean "{near[0]}"?' if near else ""))
+    if unused := [key for key in schema.NOT_SUPPORTED if table.get(key)]:
+        warn(f"{table.where(unused[0])}: outlast has no support for {', '.join(unused)}, and goes on without.")
+    for name, agent in _agents(table):
+        for key in agent.keys() - {*schema.RULE_KEYS, *schema.AgentSection.model_fields}:
+            if near := difflib.get_close_matches(key.lower(), schema.RULE_KEYS, n=1, cutoff=0.8):
+                raise agent.error([key], f'"{key}" is not read, so {name} would lack its rules. Write "{near[0]}".')
+            if key in ("edit", "write", "bash") or str(agent[key]) in ("allow", "ask", "deny"):
+                raise agent.error([key], f'the rule for "{key}" must be nested under "permission" or "tools".')

@@ -1,0 +1,98 @@
+"""What loads, and does not do what its author meant."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
+
+from outlast.errors import ConfigError
+from outlast.models import catalogue, default_model, route
+from outlast.models.providers import known
+from outlast.models.routes import listed
+from outlast.permissions.patterns import covers, is_catch_all, matches
+from outlast.settings import Rule, Secrets, Settings
+from outlast.transcript import ModelRef
+
+_WITH_PATTERNS = ("read", "edit", "write", "list", "glob", "grep", "bash", "task", "external_directory", "doom_loop")
+_WITHOUT_PATTERNS = ("todowrite", "question")
+_OPENCODE_ONLY = (
+    "skill",
+    "lsp",
+    "webfetch",
+    "websearch",
+    "codesearch",
+    "todoread",
+    "plan_enter",
+    "plan_exit",
+    "execute",
+)
+_PERMISSIONS = (*_WITH_PATTERNS, *_WITHOUT_PATTERNS, *_OPENCODE_ONLY)
+
+
+def rule_findings(rules: Sequence[Rule], agents: Collection[str], servers: Collection[str]) -> Iterator[str]:
+    """`rules` were written together. A later file, or an agent, overrides earlier rules on purpose."""
+    for rule in rules:
+        if problem := _never_applies(rule, agents, servers):
+            yield f"{rule.origin}: this rule can never apply: {problem}"
+    shadowed: defaultdict[Rule, list[Rule]] = defaultdict(list)
+    wide = [(index, rule) for index, rule in enumerate(rules) if "*" in rule.permission + rule.pattern]
+    for index, rule in enumerate(rules):
+        later = next((other for position, other in reversed(wide) if position > index and _shadows(other, rule)), None)
+        if later and later.action != rule.action:
+            shadowed[later].append(rule)
+    for later, (first, *others) in shadowed.items():
+        more = f" and {len(others)} more" if others else ""
+        yield (
+            f'{first.origin}: the rule {first.permission} "{first.pattern}"{more} can never apply. Last match wins, '
+            f'and {later.permission} "{later.pattern}" comes later ({later.origin}). Move that one up.'
+        )
+
+
+def _shadows(later: Rule, rule: Rule) -> bool:
+    return covers(later.permission, rule.permission) and covers(later.pattern, rule.pattern)
+
+
+def _never_applies(rule: Rule, agents: Collection[str], servers: Collection[str]) -> str | None:
+    name = rule.permission
+    if not any(matches(name, other) for other in _PERMISSIONS) and not name.startswith(tuple(servers)):
+        return f'there is no tool "{name}".{_suggestion(name.lower(), _PERMISSIONS)}'
+    if name in _WITHOUT_PATTERNS and not is_catch_all(rule.pattern):
+        return f'"{name}" takes no pattern.'
+    if name == "task" and not any(matches(rule.pattern, agent) for agent in agents):
+        return f'there is no agent "{rule.pattern}".{_suggestion(rule.pattern, agents)}'
+    if name == "external_directory" and not rule.pattern.startswith(("/", "~", "$", "*")):
+        return "outside directories are matched by their absolute paths."
+    return None
+
+
+def model_findings(settings: Settings, secrets: Secrets) -> Iterator[str]:
+    users: defaultdict[ModelRef, list[str]] = defaultdict(list)
+    try:
+        users[default_model(settings, secrets)].append("the default model")
+    except ConfigError as error:
+        yield str(error)
+    for agent in settings.agents.values():
+        for ref in filter(None, (agent.model, *agent.fallback)):
+            users[ref].append(f"agent {agent.name}")
+    for ref, names in users.items():
+        yield from (f"{', '.join(names)}: {problem}" for problem in _model_problems(ref, settings, secrets))
+
+
+def _model_problems(ref: ModelRef, settings: Settings, secrets: Secrets) -> Iterator[str]:
+    entry, built_in, provider = listed(ref, settings), known(ref.provider_id), settings.providers.get(ref.provider_id)
+    configured = list(provider.models) if provider else []
+    choices = [*configured, *(catalogue.names(built_in.protocol) if built_in else ())]
+    if entry is None and choices and ref.model_id not in configured:
+        yield f"the model {ref} is unknown, and so are its limits and price.{_suggestion(ref.model_id, choices)}"
+    if entry and "" < entry.retired_on <= date.today().isoformat():
+        yield f"{ref} was due to be retired on {entry.retired_on}." + (
+            f" Its successor is {entry.successor}." if entry.successor else ""
+        )
+    try:
+        route(ref, settings, secrets)
+    except ConfigError as error:
+        yield str(error)
+
+
+def _suggestion(name: str, choices: Collection[str]) -> str:
+    return "".join(f' Did you mean "{near}"?' for near in difflib.get_close_matches(name, choices, n=1))

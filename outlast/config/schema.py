@@ -1,0 +1,204 @@
+"""What a configuration file may hold. Where the dialects name one thing differently, V2's name comes first."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from outlast.transcript import JsonObject, ModelRef
+
+
+def _named(*names: str) -> Any:
+    return Field(None, validation_alias=AliasChoices(*names))
+
+
+def _model_name(name: str) -> str:
+    return str(ModelRef.parse(name))
+
+
+def _address(url: str) -> str:
+    if not url.strip().startswith(("http://", "https://")):
+        raise ValueError("it must begin with http:// or https://")
+    return url.strip()
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _by_id(value: object) -> object:
+    is_listed = isinstance(value, list) and all(isinstance(item, dict) and "id" in item for item in value)
+    return {item["id"]: item.get("settings", {}) for item in value} if isinstance(value, list) and is_listed else value
+
+
+ModelName = Annotated[str, AfterValidator(_model_name)]
+Address = Annotated[str, AfterValidator(_address)]
+Words = Annotated[list[str], BeforeValidator(_as_list)]
+Count = Annotated[int, Field(gt=0)]
+Amount = Annotated[float, Field(gt=0)]
+Price = Annotated[float, Field(ge=0)]
+Milliseconds = Annotated[float, Field(ge=0)]
+"""`false` reads as zero, which means no limit."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: Any) -> Any:
+        """An unset variable leaves an empty string, and an empty YAML key a null. Neither sets anything."""
+        return (
+            {key: value for key, value in given.items() if value not in (None, "")}
+            if isinstance(given, dict)
+            else given
+        )
+
+
+class OwnSection(Section, extra="forbid"):
+    """Under one of our own keys, an unknown one is a mistake: a misspelt limit must not be ignored."""
+
+
+class AgentSection(Section):
+    """Rules are read apart from this, to keep their order. Unknown fields are options for the model."""
+
+    name: str | None = None
+    description: str | None = None
+    mode: Literal["primary", "subagent", "all"] | None = None
+    model: ModelName | None = None
+    variant: str | None = None
+    fallback: Annotated[list[ModelName], BeforeValidator(_as_list)] | None = None
+    prompt: str | None = _named("system", "prompt")
+    temperature: float | None = None
+    top_p: float | None = None
+    steps: Count | None = _named("steps", "maxSteps")
+    disable: bool | None = _named("disabled", "disable")
+    hidden: bool | None = None
+    options: JsonObject = Field(default_factory=dict)
+
+
+class Limit(Section):
+    context: int | None = None
+    input: int | None = None
+    output: int | None = None
+
+
+class Cost(Section):
+    input: Price
+    output: Price
+    cache_read: Price | None = None
+    cache_write: Price | None = None
+
+
+class Modalities(Section):
+    input: list[str] | None = None
+
+
+class ModelSection(Section):
+    id: str | None = _named("modelID", "id")
+    name: str | None = None
+    limit: Limit = Field(default_factory=Limit)
+    cost: Cost | None = None
+    reasoning: bool | None = None
+    attachment: bool | None = None
+    modalities: Modalities = Field(default_factory=Modalities)
+    options: JsonObject = Field(default_factory=dict)
+    settings: JsonObject = Field(default_factory=dict)
+    body: JsonObject = Field(default_factory=dict)
+    headers: dict[str, str] = Field(default_factory=dict)
+    variants: Annotated[dict[str, JsonObject], BeforeValidator(_by_id)] = Field(default_factory=dict)
+
+
+class ProviderOptions(Section):
+    api_key: str | None = _named("apiKey", "api_key")
+    api_keys: list[str] | None = _named("apiKeys", "api_keys")
+    base_url: Address | None = _named("baseURL", "baseUrl", "base_url")
+    headers: dict[str, str] = Field(default_factory=dict)
+    timeout: Milliseconds | None = None
+    chunk_timeout: Milliseconds | None = _named("chunkTimeout", "chunk_timeout")
+
+
+class ProviderSection(Section):
+    name: str | None = None
+    npm: str | None = _named("package", "npm")
+    api: Address | None = None
+    env: Words = Field(default_factory=list)
+    options: ProviderOptions = Field(default_factory=ProviderOptions)
+    settings: ProviderOptions = Field(default_factory=ProviderOptions)
+    headers: dict[str, str] = Field(default_factory=dict)
+    body: JsonObject = Field(default_factory=dict)
+    models: dict[str, ModelSection] = Field(default_factory=dict)
+
+
+class ToolOutput(Section):
+    max_lines: Annotated[int, Field(ge=10)] | None = None
+    max_bytes: Annotated[int, Field(ge=1000)] | None = None
+
+
+class Durability(OwnSection):
+    on_unknown: Literal["continue", "suspend"] = "continue"
+
+
+class Control(OwnSection):
+    raw_signals: bool = True
+
+
+class RetriesSection(OwnSection):
+    attempts: Count | None = None
+    first_delay_seconds: Amount | None = None
+    max_delay_seconds: Amount | None = None
+
+
+class BudgetSection(OwnSection):
+    cost: Amount | None = None
+    tokens: Count | None = None
+    steps: Count | None = None
+    seconds: Amount | None = None
+
+
+class DelegationSection(OwnSection):
+    max_depth: Annotated[int, Field(ge=0, le=10)] | None = None
+    max_sessions: Annotated[int, Field(ge=0, le=1000)] | None = None
+
+
+class NotifySection(OwnSection):
+    command: (
+        Annotated[list[str], BeforeValidator(lambda line: ["sh", "-c", line] if isinstance(line, str) else line)] | None
+    ) = None
+    webhook: Address | None = None
+
+
+class Document(Section):
+    model: ModelName | None = None
+    default_agent: str | None = None
+    subagent_depth: Annotated[int, Field(ge=0, le=10)] | None = None
+    mode: dict[str, AgentSection] = Field(default_factory=dict)
+    agent: dict[str, AgentSection] = Field(default_factory=dict)
+    agents: dict[str, AgentSection] = Field(default_factory=dict)
+    provider: dict[str, ProviderSection] = Field(default_factory=dict)
+    providers: dict[str, ProviderSection] = Field(default_factory=dict)
+    enabled_providers: Words | None = None
+    disabled_providers: Words = Field(default_factory=list)
+    instructions: Words = Field(default_factory=list)
+    shell: str | None = None
+    tool_output: ToolOutput = Field(default_factory=ToolOutput)
+
+    fallback: Annotated[list[ModelName], BeforeValidator(_as_list)] = Field(default_factory=list)
+    pass_keys: Words = Field(default_factory=list)
+    durability: Durability = Field(default_factory=Durability)
+    control: Control = Field(default_factory=Control)
+    retries: RetriesSection = Field(default_factory=RetriesSection)
+    budget: BudgetSection = Field(default_factory=BudgetSection)
+    delegation: DelegationSection = Field(default_factory=DelegationSection)
+    notify: NotifySection = Field(default_factory=NotifySection)
+
+
+RULE_KEYS = ("tools", "permission", "permissions")
+AGENT_TABLES = ("mode", "agent", "agents")
+NOT_SUPPORTED = ("mcp", "lsp", "formatter", "plugin", "plugins", "command", "commands", "skills", "references")
+"""OpenCode's keys for abilities that outlast lacks."""
+NOT_OURS = (
+    *("$schema", "small_model", "compaction", "experimental", "snapshot", "snapshots", "attachment", "media"),
+    *("watcher", "server", "share", "autoshare", "autoupdate", "theme", "keybinds", "tui", "layout", "username"),
+    *("logLevel", "enterprise"),
+)
+"""OpenCode's keys that have no bearing here."""

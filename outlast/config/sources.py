@@ -1,0 +1,101 @@
+"""Where configuration is looked for, weakest first."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from outlast.errors import ConfigError
+from outlast.workspace import Workspace
+
+_OPENCODE = ("opencode.json", "opencode.jsonc")
+_OURS = ("outlast.json", "outlast.jsonc")
+_MANAGED = Path("/etc/opencode")
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    in_project: bool
+    """It came with the project, so it is not the person's own word."""
+    kind: Literal["json", "agent", "mode"] = "json"
+    agent: str = ""
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: Literal["OPENCODE_CONFIG_CONTENT", "OPENCODE_PERMISSION"]
+
+
+class Sources:
+    def __init__(self, workspace: Workspace, environment: Mapping[str, str]) -> None:
+        self._workspace = workspace
+        self._environment = environment
+        base = Path(environment.get("XDG_CONFIG_HOME") or workspace.user_home / ".config")
+        self.opencode_folder, self.outlast_folder = base / "opencode", base / "outlast"
+
+    @property
+    def project_folders(self) -> list[Path]:
+        """From the root down to the working directory."""
+        directory = self._workspace.directory
+        return [path for path in (*reversed(directory.parents), directory) if path.is_relative_to(self._workspace.root)]
+
+    @property
+    def personal_paths(self) -> list[Path]:
+        named = (*self._named("OPENCODE_CONFIG"), *self._named("OPENCODE_CONFIG_DIR"))
+        return [path.resolve() for path in (self.opencode_folder, self.outlast_folder, *named)]
+
+    def all(self) -> list[File | Variable]:
+        """A file that is reached by two ways counts once."""
+        found: dict[Path | str, File | Variable] = {}
+        for source in self._candidates():
+            if isinstance(source, File) and source.path.is_file():
+                found.setdefault(source.path.resolve(), source)
+            elif isinstance(source, Variable) and self._environment.get(source.name, "").strip():
+                found[source.name] = source
+        return list(found.values())
+
+    def _candidates(self) -> Iterator[File | Variable]:
+        home, project = self._workspace.user_home, self.project_folders
+        yield from _files(self.opencode_folder, ("config.json", *_OPENCODE), False)
+        for path in self._named("OPENCODE_CONFIG"):
+            if not path.is_file():
+                raise ConfigError(f"OPENCODE_CONFIG names {path}, and there is no such file.")
+            yield File(path, False)
+        for folder in project:
+            yield from _files(folder, _OPENCODE, True)
+        yield from _agents(self.opencode_folder, False)
+        # As in OpenCode, an outer `.opencode` wins over an inner one.
+        folders = [(folder / ".opencode", folder != home) for folder in reversed(project)]
+        folders += [(folder, False) for folder in (home / ".opencode", *self._named("OPENCODE_CONFIG_DIR"))]
+        for folder, in_project in folders:
+            yield from _files(folder, _OPENCODE, in_project)
+            yield from _agents(folder, in_project)
+
+        yield from _files(self.opencode_folder, _OURS, False)
+        yield from _files(self.outlast_folder, _OURS, False)
+        yield from _agents(self.outlast_folder, False)
+        for folder in project:
+            for place in (folder, folder / ".opencode", folder / ".outlast"):
+                yield from _files(place, _OURS, True)
+            yield from _agents(folder / ".outlast", True)
+
+        yield Variable("OPENCODE_CONFIG_CONTENT")
+        yield from _files(_MANAGED, _OPENCODE, False)
+        yield Variable("OPENCODE_PERMISSION")
+
+    def _named(self, variable: str) -> list[Path]:
+        value = self._environment.get(variable)
+        return [Path(self._workspace.resolve(value) if value.startswith("~") else value).absolute()] if value else []
+
+
+def _files(folder: Path, names: tuple[str, ...], in_project: bool) -> list[File]:
+    return [File(folder / name, in_project) for name in names]
+
+
+def _agents(folder: Path, in_project: bool) -> Iterator[File]:
+    for kind in ("agent", "mode"):
+        for place in (folder / kind, folder / f"{kind}s"):
+            for path in sorted(place.rglob("*.md")):
+                if not path.name.startswith("."):  # An editor's lock file, or macOS's `._` companion.
+                    yield File(path, in_project, kind, str(path.relative_to(place).with_suffix("")))

@@ -1,0 +1,1 @@
+"""From a file's text to values that remember their lines."""

@@ -1,0 +1,78 @@
+"""Markdown with YAML front matter. Common slips are mended; anything else is an error, never a loss of rules."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+
+import yaml
+
+from outlast.config.syntax.located import Table
+from outlast.errors import ConfigError
+from outlast.text import clean
+
+_OPENING = re.compile(r"\s*^---[ \t]*(yaml)?\n", re.MULTILINE)
+_CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
+_WILDCARD_KEY = re.compile(r"^( *)([*@!%&`].*?):(?= +\w+ *(#.*)?$| *$)")
+_PROSE = re.compile(r"^(description|prompt|system|name): +([^\s|>].*?) *$")
+_MOST_VALUES = 10_000  # Aliases can multiply a small file.
+
+
+def parse(text: str, source: str) -> tuple[Table, str]:
+    """The fields and the body."""
+    if not (opening := _OPENING.match(text)):
+        return Table(source), text.strip()
+    offset = opening[0].count("\n")
+    if not (closing := _CLOSING.search(text, opening.end())):
+        raise ConfigError(f"{source}:{offset}: the front matter is never closed. End it with a line of three dashes.")
+    header = "\n" * offset + text[opening.end() : closing.start()]
+    try:
+        root = _compose(header)
+        fields = _locate(root, source, itertools.count()) if root else Table(source)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else offset
+        raise ConfigError(f"{source}:{line}: the front matter is not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, RecursionError, ValueError):
+        raise ConfigError(f"{source}:{offset}: the front matter is not valid YAML.") from None
+    if not isinstance(fields, Table):
+        raise ConfigError(f"{source}:{offset + 1}: the front matter must be lines of `key: value`.")
+    return fields, text[closing.end() :].strip()
+
+
+def _compose(header: str) -> yaml.Node | None:
+    node: yaml.Node | None
+    try:
+        node = yaml.compose(header, yaml.SafeLoader)
+    except yaml.YAMLError:
+        node = yaml.compose("\n".join(map(_mended, header.split("\n"))), yaml.SafeLoader)
+    return node
+
+
+def _mended(line: str) -> str:
+    """Tabs for indentation, `*: deny`, and `description: Use when: x`."""
+    line = re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), line)
+    prose = _PROSE.match(line)
+    if prose and not (prose[2][0] in "'\"" and prose[2][0] == prose[2][-1]):
+        return f"{prose[1]}: {json.dumps(prose[2], ensure_ascii=False)}"
+    return _WILDCARD_KEY.sub(lambda key: f"{key[1]}{json.dumps(key[2], ensure_ascii=False)}:", line)
+
+
+def _locate(node: yaml.Node, source: str, counter: Iterator[int]) -> object:
+    if next(counter) > _MOST_VALUES:
+        raise ConfigError(f"{source}:{node.start_mark.line + 1}: the front matter has over {_MOST_VALUES:,} values.")
+    if isinstance(node, yaml.SequenceNode):
+        return [_locate(item, source, counter) for item in node.value]
+    if not isinstance(node, yaml.MappingNode):
+        is_text = node.tag.endswith((":str", ":timestamp", ":binary"))
+        return clean(node.value) if is_text else yaml.constructor.SafeConstructor().construct_object(node)
+    table = Table(source, node.start_mark.line + 1)
+    for key, value in node.value:
+        name, line = clean(str(key.value)), key.start_mark.line + 1
+        if name in table:
+            raise ConfigError(
+                f"{source}:{line}: {name!r} was given on line {table.lines[name]} already. Merge the two."
+            )
+        if name == "<<":
+            raise ConfigError(f"{source}:{line}: YAML's merge key is not read. Write the fields out.")
+        table.put(name, _locate(value, source, counter), line)
+    return table

@@ -1,0 +1,49 @@
+"""What the readers of JSON and of front matter share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from outlast.errors import ConfigError
+from outlast.text import clean
+
+FILE_BYTES = 1_000_000
+
+
+class Table(dict[str, Any]):
+    """An object as it was written: in order, and with the line of each key."""
+
+    def __init__(self, source: str, line: int = 1) -> None:
+        self.source = source
+        self.line = line
+        self.lines: dict[str, int] = {}
+
+    def put(self, key: str, value: object, line: int) -> None:
+        self[key], self.lines[key] = value, line
+
+    def where(self, *path: str | int) -> str:
+        """`file:line` of the value at this path, or of the nearest one around it."""
+        node: Any = self
+        line = self.line
+        for step in path:
+            if isinstance(node, Table) and step in node:
+                line, node = node.lines[str(step)], node[str(step)]
+            elif isinstance(node, list) and isinstance(step, int) and step < len(node):
+                node = node[step]
+                line = node.line if isinstance(node, Table) else line
+        return f"{self.source}:{line}"
+
+    def error(self, path: Sequence[str | int], problem: str) -> ConfigError:
+        return ConfigError(f"{self.where(*path)}: {problem}")
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > FILE_BYTES:
+            raise ConfigError(f"{path}: the file is over the limit of {FILE_BYTES:,} bytes.")
+        return clean(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"{path}: it cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise ConfigError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None

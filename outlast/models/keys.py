@@ -1,0 +1,36 @@
+"""Where provider keys are, so that they can be used, and kept from everything else."""
+
+import re
+
+from outlast.models.providers import KNOWN, known
+from outlast.settings import Secrets, Settings
+
+# A shorter one is a placeholder such as "ollama", and masking it would mangle ordinary text.
+_SHORTEST_SECRET = 12
+_CREDENTIAL_HEADER = re.compile("auth|key|token|secret", re.IGNORECASE)
+
+
+def variables_of(provider_id: str, settings: Settings) -> tuple[str, ...]:
+    configured, built_in = settings.providers.get(provider_id), known(provider_id)
+    return (configured and configured.key_variables) or (built_in.key_variables if built_in else ())
+
+
+def keys_of(provider_id: str, settings: Settings, secrets: Secrets) -> tuple[str, ...]:
+    if (connection := secrets.connections.get(provider_id)) and connection.api_keys:
+        return connection.api_keys
+    values = (secrets.environment.get(name, "").strip() for name in variables_of(provider_id, settings))
+    return tuple(filter(None, values))[:1]
+
+
+def key_variables(settings: Settings) -> set[str]:
+    built_in = {name for provider in KNOWN.values() for name in provider.key_variables}
+    return built_in | {name for provider in settings.providers.values() for name in provider.key_variables}
+
+
+def secret_values(settings: Settings, secrets: Secrets) -> set[str]:
+    values = {secrets.environment.get(name, "").strip() for name in key_variables(settings)}
+    for connection in secrets.connections.values():
+        values.update(connection.api_keys)
+        for headers in (connection.headers, *connection.model_headers.values()):
+            values.update(text.rpartition(" ")[2] for name, text in headers.items() if _CREDENTIAL_HEADER.search(name))
+    return {value for value in values if len(value) >= _SHORTEST_SECRET}

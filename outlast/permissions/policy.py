@@ -1,0 +1,57 @@
+"""All the rules that bind one session."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from outlast.permissions.access import Access, FileChange, FileRead, Search, ShellCommand, Use
+from outlast.permissions.files import FileRules
+from outlast.permissions.patterns import literal
+from outlast.permissions.rulebook import Rulebook
+from outlast.permissions.shell import check_line
+from outlast.permissions.verdict import Check, Verdict
+from outlast.settings import Rule
+from outlast.workspace import Workspace
+
+_PERMISSIONS_OF = {"apply_patch": ("edit", "write")}
+
+
+class Policy:
+    def __init__(
+        self,
+        rules: Sequence[Rule],
+        workspace: Workspace,
+        *,
+        grants: Sequence[Rule] = (),
+        plan_mode: bool = False,
+        subagent: bool = False,
+        readable: Sequence[Path] = (),
+        protected: Sequence[Path] = (),
+    ) -> None:
+        self.book = Rulebook(rules, grants, subagent)
+        self._files = FileRules(self.book, workspace, plan_mode, readable, protected)
+
+    def decide(self, accesses: Sequence[Access]) -> Verdict:
+        return Verdict(tuple(dict.fromkeys(check for access in accesses for check in self._check(access))))
+
+    def offers(self, tool: str) -> bool:
+        """False if no call of the tool could be allowed. The model is then not shown it."""
+        rules = (rule for name in _PERMISSIONS_OF.get(tool, (tool,)) for rule in self.book.in_force(name))
+        return any(rule.action != "deny" for rule in rules)
+
+    def may_read(self, path: Path) -> bool:
+        """For a search that has been allowed: false for a file that a rule singles out."""
+        check = self._files.named("read", path, always=None)
+        return check.action == "allow" or not check.rule or check.rule is self.book.in_force("read")[0]
+
+    def _check(self, access: Access) -> list[Check]:
+        match access:
+            case FileRead(path):
+                return self._files.read(path)
+            case FileChange():
+                return self._files.change(access)
+            case Search(tool, pattern, path):
+                return [*self._files.outside(path), self.book.check(tool, pattern, always="*")]
+            case ShellCommand():
+                return check_line(access, self._files)
+            case Use(permission, pattern):
+                return [self.book.check(permission, pattern, always=pattern if pattern == "*" else literal(pattern))]

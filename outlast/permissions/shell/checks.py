@@ -1,0 +1,179 @@
+"""Judges each command, redirection and path in a shell line."""
+
+import glob
+import itertools
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from outlast.permissions.access import FileChange, ShellCommand
+from outlast.permissions.files import FileRules
+from outlast.permissions.patterns import is_catch_all
+from outlast.permissions.shell import programs
+from outlast.permissions.shell.syntax import Command, Redirection, Unfamiliar, Word, parse
+from outlast.permissions.verdict import Check
+from outlast.settings import Rule
+
+_DEVICES = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d+)")
+_MOST_NESTED_SCRIPTS = 5
+_MOST_GLOB_MATCHES = 100
+_LONGEST_PATH = 1024
+
+
+def check_line(command: ShellCommand, files: FileRules) -> list[Check]:
+    checks = [*files.outside(command.directory), *_Line(files, command.directory, 0).checks(command.line)]
+    if not any(check.permission == "bash" for check in checks):  # Only assignments, redirections or `cd`.
+        whole = files.book.check("bash", command.line, always=None)
+        checks += [whole] if whole.action == "deny" else []
+    return checks
+
+
+def _is_specific(check: Check) -> bool:
+    return check.rule is None or not is_catch_all(check.rule.pattern)
+
+
+class _Line:
+    def __init__(self, files: FileRules, directory: Path, depth: int) -> None:
+        self._files = files
+        self._book = files.book
+        self._directories = [directory]
+        """One for each subshell that has been entered."""
+        self._depth = depth
+        self._edit_rule = self._book.in_force("edit")[0]
+
+    def checks(self, line: str) -> Iterator[Check]:
+        for piece in parse(line):
+            match piece:
+                case "enter subshell":
+                    self._directories.append(self._directories[-1])
+                case "leave subshell":
+                    self._directories.pop()
+                case Command() if piece.words:
+                    yield from self._command(piece)
+                case Redirection():
+                    yield from self._redirection(piece)
+                case Unfamiliar(what):
+                    yield from self._unsure(what)
+
+    def _command(self, command: Command) -> Iterator[Check]:
+        words = command.words
+        if words[0].text in ("cd", "pushd"):
+            yield from self._change_directory(words)
+            return
+        text = " ".join([*command.assignments, *(word.text for word in words)])
+        always = programs.lasting_pattern(command, text)
+        own = self._book.check("bash", text, always=always)
+        # A rule that allows `bash -c *` has allowed what is inside, unless another singles that out.
+        if self._depth == 0 or _is_specific(own):
+            yield own
+        if self._depth == 0 and own.action != "deny" and not programs.only_reads(command):
+            yield from self._possible_edit(own, always)
+        if not words[0].known:
+            yield from self._unsure("a command whose name is computed")
+        yield from self._other_spelling(command.written, own)
+        for variant in (words, *programs.wrapped(words)):
+            for spelling in programs.spellings(variant):
+                yield from self._other_spelling(spelling, own)
+            yield from self._script(programs.script(variant))
+            yield from self._changes(programs.changed_paths(variant))
+        yield from self._paths(words)
+
+    def _other_spelling(self, spelling: str, own: Check) -> Iterator[Check]:
+        """Another way to read the command can only tighten, and only by a rule that comes after its own."""
+        check = self._book.check("bash", spelling, always=None)
+        if spelling != own.pattern and check.action != "allow" and check.rule and _is_specific(check):
+            rules = self._book.about("bash")
+            is_same_command = spelling.startswith(own.pattern)
+            if not (is_same_command and own.rule in rules and rules.index(own.rule) >= rules.index(check.rule)):
+                yield check
+
+    def _possible_edit(self, own: Check, always: str | None) -> Iterator[Check]:
+        if self._files.plan_mode:
+            if self._book.subagent or not self._allows_on_purpose(own.rule, catch_all_counts=False):
+                yield Check("plan_mode", own.pattern, "ask", f"In plan mode, this may change files: {own.pattern}")
+        elif self._edit_rule.action == "deny" and not self._allows_on_purpose(own.rule, catch_all_counts=True):
+            reason = f"This agent may not edit ({self._edit_rule.origin}), and this may change files: {own.pattern}"
+            yield self._book.granted(Check("bash_without_edit", own.pattern, "ask", reason, None, always))
+
+    def _allows_on_purpose(self, rule: Rule | None, *, catch_all_counts: bool) -> bool:
+        if rule is None or rule.action != "allow" or rule.permission != "bash" or not rule.is_configured:
+            return False
+        return not is_catch_all(rule.pattern) or (catch_all_counts and rule.layer >= self._edit_rule.layer)
+
+    def _script(self, script: Word | None) -> Iterator[Check]:
+        if script and (not script.known or self._depth >= _MOST_NESTED_SCRIPTS):
+            yield from self._unsure("a script that cannot be read beforehand")
+        if script and self._depth < _MOST_NESTED_SCRIPTS:
+            yield from _Line(self._files, self._directories[-1], self._depth + 1).checks(script.text)
+
+    def _change_directory(self, words: Sequence[Word]) -> Iterator[Check]:
+        target = next((word for word in words[1:] if not re.fullmatch("-.+", word.text)), Word("~"))
+        if not target.known or target.text == "-":
+            yield from self._unsure("a folder that is computed")
+            return
+        self._directories[-1] = self._resolve(target.text)
+        yield from self._files.outside(self._directories[-1])
+
+    def _redirection(self, redirection: Redirection) -> Iterator[Check]:
+        target = redirection.target
+        if not target.known:
+            yield from self._unsure("a redirection to a file whose name is computed")
+        elif _DEVICES.fullmatch(target.text):
+            return
+        elif not redirection.writes:
+            yield from self._reading(self._resolve(target.text))
+        else:
+            for check in self._files.change(self._change_of(self._resolve(target.text))):
+                # Where a whole agent may not edit, a person may still let one command through.
+                softened = check.permission in ("edit", "write") and check.action == "deny" and not _is_specific(check)
+                yield replace(check, action="ask", always=None) if softened else check
+
+    def _changes(self, targets: Sequence[Word]) -> Iterator[Check]:
+        """Blanket rules have had their say on the command. Here count those about particular files."""
+        for path in itertools.chain.from_iterable(map(self._expand, targets)):
+            for check in self._files.change(self._change_of(path)):
+                if check.permission == "external_directory" or (
+                    check.permission != "plan_mode" and _is_specific(check)
+                ):
+                    yield check
+
+    def _paths(self, words: Sequence[Word]) -> Iterator[Check]:
+        name = programs.program(words)
+        for word in () if name in programs.TAKES_NO_PATHS else words[1:]:
+            value = word.text.partition("=")[2] if re.match(r"[\w-]+=", word.text) else word.text
+            for path in self._expand(Word(value, word.known)):
+                is_file = os.path.isfile(path)  # noqa: PTH113 - unlike pathlib, these never raise.
+                if name in programs.READS_FILES and is_file:
+                    yield from self._reading(path)
+                elif is_file and os.access(path, os.X_OK):
+                    continue  # A program to run, such as an interpreter.
+                # Many arguments merely look like paths: `grep /api/users`, `sed /start/d`.
+                elif os.path.lexists(path) or (len(path.parts) > 2 and os.path.lexists(path.parent)):
+                    yield from self._reading(path) if is_file and name in ("grep", "sed") else self._files.outside(path)
+
+    def _reading(self, path: Path) -> Iterator[Check]:
+        return (check for check in self._files.read(path) if check.permission != "read" or _is_specific(check))
+
+    def _unsure(self, what: str) -> Iterator[Check]:
+        """Where every command and every edit is allowed, nothing can be hiding."""
+        rules = [*self._book.in_force("bash"), *self._book.in_force("edit")]
+        if self._files.plan_mode or any(rule.action != "allow" for rule in rules):
+            yield Check("bash", what, "ask", f"The rules cannot be checked: the line has {what}.")
+
+    def _expand(self, word: Word) -> list[Path]:
+        if not word.known or not 0 < len(word.text) < _LONGEST_PATH or _DEVICES.fullmatch(word.text):
+            return []
+        path = self._resolve(word.text)
+        # One wildcard level at most, so that a check never walks a tree.
+        found = glob.iglob(path.name, root_dir=path.parent) if re.search(r"[*?]", path.name) else ()  # noqa: PTH207
+        names = itertools.islice(found, _MOST_GLOB_MATCHES)
+        return [self._resolve(str(path.parent / name)) for name in names] or [path]
+
+    def _resolve(self, text: str) -> Path:
+        return self._files.workspace.resolve(text if re.match("~(/|$)", text) else str(self._directories[-1] / text))
+
+    @staticmethod
+    def _change_of(path: Path) -> FileChange:
+        return FileChange(path, "change" if os.path.lexists(path) else "create")
