@@ -21,12 +21,12 @@ async def run_demo(outlast: Outlast) -> int:
         story.make_repository(folder)
         err.print(styled(("The model in this demo is a script. Temporal, the tools and the crash are real.", "bold")))
         provider = {"options": {"baseURL": model.url}, "models": {"demo": {}}}
-        configuration = json.dumps({"model": "scripted/demo", "provider": {"scripted": provider}})
+        settings = {"model": "scripted/demo", "provider": {"scripted": provider}, "retries": {"attempts": 1}}
         # A home of its own keeps the person's rules and keys out of it.
         environment = {
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": scratch,
-            "OPENCODE_CONFIG_CONTENT": configuration,
+            "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
         }
         job = await outlast.run(story.PROMPT, directory=folder, title="Demo (scripted model)", environment=environment)
         crash = asyncio.create_task(_kill_worker_during_last_test(outlast, folder))

@@ -46,7 +46,7 @@ class Request:
     body: dict[str, Any]
 
     def contents(self, role: str) -> list[Any]:
-        return [message["content"] for message in self.body["messages"] if message["role"] == role]
+        return [message.get("content") or "" for message in self.body["messages"] if message["role"] == role]
 
     @property
     def step(self) -> int:

@@ -60,7 +60,9 @@ def _file(way: Route, file: Attachment) -> Wire:
 def _step(way: Route, message: Message, info: AssistantMessage, ids: set[str]) -> Iterator[Wire]:
     own = (info.provider_id, info.model_id) == (way.ref.provider_id, way.ref.model_id)
     calls = [(_wire_id(way, call, own, ids), call) for call in message.calls]
-    reply: Wire = {"role": "assistant", "content": message.text if message.text.strip() else None}
+    # Hosted providers refuse blank text, and some local servers a message with no `content` at all.
+    blank = "" if way.protocol == "compatible" else None
+    reply: Wire = {"role": "assistant", "content": message.text if message.text.strip() else blank}
     if calls:
         reply["tool_calls"] = [_call(wire_id, call, own) for wire_id, call in calls]
     yield reply | (_reasoning(way, message) if own else {})
