@@ -35,7 +35,7 @@ class ModelRef(Shape):
         provider, _, rest = name.strip().partition("/")
         model, _, variant = rest.partition("#")
         if not provider or not model:
-            raise ValueError(f"{name!r} is not of the form provider/model, such as anthropic/claude-sonnet-5-5")
+            raise ValueError("a model is named as provider/model, such as anthropic/claude-sonnet-5-5")
         return cls(provider_id=provider, model_id=model, variant=variant or None)
 
     def __str__(self) -> str:

@@ -1,4 +1,64 @@
+import os
+
+import pytest
 from hypothesis import settings
+
+from outlast.clients.demo.scripted import ScriptedModel
+from outlast.clients.sdk import Outlast
+from tests.support import postgres
+from tests.support.desk import Desk
+from tests.support.lab import Lab
+from tests.support.stack import Stack
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _apart_from_the_real_home(tmp_path_factory):
+    """No test may reach the stack, the database or the keys of whoever runs the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            is_ours = name.startswith(("OUTLAST_", "OPENCODE_", "TEMPORAL_", "OTEL_"))
+            if (is_ours and name not in ("OUTLAST_CACHE", "OUTLAST_CONDA_CHANNEL")) or name.endswith("_API_KEY"):
+                patch.delenv(name)
+        patch.setenv("OUTLAST_HOME", str(tmp_path_factory.mktemp("unused-home")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres.Server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory):
+    """One for each test process. A test that kills a part of it leaves the supervisor to mend that."""
+    with Stack(tmp_path_factory.mktemp("stack")) as shared:
+        yield shared
+
+
+@pytest.fixture
+def own_stack(tmp_path_factory):
+    """Not started."""
+    with Stack(tmp_path_factory.mktemp("stack")) as own:
+        yield own
+
+
+@pytest.fixture
+def desk(tmp_path):
+    return Desk(tmp_path)
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel(lambda _: pytest.fail("This test has no script.")) as server:
+        yield server
+
+
+@pytest.fixture
+async def lab(stack, model, tmp_path):
+    await stack.up()
+    async with Outlast.open(stack.home) as outlast, Lab(stack, outlast, model, tmp_path) as opened:
+        yield opened

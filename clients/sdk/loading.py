@@ -48,4 +48,4 @@ def parse_model(name: str | None) -> ModelRef | None:
     try:
         return None if name is None else ModelRef.parse(clean(name))
     except ValueError as error:
-        raise UsageError(f"The model {error}.") from None
+        raise UsageError(f"There is no model {name!r}: {error}.") from None

@@ -1,6 +1,5 @@
 """Starting and watching jobs."""
 
-import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -93,7 +92,8 @@ def _prompt(words: tuple[str, ...]) -> str:
         return " ".join(words)
     if sys.stdin is None or (sys.stdin.isatty() and not words):
         raise UsageError('Say what the agent should do: outlast run "fix the failing test"')
-    return io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace").read(TEXT_LIMIT + 1)
+    with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as piped:
+        return piped.read(TEXT_LIMIT + 1)
 
 
 async def _latest_session(outlast: "Outlast", directory: str | None) -> str:

@@ -1,0 +1,21 @@
+import asyncio
+import importlib
+import sys
+
+NAMES = ("steps", "recovery")
+
+
+async def main(names):
+    if unknown := set(names) - set(NAMES):
+        sys.exit(f"There is no benchmark {', '.join(unknown)}. There are: {', '.join(NAMES)}.")
+    missed = False
+    for name in names:
+        module = importlib.import_module(f"benchmarks.{name}")
+        print(f"{name}: {module.__doc__}", flush=True)
+        async for figure in module.measure():
+            print(figure, flush=True)
+            missed |= figure.missed
+    return int(missed)
+
+
+sys.exit(asyncio.run(main(sys.argv[1:] or NAMES)))

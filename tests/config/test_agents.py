@@ -1,0 +1,70 @@
+"""Agents in markdown, and the `tools` switches."""
+
+import pytest
+
+from outlast.errors import ConfigError
+
+FILE = ".opencode/agents/team/checker.md"
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "description: Use when: it matters\npermission:\n  bash:\n    '*': deny",
+        "description: 'Use when: it matters'\npermission:\n  bash:\n    *: deny",
+        "description: >-\n  Use when:\n  it matters\ntools:\n\tbash: false",
+        '# A comment\ndescription: "Use when: it matters"\npermission: deny',
+    ],
+)
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_common_slips_load_with_their_rules(desk, header, ending):
+    desk.write(FILE, f"\ufeff---\nmode: subagent\n{header}\n---\nCheck it.\n".replace("\n", ending))
+    agent = desk.load().settings.agents["team/checker"]
+    assert (agent.mode, agent.description, agent.prompt) == ("subagent", "Use when: it matters", "Check it.")
+    assert desk.action("bash", "ls", "team/checker") == "deny"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("---\npermission:\n  edit: deny\npermission:\n  bash: deny\n---\n", ":4: 'permission' was given on line 2"),
+        ("---\nmode: subagent\npermission:\n  edit: deny\nBody", ":1: the front matter is never closed"),
+        ("---\npermission: [\n---\n", ":3: the front matter is not valid YAML"),
+        ("---\npermision:\n  edit: deny\n---\n", ':2: "permision" is not read'),
+        ("---\npermission:\nedit: deny\n---\n", ":3: .* must be nested"),
+        ("---\ntools: Read, Grep\n---\n", ":2: .*true or false"),
+    ],
+)
+def test_an_agent_is_never_loaded_without_its_rules(desk, text, message):
+    desk.write(FILE, text)
+    with pytest.raises(ConfigError, match=f"checker.md{message}"):
+        desk.load()
+
+
+def test_a_file_with_no_front_matter_is_a_prompt(desk):
+    desk.write(".opencode/agent/review.md", "Review the code.")
+    desk.write(".opencode/modes/teach.md", "Explain.")
+    agents = desk.load().settings.agents
+    assert (agents["review"].prompt, agents["review"].mode, agents["teach"].mode) == (
+        "Review the code.",
+        "all",
+        "primary",
+    )
+
+
+@pytest.mark.parametrize(
+    ("rules", "create", "change"),
+    [
+        ({"tools": {"write": True, "edit": False}}, "allow", "deny"),
+        ({"tools": {"edit": False, "write": True}}, "allow", "deny"),
+        ({"permission": {"write": "allow", "edit": "deny"}}, "allow", "deny"),
+        ({"tools": {"edit": False}}, "deny", "deny"),
+        ({"permission": {"edit": "deny"}}, "deny", "deny"),
+        ({"tools": {"write": False}}, "deny", "deny"),
+        ({"permission": {"write": "deny"}}, "deny", "allow"),
+        ({"tools": {"edit": False}, "permission": {"edit": "ask"}}, "ask", "ask"),
+    ],
+)
+def test_write_without_edit_means_new_files_only(desk, rules, create, change):
+    desk.write("opencode.json", {"agent": {"x": rules}})
+    assert (desk.action("write", "f", "x"), desk.action("edit", "f", "x")) == (create, change)

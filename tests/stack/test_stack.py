@@ -1,0 +1,71 @@
+"""The embedded stack's life."""
+
+import asyncio
+import socket
+
+import psutil
+
+from outlast.clients.sdk import Outlast
+from tests.support.lab import Lab
+from tests.support.scripts import bash, task
+from tests.support.stack import is_alive
+
+
+def servers_of(stack):
+    database = str(stack.home / "temporal.db")
+    return [process for process in psutil.process_iter(["cmdline"]) if database in (process.info["cmdline"] or ())]
+
+
+async def test_eight_commands_at_once_bring_up_one_stack_and_all_finish(own_stack, model, tmp_path):
+    lab = Lab(own_stack, None, model, tmp_path)
+    lab.script(bash("echo x >>f"))
+    runs = await asyncio.gather(*(lab.cli("run", "go") for _ in range(8)))
+
+    assert [(ran.code, ran.out) for ran in runs] == [(0, "Done.\n")] * 8
+    assert sum("Starting Temporal and the worker" in ran.err for ran in runs) == 1
+    status = (await lab.cli("status", "--json")).json
+    assert [server.pid for server in servers_of(own_stack)] == [status["temporal"]["pid"]]
+    assert lab.read("f") == "x\n" * 8 and own_stack.home.stat().st_mode & 0o777 == 0o700
+    listening = servers_of(own_stack)[0].net_connections()
+    assert {item.laddr.ip for item in listening if item.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+
+    await own_stack.down()
+    assert not any(is_alive(process["pid"]) for process in (status["temporal"], *status["workers"]))
+    with socket.create_server(("127.0.0.1", own_stack.state.port)):
+        await own_stack.up()
+        assert own_stack.state.address != status["temporal"]["address"]
+
+
+async def test_the_next_command_replaces_a_supervisor_that_was_killed(lab):
+    before = lab.stack.state
+    await lab.stack.kill("supervisor")
+    await lab.stack.up()
+    await lab.run("Fine.")
+    assert not is_alive(before.worker) and len(servers_of(lab.stack)) == 1 and lab.stack.state.ui == before.ui
+
+
+async def test_a_temporal_that_cannot_start_is_reported(own_stack, tmp_path):
+    broken = tmp_path / "temporal"
+    broken.write_text("#!/bin/sh\necho 'cannot open the database' >&2\nexit 1\n")
+    broken.chmod(0o755)
+    ran = await own_stack.cli("up", env={"PATH": f"{tmp_path}:{own_stack.environment['PATH']}"})
+    assert ran.code == 1 and "Temporal does not start" in ran.err and "cannot open the database" in ran.err
+    assert not (await own_stack.cli("status", "--json")).json["up"]
+
+
+async def test_doctor_says_what_to_set_and_starts_nothing(own_stack, tmp_path):
+    keyless = await own_stack.cli("doctor", cwd=tmp_path)
+    ready = await own_stack.cli("doctor", cwd=tmp_path, env={"ANTHROPIC_API_KEY": "key"})
+    assert (keyless.code, ready.code, own_stack.state) == (1, 0, None)
+    assert "Set one of ANTHROPIC_API_KEY" in keyless.out and "model anthropic/" in ready.out
+
+
+async def test_a_job_runs_on_postgresql(own_stack, postgres_server, model, tmp_path, monkeypatch):
+    own_stack.environment["OUTLAST_DATABASE_URL"] = url = postgres_server.new_database()
+    monkeypatch.setenv("OUTLAST_DATABASE_URL", url)
+    await own_stack.up()
+    async with Outlast.open(own_stack.home) as outlast, Lab(own_stack, outlast, model, tmp_path) as lab:
+        lab.script(go=[[task("work"), task("work")]], work=[bash(r"echo x >>f; printf 'a\0'")])
+        own_stack.arm("tool.ran")
+        await lab.finish(await lab.start())
+        assert lab.read("f") == "x\nx\n" and not (own_stack.home / "outlast.db").exists()

@@ -1,0 +1,197 @@
+"""One suite, on both databases."""
+
+import asyncio
+import sys
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from outlast.errors import ConfigError, OutlastError, UsageError
+from outlast.jobs import inputs
+from outlast.store import Fenced, Store
+from outlast.store.dialects import dialect_for
+from outlast.store.inbox import Input
+from outlast.store.records import Session
+from outlast.store.schema import metadata
+from outlast.store.store import StoreUnavailable
+from outlast.text import clean
+from outlast.transcript import ModelRef
+from outlast.workspace import Workspace
+from tests.support.stack import run_command
+
+ROOT = "ses_root"
+COUNTER = """
+import asyncio, sys
+from outlast.store import Store
+def add_one(tx):
+    tx.sessions.change("ses_root", step=tx.sessions.get("ses_root").step + 1)
+    tx.sessions.announce("ses_root")
+async def main():
+    store = await Store.open(sys.argv[1])
+    for _ in range(int(sys.argv[2])):
+        await store.write("ses_root", add_one)
+asyncio.run(main())
+"""
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'a ?#% name.db'}"
+    return request.getfixturevalue("postgres_server").new_database()
+
+
+@pytest.fixture
+async def store(url):
+    opened = await Store.open(url)
+    await add(opened, ROOT)
+    yield opened
+    opened.close()
+
+
+async def add(store, session_id, parent_id=None):
+    session = Session(
+        id=session_id,
+        parent_id=parent_id,
+        root_id=ROOT if parent_id else session_id,
+        title="t",
+        agent="build",
+        model=ModelRef.parse("a/b"),
+        workspace=Workspace(directory="/w", root="/w", user_home="/h"),
+        created=1,
+    )
+    await store.write(session_id, lambda tx: tx.sessions.add(session))
+
+
+async def say(store, words):
+    await store.write(ROOT, inputs.say, ROOT, Input(key="", text=words))
+
+
+async def test_the_migrations_build_the_schema_that_the_code_uses(store, url):
+    with dialect_for(url).reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+async def test_a_newer_schema_is_refused(store, url):
+    with dialect_for(url).migrating() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(OutlastError, match="Upgrade outlast"):
+        await Store.open(url)
+
+
+async def test_eight_processes_migrate_and_write_at_once(url):
+    async def eight(writes):
+        runs = await asyncio.gather(*(run_command(sys.executable, "-c", COUNTER, url, writes) for _ in range(8)))
+        assert [(ran.code, ran.err) for ran in runs] == [(0, "")] * 8
+
+    await eight(0)
+    store = await Store.open(url)
+    await add(store, ROOT)
+    await eight(20)
+    assert (await store.read(lambda tx: tx.sessions.get(ROOT))).step == 160
+    store.close()
+
+
+@pytest.mark.parametrize(
+    "words", ["한글 😀 '; DROP TABLE parts; --", clean("a\0b\ud800"), "long " * 100_000, "\\u0000"], ids=len
+)
+async def test_text_comes_back_as_it_went_in(store, words):
+    await say(store, words)
+    await store.write(ROOT, lambda tx: tx.sessions.change(ROOT, title=words))
+    messages, session = await store.read(lambda tx: (tx.transcripts.of(ROOT), tx.sessions.get(ROOT)))
+    assert (messages[0].text, session.title) == (words, words)
+
+
+async def test_a_transaction_that_fails_changes_nothing(store):
+    def half(tx):
+        inputs.say(tx, ROOT, Input(key="", text="lost"))
+        raise UsageError("no")
+
+    with pytest.raises(UsageError):
+        await store.write(ROOT, half)
+    assert await store.read(lambda tx: (tx.transcripts.of(ROOT), tx.events.position())) == ([], 0)
+
+
+async def test_a_later_claim_fences_an_earlier_one(store):
+    await store.write(ROOT, lambda tx: tx.ledger.plan("k", ROOT, "tool", "request"))
+    first = await store.write(ROOT, lambda tx: tx.ledger.claim(tx.ledger.find("k", 10), 10))
+    second = await store.write(ROOT, lambda tx: tx.ledger.claim(tx.ledger.find("k", 20), 20))
+    for stale in (lambda tx: tx.ledger.finish(first), lambda tx: tx.ledger.find("k", 15)):
+        with pytest.raises(Fenced):
+            await store.write(ROOT, stale)
+    await store.write(ROOT, lambda tx: tx.ledger.finish(second))
+    with pytest.raises(Fenced):
+        await store.write(ROOT, lambda tx: tx.ledger.record(second, None, "claimed"))
+    assert await store.read(lambda tx: (tx.ledger.find("k").state, tx.ledger.open(ROOT))) == ("done", [])
+
+
+async def test_the_inbox_takes_a_key_once_even_after_it_was_admitted(store):
+    async def enqueue(key):
+        return await store.write(ROOT, inputs.enqueue, ROOT, Input(key=key, text=key))
+
+    assert sorted(await asyncio.gather(*[enqueue("b") for _ in range(5)])) == [False] * 4 + [True]
+    assert await enqueue("a")
+    await store.write(ROOT, lambda tx: inputs.admit(tx, ROOT, inputs.ready(tx, ROOT)))
+    assert not await enqueue("b")
+    assert [message.text for message in await store.read(lambda tx: tx.transcripts.of(ROOT))] == ["b", "a"]
+
+
+async def test_a_follower_misses_no_event_while_many_write(store):
+    names = [f"ses_{number}" for number in range(6)]
+    writing = asyncio.gather(
+        *(
+            store.write(name, lambda tx, n=n: tx.events.append(ROOT, "part", str(n)))
+            for n, name in enumerate(names * 20)
+        )
+    )
+    seen = []
+    while len(seen) < 120:
+        was_over = writing.done()
+        new = await store.read(lambda tx: tx.events.after(ROOT, seen[-1].seq if seen else 0, 500))
+        assert new or not was_over
+        seen += new
+    assert sorted(int(event.ref) for event in seen) == list(range(120))
+
+
+async def test_deltas_go_when_their_part_is_complete_and_their_numbers_are_not_reused(store):
+    await say(store, "x")
+    (part,) = (await store.read(lambda tx: tx.transcripts.of(ROOT)))[0].parts
+    await store.write(ROOT, lambda tx: (tx.transcripts.stream(part, "a"), tx.transcripts.stream(part, "b")))
+    streamed, position = await store.read(lambda tx: (tx.events.streamed(part.id), tx.events.position()))
+    await store.write(ROOT, lambda tx: tx.transcripts.replace_part(part))
+    left, later = await store.read(lambda tx: (tx.events.streamed(part.id), tx.events.after(ROOT, position, 9)))
+    assert (streamed, left, [event.type for event in later]) == ("ab", "", ["part"])
+
+
+async def test_sessions_are_found_by_prefix_and_by_tree(store):
+    for session_id, parent_id in (("ses_a1", ROOT), ("ses_a2", ROOT), ("ses_b", "ses_a1")):
+        await add(store, session_id, parent_id)
+    below, above = await store.read(lambda tx: (tx.sessions.subtree("ses_a1"), tx.sessions.lineage("ses_b")))
+    assert [session.id for session in below + above] == ["ses_a1", "ses_b", "ses_b", "ses_a1", ROOT]
+    assert (await store.read(lambda tx: tx.sessions.lookup("b"))).id == "ses_b"
+    for prefix, words in (("a", "2 session ids"), ("%", "No session"), ("", "No session")):
+        with pytest.raises(UsageError, match=words):
+            await store.read(lambda tx, prefix=prefix: tx.sessions.lookup(prefix))
+
+
+async def test_an_outage_is_reported_without_the_password_and_passes(postgres_server):
+    store = await Store.open(postgres_server.new_database().replace("postgres@", "postgres:hunter2@"))
+    await add(store, ROOT)
+    postgres_server.crash()
+    try:
+        with pytest.raises(StoreUnavailable) as outage:
+            await say(store, "lost")
+    finally:
+        postgres_server.start()
+    await say(store, "kept")
+    assert "hunter2" not in str(outage.value)
+    assert [message.text for message in await store.read(lambda tx: tx.transcripts.of(ROOT))] == ["kept"]
+    store.close()
+
+
+@pytest.mark.parametrize("address", ["mysql://host/db", "not a url"])
+async def test_another_kind_of_address_is_refused(address):
+    with pytest.raises(ConfigError, match="OUTLAST_DATABASE_URL must look like"):
+        await Store.open(address)

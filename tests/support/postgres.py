@@ -1,0 +1,60 @@
+"""A private PostgreSQL server: from PATH, else from conda-forge."""
+
+import asyncio
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from outlast import programs
+from outlast.workers.stack.dev_server import free_port
+
+# It refuses to run as root.
+USER = "nobody" if os.geteuid() == 0 else None
+
+
+def _programs():
+    with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor() as thread:
+        if USER:  # Root's own cache is closed to others.
+            patch.setenv("OUTLAST_CACHE", str(Path(tempfile.gettempdir(), "outlast-test-programs")))
+        initdb = thread.submit(asyncio.run, programs.ensure(programs.Program("initdb", "postgresql"))).result()
+    return initdb.parent
+
+
+class Server:
+    def __enter__(self):
+        self._programs = _programs()
+        self._folder = Path(tempfile.mkdtemp(prefix="outlast-pg-"))
+        self._port = free_port()
+        if USER:
+            shutil.chown(self._folder, USER)
+        self._run("initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.crash()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-p {self._port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c max_connections=300"
+        self._run("pg_ctl", "start", "--wait", "--options", options, "--log", self._folder / "log")
+
+    def crash(self):
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def new_database(self):
+        name, server = f"test_{secrets.token_hex(6)}", f"postgresql://postgres@127.0.0.1:{self._port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, *arguments, "-D", self._folder / "data"]
+        subprocess.run(command, user=USER, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)

@@ -1,0 +1,121 @@
+"""An embedded stack in a home of its own, and the means to harm it."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+import psutil
+
+from outlast import temporal
+from outlast.home import Home
+from outlast.workers.stack.state import read_state
+from tests.support.waiting import until
+
+OUTLAST = [sys.executable, "-P", "-m", "outlast.clients.cli"]
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self
+        return json.loads(self.out)
+
+
+async def run_command(*command, env=None, cwd=None, stdin=b""):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process = await asyncio.create_subprocess_exec(*map(str, command), env=env, cwd=cwd, **pipes)
+    try:
+        out, err = await process.communicate(stdin)
+    finally:
+        if process.returncode is None:
+            process.kill()
+    return Ran(process.returncode, out.decode(), err.decode())
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Stack:
+    def __init__(self, folder):
+        self.home = folder / "home"
+        self._faults = folder / "faults"
+        self._faults.mkdir()
+        self.environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(folder),
+            "OUTLAST_HOME": str(self.home),
+            "OUTLAST_FAULTS": str(self._faults),
+            "OUTLAST_CACHE": os.environ.get("OUTLAST_CACHE") or str(platformdirs.user_cache_path("outlast")),
+        }
+        # What a closed network needs to reach conda-forge.
+        passed = ("OUTLAST_CONDA_CHANNEL", "SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "https_proxy", "NO_PROXY")
+        self.environment |= {name: os.environ[name] for name in passed if name in os.environ}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        subprocess.run([*OUTLAST, "down"], env=self.environment, check=True, capture_output=True)
+
+    @property
+    def state(self):
+        return read_state(Home.open(self.home))
+
+    async def cli(self, *arguments, env=None, **options):
+        return await run_command(*OUTLAST, *arguments, env=self.environment | (env or {}), **options)
+
+    async def up(self):
+        if not (self.state and self.state.is_up()):
+            started = await self.cli("up")
+            assert started.code == 0, started
+
+    async def down(self):
+        assert (await self.cli("down")).code == 0
+
+    async def temporal_cli(self, *arguments):
+        state = self.state
+        ran = await run_command(state.binary, *arguments, "--address", state.address, env=self.environment)
+        assert ran.code == 0, ran
+        return ran
+
+    async def workflow(self, session_id):
+        return (await temporal.connect(self.state.address)).get_workflow_handle(session_id)
+
+    async def kill(self, part):
+        """`kill -9` the worker, Temporal or the supervisor."""
+        await until(lambda: self.state.is_up(), "the stack")
+        pid = getattr(self.state, part)
+        os.kill(pid, signal.SIGKILL)
+        await until(lambda: not is_alive(pid), f"the {part} to die")
+
+    def arm(self, point, action="KILL"):
+        """The worker that next reaches this point is killed, or stopped."""
+        staged = self._faults / "staged"
+        staged.write_text(action)
+        Path(self._faults, f"{point}.hit").unlink(missing_ok=True)
+        staged.rename(self._faults / point)
+
+    def fired(self, point):
+        return Path(self._faults, f"{point}.hit").exists()
+
+    def disarm(self):
+        for fault in self._faults.iterdir():
+            fault.unlink()
+
+    def log(self):
+        return (self.home / "logs" / "worker.log").read_text()

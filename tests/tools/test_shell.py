@@ -1,0 +1,95 @@
+"""bash, and the keeper under it."""
+
+import os
+import re
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from outlast.activities.keeper import Ending, Keeper, Launch
+from outlast.clients.sdk import Delta
+from tests.support.scripts import bash, call, gated
+from tests.support.stack import is_alive
+from tests.support.waiting import until
+
+
+async def test_output_exit_code_and_folder(lab):
+    lab.write("sub/f")
+    results = await lab.results(
+        bash("echo out; echo err >&2; exit 7"),
+        bash("pwd", workdir="sub"),
+        bash("true", workdir="missing"),
+        bash("kill -SEGV $$"),
+    )
+    assert results[:2] == ["out\nerr\nExit code: 7", f"{lab.folder}/sub\nExit code: 0"]
+    assert "there is no folder" in results[2] and "Ended by signal 11" in results[3]
+
+
+async def test_a_background_child_that_holds_the_pipe_does_not_hold_the_call(lab):
+    result = await lab.result(bash("sleep 600 & echo $! >a; setsid sleep 600 & echo $! >b; echo back"))
+    children = [int(lab.read(name)) for name in "ab"]
+    assert result == "back\nExit code: 0" and all(map(is_alive, children))
+    for child in children:
+        os.kill(child, signal.SIGKILL)
+
+
+async def test_a_timeout_ends_the_command_and_its_children_even_if_they_ignore_the_request(lab):
+    result = await lab.result(bash("trap '' TERM; sleep 600 & echo $! >child; echo began; wait", timeout=500))
+    assert result.startswith("began\nTimed out after 500 ms")
+    await until(lambda: not is_alive(int(lab.read("child"))), "the child to end")
+
+
+async def test_a_command_that_wants_a_terminal_fails_at_once(lab):
+    lab.commit_all()
+    typed, terminal, password, paged = await lab.results(
+        bash("read line; echo got:$?"),
+        bash("cat </dev/tty"),
+        bash("printf 'protocol=https\\nhost=example.invalid\\n' | git credential fill"),
+        bash("git -p log --format=%s"),
+    )
+    assert typed.startswith("got:1") and terminal.endswith("Exit code: 1")
+    assert "terminal prompts disabled" in password and paged == "Begin\nExit code: 0"
+
+
+async def test_huge_output_is_capped_on_disk_and_cut_for_the_model(lab):
+    result = await lab.result(bash("echo first; yes 'a line of filler' | head -c 200000000; echo; echo last"))
+    saved = Path(re.search(r"saved output: (\S+)\]", result)[1])
+    assert result.startswith("first\n") and result.endswith("last\nExit code: 0") and len(result) < 52_000
+    assert saved.stat().st_size < 5_000_000 and "bytes of output were not kept" in saved.read_text()
+
+
+async def test_the_agent_can_read_what_was_cut_without_asking(lab):
+    def read_the_middle(request):
+        saved = re.search(r"saved output: (\S+)\]", request.contents("tool")[0])[1]
+        return call("read", filePath=saved, offset=5000, limit=1)
+
+    await lab.run(bash("seq 10000"), read_the_middle)
+    assert "\n5000\n" not in lab.told[0] and lab.told[1].startswith("5000: 5000")
+
+
+async def test_output_can_be_watched_while_the_command_runs(lab):
+    lab.script(bash(f"echo live; {gated()}"))
+    job = await lab.start()
+    seen = []
+    async for update in job.follow():
+        if isinstance(update, Delta):
+            seen.append(update.text)
+            lab.write("go")
+    assert seen[0] == "live\n"
+
+
+async def test_of_many_keepers_started_at_once_one_runs_the_command(tmp_path):
+    keeper = Keeper(tmp_path / "keeper")
+    keeper.prepare()
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(keeper.start, [Launch(["/bin/sh", "-c", "echo x >>f"], tmp_path, {})] * 8))
+    await until(lambda: keeper.state() == Ending(0), "the command to end")
+    assert (tmp_path / "f").read_text() == "x\n"
+
+
+def test_a_keeper_that_was_stopped_before_it_began_never_runs(tmp_path):
+    keeper = Keeper(tmp_path / "keeper")
+    keeper.prepare()
+    keeper.stop()
+    keeper.start(Launch(["/bin/sh", "-c", "echo x >>f"], tmp_path, {}))
+    assert keeper.state() == "unknown" and not (tmp_path / "f").exists()
