@@ -52,7 +52,7 @@ async def test_the_lead_delegates_to_each_specialist_on_its_own_model(lab, team)
     )
     job = await lab.finish(await lab.start())
 
-    lead, coder, scribe = "claude-sonnet-5-5", "openai/gpt-5.1-codex", "openai/gpt-5-mini"
+    lead, coder, scribe = "claude-sonnet-5-5", "openai/gpt-5.6-sol", "openai/gpt-6.1-terra"
     models = [request.body["model"] for request in lab.model.requests]
     assert models == [lead, coder, coder, lead, lead, lead, lead, scribe, scribe, lead]
     assert [output.split("\n")[1] for output in await outputs_of(job)] == ["Changed.", "Clean.", "Recorded."]

@@ -149,7 +149,7 @@ async def test_a_follower_misses_no_event_while_many_write(store):
     seen = []
     while len(seen) < 120:
         was_over = writing.done()
-        new = await store.read(lambda tx: tx.events.after(ROOT, seen[-1].seq if seen else 0, 500))
+        new = await store.read(lambda tx, position: tx.events.after(ROOT, position, 500), seen[-1].seq if seen else 0)
         assert new or not was_over
         seen += new
     assert sorted(int(event.ref) for event in seen) == list(range(120))

@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator
 import litellm
 
 from outlast.activities.model.exchange import CHARACTERS_A_TOKEN, Completion, Delta, Prompt, ProviderError
+from outlast.activities.model.provider.accounting import NoAccounting
 from outlast.activities.model.provider.assembly import Assembly
 from outlast.activities.model.provider.errors import explain
 from outlast.activities.model.provider.messages import result_text
@@ -46,7 +47,7 @@ async def stream(way: Route, prompt: Prompt, api_key: str | None) -> AsyncGenera
     arguments = arguments_for(way, prompt, api_key)
     try:
         async with asyncio.timeout_at(deadline):
-            response = await litellm.acompletion(**arguments)
+            response = await litellm.acompletion(**arguments, litellm_logging_obj=NoAccounting(way.wire_id))
         while True:
             async with asyncio.timeout_at(deadline):
                 chunk = await anext(response, None)
