@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from outlast.activities.model.history import Histories
+from outlast.activities.model.context.history import Histories
 from outlast.home import Home
 from outlast.store import Store
 

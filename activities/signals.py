@@ -14,7 +14,7 @@ from outlast.store.records import Stop
 from outlast.store.requests import Decision, RequestKind
 from outlast.text import clean_json
 
-SIGNALS = ("steer", "follow_up", "suspend", "resume", "abort", "approve", "reject", "answer", "resolve")
+SIGNALS = ("steer", "follow_up", "suspend", "resume", "abort", "compact", "approve", "reject", "answer", "resolve")
 _DECIDES: dict[str, tuple[RequestKind, ...]] = {
     "approve": ("permission",),
     "reject": ("permission", "question"),
@@ -44,8 +44,9 @@ def sync(tx: Transaction, delivery: Delivery, searchable: bool) -> Briefing:
             tx, session_id, Stop(state="failed", reason=f"It timed out after {session.assignment.seconds:g} s.")
         )
     tx.sessions.heard_from_workflow(session_id)
-    labels = Labels(agent=session.agent[:100], project=str(session.workspace.root)[-200:], root=session.root_id)
+    labels = Labels(agent=session.agent[:100], project=str(session.workspace.project)[-200:], root=session.root_id)
     return Briefing(
+        title=session.title,
         status=states.status(tx, session_id),
         step=next_step(tx, session_id),
         seconds_left=budgets.seconds_left(tx.sessions.get(session_id)),
@@ -78,6 +79,8 @@ def _obey(tx: Transaction, session_id: str, signal: Signal) -> None:
         control.suspend(tx, session_id)
     elif not Scope.of(tx, session_id).settings.raw_signals:
         raise UsageError("control.raw_signals is off: use the outlast command.")
+    elif name == "compact":
+        control.compact(tx, session_id)
     elif name in _DECIDES:
         _decide(tx, session_id, name, _parse(signal))
     else:

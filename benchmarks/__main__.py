@@ -2,7 +2,7 @@ import asyncio
 import importlib
 import sys
 
-NAMES = ("steps", "recovery")
+NAMES = ("steps", "recovery", "storage", "long_run")
 
 
 async def main(names):

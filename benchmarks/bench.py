@@ -1,17 +1,21 @@
 """What the benchmarks share: a fresh stack, and a way to report a figure beside its target."""
 
+import asyncio
 import itertools
+import random
+import sqlite3
 import statistics
 import tempfile
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from outlast import temporal
 from outlast.clients.demo.scripted import ScriptedModel
 from outlast.clients.sdk import Outlast
 from tests.support.lab import Lab
-from tests.support.scripts import as_answer
+from tests.support.scripts import as_answer, asks_for_a_summary
 from tests.support.stack import Stack
 from tests.support.waiting import until
 
@@ -41,11 +45,14 @@ async def fresh_lab():
                 yield lab
 
 
-async def timed_job(lab, line, steps, **options):
+async def timed_job(lab, line, steps, on_request=lambda _: None, **options):
     """Run `line(number)` for so many steps. Returns the job, and the seconds between its model requests."""
     moments = []
 
     def script(request):
+        on_request(request)
+        if asks_for_a_summary(request):
+            return as_answer("The work so far was reading files. " * 40, request)
         moments.append(time.perf_counter())
         lab.model.requests.clear()
         return as_answer(line(len(moments)) if len(moments) <= steps else "Done.", request)
@@ -67,6 +74,23 @@ def median_ms(seconds):
 
 
 async def history_bytes(lab, job):
-    """Of the latest run."""
-    described = await (await lab.stack.workflow(job.id)).describe()
-    return described.raw_description.workflow_execution_info.history_size_bytes
+    """Of all its runs."""
+    client, total, run_id = await temporal.connect(lab.stack.state.address), 0, None
+    while run_id != "":
+        run = client.get_workflow_handle(job.id, run_id=run_id)
+        total += (await run.describe()).raw_description.workflow_execution_info.history_size_bytes
+        first = await anext(run.fetch_history_events(page_size=1))
+        run_id = first.workflow_execution_started_event_attributes.continued_execution_run_id
+    return total
+
+
+def database_bytes(lab):
+    with closing(sqlite3.connect(lab.stack.home / "outlast.db")) as database:
+        return database.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
+
+
+def source_text(size, seed):
+    """Real code, which compresses as real tool output does."""
+    text = "".join(path.read_text() for path in sorted(Path(asyncio.__file__).parent.glob("*.py")))
+    start = random.Random(seed).randrange(len(text) - size)
+    return text[start : start + size]

@@ -33,6 +33,10 @@ class Home:
         return self.path / "calls"
 
     @property
+    def worktrees(self) -> Path:
+        return self.path / "worktrees"
+
+    @property
     def database_url(self) -> str:
         return os.environ.get("OUTLAST_DATABASE_URL") or f"sqlite:///{self.path / 'outlast.db'}"
 

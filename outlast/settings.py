@@ -105,6 +105,14 @@ class Retries(Record):
     """A provider that asks for a longer wait counts as exhausted."""
 
 
+class Compaction(Record):
+    auto: bool = True
+    prune: bool = True
+    reserved: int | None = None
+    """Tokens of the window that are kept free for the reply."""
+    preserve_recent_tokens: int | None = None
+
+
 class Budget(Record):
     """Limits on a job and all its subagents. Reaching one suspends the job."""
 
@@ -134,6 +142,8 @@ class Settings(Record):
     """Provider key variables that commands may see."""
     tool_output: OutputLimits = Field(default_factory=OutputLimits)
     retries: Retries = Field(default_factory=Retries)
+    compaction: Compaction = Field(default_factory=Compaction)
+    snapshot: bool = True
     on_unknown: Literal["continue", "suspend"] = "continue"
     raw_signals: bool = True
     budget: Budget = Field(default_factory=Budget)
@@ -160,4 +170,6 @@ class Secrets(Record):
     environment: dict[str, str] = Field(default_factory=dict, repr=False)
     """That of the shell that submitted the job."""
     connections: dict[str, Connection] = Field(default_factory=dict, repr=False)
+    stored_keys: dict[str, tuple[str, ...]] = Field(default_factory=dict, repr=False)
+    """Those of `outlast auth`, by provider."""
     notify: Notify = Field(default_factory=Notify, repr=False)

@@ -20,6 +20,15 @@ def one_line(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def middle_cut(text: str, most_bytes: int, gap: str = "[…]") -> str:
+    """Both ends of a text that is too long, with `gap` on a line between them."""
+    data = text.encode()
+    if len(data) <= most_bytes:
+        return text
+    half = max(1, (most_bytes - len(gap)) // 2)
+    return f"{data[:half].decode(errors='ignore')}\n{gap}\n{data[-half:].decode(errors='ignore')}"
+
+
 def clean_json(source: str) -> object:
     """Parse JSON, and clean the text in it: an escape can spell what `clean` keeps out. Raises `ValueError`."""
     return _cleaned(json.loads(source, strict=False, parse_constant=str))

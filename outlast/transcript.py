@@ -112,7 +112,7 @@ class ToolPending(Shape):
 class ToolRunning(Shape):
     status: Literal["running"] = "running"
     input: JsonObject
-    title: str
+    title: str = ""
     metadata: JsonObject = Field(default_factory=dict)
     time: Span
 
@@ -184,6 +184,17 @@ class ToolPart(BasePart):
     def is_open(self) -> bool:
         return isinstance(self.state, ToolPending | ToolRunning)
 
+    @property
+    def result(self) -> str:
+        """As the model reads it."""
+        match self.state:
+            case ToolCompleted(output=output):
+                return output if output.strip() else "(no output)"
+            case ToolFailed(error=error):
+                return f"Error: {error}"
+            case _:
+                return "Error: this call was interrupted."
+
 
 class StepStartPart(BasePart):
     type: Literal["step-start"] = "step-start"
@@ -205,8 +216,17 @@ class RetryPart(BasePart):
     time: "MessageTime"
 
 
+class CompactionPart(BasePart):
+    """The text of this message stands in for earlier ones in later requests."""
+
+    type: Literal["compaction"] = "compaction"
+    auto: bool = True
+    through_id: str = ""
+    """The last message that it replaces."""
+
+
 Part = Annotated[
-    TextPart | ReasoningPart | FilePart | ToolPart | StepStartPart | StepFinishPart | RetryPart,
+    TextPart | ReasoningPart | FilePart | ToolPart | StepStartPart | StepFinishPart | RetryPart | CompactionPart,
     Field(discriminator="type"),
 ]
 
@@ -228,6 +248,10 @@ class UserMessage(Shape):
     time: MessageTime
     agent: str
     model: ModelRef
+    step: int = 0
+    """The first that saw it."""
+    is_prompt: bool = False
+    """A person's words that began a turn, as opposed to a steer in the middle of one."""
 
 
 class AssistantMessage(Shape):
@@ -248,6 +272,8 @@ class AssistantMessage(Shape):
     finish: str | None = None
     """Set when the reply is committed. A message without it never enters a request."""
     error: NamedError | None = None
+    step: int = 0
+    summary: bool | None = None
 
 
 MessageInfo = Annotated[UserMessage | AssistantMessage, Field(discriminator="role")]
@@ -260,6 +286,10 @@ class Message(Shape):
     @property
     def text(self) -> str:
         return "\n".join(part.text for part in self.parts if isinstance(part, TextPart))
+
+    @property
+    def is_summary(self) -> bool:
+        return isinstance(self.info, AssistantMessage) and bool(self.info.summary)
 
     @property
     def calls(self) -> list[ToolPart]:

@@ -15,6 +15,17 @@ class Workspace(Record):
     user_home: Path
     """What `~` means to the person who started the job."""
 
+    copy_of: Path | None = None
+    """For a worktree of ours, the root of the checkout that it came from."""
+
+    @property
+    def project(self) -> Path:
+        return self.copy_of or self.root
+
+    def copied_to(self, root: Path) -> "Workspace":
+        directory = root / self.directory.relative_to(self.root)
+        return Workspace(directory=directory, root=root, user_home=self.user_home, copy_of=self.project)
+
     @classmethod
     def at(cls, directory: Path, user_home: Path) -> Self:
         directory = directory.resolve()
@@ -30,3 +41,13 @@ class Workspace(Record):
     def display(self, path: Path) -> str:
         """Relative inside the working directory, absolute elsewhere."""
         return str(path.relative_to(self.directory) if path.is_relative_to(self.directory) else path)
+
+
+class Worktree(Record):
+    """A session's own branch and folder."""
+
+    branch: str
+    origin: Workspace
+    """Where the work goes back to."""
+    base: str = ""
+    """The commit that it began from. Empty until the folder is there."""

@@ -7,8 +7,9 @@ from outlast.contracts.display import AGENT, PROJECT, ROOT, STATE, plain
 from outlast.contracts.session import Labels, Status
 
 
-def show(status: Status, labels: Labels | None) -> None:
-    workflow.set_current_details(_details(status))
+def show(title: str, status: Status, labels: Labels | None) -> None:
+    # A run that was continued as new has no summary, so the details carry the title too.
+    workflow.set_current_details(f"{plain(title)}\n\n{_details(status)}")
     if labels is None:
         return
     wanted = {AGENT: labels.agent, PROJECT: labels.project, ROOT: labels.root, STATE: status.state}

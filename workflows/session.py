@@ -20,6 +20,8 @@ from outlast.workflows.mailbox import Mailbox
 
 # Only the heartbeat decides that an attempt is lost: a healthy command may run as long as it likes.
 _HEARTBEAT_TIMEOUT = timedelta(seconds=10)
+# About a hundred steps. A new worker replays the whole run before it can go on, so a short run recovers quickly.
+_EVENTS_A_RUN = 1200
 _NO_DEADLINE = timedelta(days=365)
 # This retries our own machinery. Trouble with a provider or a tool comes back as a result.
 _RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=5))
@@ -32,6 +34,7 @@ class SessionWorkflow:
     def __init__(self) -> None:
         self._session = workflow.info().workflow_id
         self._mailbox = Mailbox()
+        self._title = ""
         self._status = Status()
         self._labels: Labels | None = None
         self._first_step = 0
@@ -121,7 +124,7 @@ class SessionWorkflow:
             delivery = Delivery(session=self._session, signals=signals)
             briefing: Briefing = await _activity("sync", delivery, Briefing, summary)
             self._first_step = self._first_step or briefing.step
-            self._labels, seconds_left = briefing.labels, briefing.seconds_left
+            self._title, self._labels, seconds_left = briefing.title, briefing.labels, briefing.seconds_left
             self._show(briefing.status)
             self._mailbox.delivered()
 
@@ -141,11 +144,12 @@ class SessionWorkflow:
     def _show(self, status: Status) -> None:
         if status.revision >= self._status.revision:
             self._status = status
-        display.show(self.status(), self._labels)
+        display.show(self._title, self.status(), self._labels)
 
 
 def _history_is_full() -> bool:
-    return workflow.info().is_continue_as_new_suggested()
+    info = workflow.info()
+    return info.is_continue_as_new_suggested() or info.get_current_history_length() >= _EVENTS_A_RUN
 
 
 async def _activity(name: str, argument: Record, result_type: Any, summary: str) -> Any:

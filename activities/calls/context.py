@@ -58,6 +58,8 @@ def call_context(
             await attempt.write(lambda tx: tx.transcripts.stream(part, masker.text(text)))
 
     return CallContext(
+        host=host,
+        scope=scope,
         call_id=effect.key,
         workspace=scope.session.workspace,
         environment=masker.environment(host.home) | {SESSION_VARIABLE: scope.session.id},

@@ -40,6 +40,10 @@ class OpenCall:
     cleared: list[Access]
     folder_name: str
 
+    @property
+    def title(self) -> str:
+        return f"{self.tool.name}: {self.tool.title(self.arguments, self.scope.session.workspace)}"
+
 
 class _Begun(Record):
     """The note of a session tool that has answered `NotYet`."""
@@ -64,7 +68,7 @@ def _open(
 ) -> OpenCall | Done | Wait:
     workspace = scope.session.workspace
     tool, arguments = resolve(part)
-    policy = policy_of(scope, home, tx.requests.grants(str(workspace.root)))
+    policy = policy_of(scope, home, tx.requests.grants(str(workspace.project)))
     # With a note, an earlier attempt was cleared and has begun: it is seen through, whatever has changed since.
     cleared: list[Access] | None = []
     if effect.note is None:
@@ -75,7 +79,9 @@ def _open(
         return _settle_unknown(tx, claim, scope, part)
 
     if isinstance(tool, SessionTool):
-        call = SessionCall(tx, scope, secrets.load(home, scope.job.secrets_id), part.id, begun=effect.note is not None)
+        call = SessionCall(
+            tx, home, scope, secrets.load(home, scope.job.secrets_id), part.id, begun=effect.note is not None
+        )
         return _apply(call, claim, part, tool, arguments)
     assert isinstance(tool, Tool)
     return OpenCall(scope, claim, effect, part, tool, arguments, policy, cleared or [], folder_name(tx, part.id))

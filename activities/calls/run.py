@@ -3,21 +3,26 @@
 import asyncio
 import logging
 from dataclasses import replace
+from pathlib import Path
 
 from outlast.activities import faults
 from outlast.activities.attempt import Attempt
+from outlast.activities.calls import tracking
 from outlast.activities.calls.closing import close_call
 from outlast.activities.calls.context import call_context
 from outlast.activities.calls.masking import Masker
 from outlast.activities.calls.opening import OpenCall, open_call
 from outlast.activities.host import Host
+from outlast.activities.keeper import Keeper
 from outlast.activities.tools.base import CallContext, OutcomeUnknown, ToolError, ToolResult
 from outlast.activities.tools.files import Read
 from outlast.config import nested_instructions
 from outlast.contracts.steps import CallRef, Done, Wait
 from outlast.jobs import decisions, secrets, states
+from outlast.permissions.access import FileChange
 from outlast.settings import Instruction
 from outlast.store import Fenced, Transaction
+from outlast.store.footprints import Footprint
 
 logger = logging.getLogger(__name__)
 
@@ -41,18 +46,32 @@ async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
         may_read=call.policy.may_read,
     )
     result: ToolResult | str
-    try:
-        result = await attempt.watch(_run(call, context, attempt))
-    except OutcomeUnknown as unknown:
-        result = str(unknown)
-        if call.scope.settings.on_unknown == "suspend":
-            return await attempt.write(_await_resolution, call, masker.text(result))
+    paths = [access.path for access in call.cleared if isinstance(access, FileChange)]
+    async with tracking.alone_with(paths):
+        footprint = await _footprint(host, attempt, call, paths)
+        try:
+            result = await attempt.watch(_run(call, context, attempt))
+        except OutcomeUnknown as unknown:
+            result = str(unknown)
+            if call.scope.settings.on_unknown == "suspend":
+                footprint = footprint and await tracking.measure(host, footprint)
+                return await attempt.write(_await_resolution, call, masker.text(result), footprint)
+        footprint = footprint and await tracking.measure(host, footprint, Keeper(context.folder).ended_at())
 
     instructions = await _instructions_near(call) if isinstance(result, ToolResult) else []
     faults.reach("tool.ran")
-    done = await attempt.write(_record, call, masker.result(result), instructions)
+    done = await attempt.write(_record, call, masker.result(result), instructions, footprint)
     faults.reach("tool.recorded")
     return done
+
+
+async def _footprint(host: Host, attempt: Attempt, call: OpenCall, paths: list[Path]) -> Footprint | None:
+    if not (call.scope.settings.snapshot and call.tool.may_change_files(call.arguments)):
+        return None
+    if call.effect.note is not None:
+        return await host.store.read(lambda tx: tx.footprints.find(call.part.id))
+    root = call.scope.session.workspace.root
+    return await tracking.begin(host, attempt, call.scope, root, call.title, paths)
 
 
 async def _run(call: OpenCall, context: CallContext, attempt: Attempt) -> ToolResult | str:
@@ -77,8 +96,18 @@ async def _instructions_near(call: OpenCall) -> list[Instruction]:
     return await asyncio.to_thread(nested_instructions, workspace.resolve(call.arguments.file_path), workspace)
 
 
-def _record(tx: Transaction, call: OpenCall, result: ToolResult | str, instructions: list[Instruction]) -> Done:
+def _record(
+    tx: Transaction,
+    call: OpenCall,
+    result: ToolResult | str,
+    instructions: list[Instruction],
+    footprint: Footprint | None,
+) -> Done:
+    if footprint:
+        tracking.record(tx, footprint)
     session = tx.sessions.get(call.part.session_id)
+    if isinstance(result, ToolResult) and result.metadata.get("background"):
+        tx.sessions.change(session.id, background=(*session.background, call.folder_name))
     new = [item for item in instructions if item.source not in session.instructions_seen]
     if new and isinstance(result, ToolResult):
         tx.sessions.change(session.id, instructions_seen=(*session.instructions_seen, *(item.source for item in new)))
@@ -87,9 +116,11 @@ def _record(tx: Transaction, call: OpenCall, result: ToolResult | str, instructi
     return close_call(tx, call.claim, call.part, result)
 
 
-def _await_resolution(tx: Transaction, call: OpenCall, known: str) -> Wait:
+def _await_resolution(tx: Transaction, call: OpenCall, known: str, footprint: Footprint | None) -> Wait:
     session = call.scope.session
-    title = f"{call.tool.name}: {call.tool.title(call.arguments, session.workspace)}"
-    decisions.ask(tx, session, call.part.id, "unknown", title, detail=known)
+    if footprint:  # Under a key of its own, since the call may be run again.
+        tracking.record(tx, footprint)
+        tx.footprints.rename(footprint.key, f"{footprint.key}/{call.claim.token}")
+    decisions.ask(tx, session, call.part.id, "unknown", call.title, detail=known)
     tx.ledger.release(call.claim)
     return states.wait(tx, session.id)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from outlast.activities import faults
 from outlast.activities.attempt import Attempt
+from outlast.activities.calls import tracking
 from outlast.activities.calls.closing import close_call
 from outlast.activities.calls.context import call_context, folder_name
 from outlast.activities.calls.masking import Masker
@@ -19,6 +20,7 @@ from outlast.jobs import endings, inputs, secrets
 from outlast.jobs.scope import Scope
 from outlast.settings import Secrets
 from outlast.store import Claim, Transaction
+from outlast.store.footprints import Footprint
 from outlast.store.ledger import Effect
 from outlast.transcript import NamedError
 
@@ -39,9 +41,11 @@ async def close_out(host: Host, session_id: str) -> None:
         begun = await host.store.read(_begun, session_id)
         progress = await asyncio.gather(*(_interrupt(host, item) for item in begun))
         await _end_leftovers(host, session_id)
+        unfinished = await host.store.read(_unfinished_footprints, session_id)
+        footprints = [await tracking.measure(host, footprint) for footprint in unfinished]
         faults.reach("stop.interrupted")
         said = {item.effect.key: text for item, text in zip(begun, progress, strict=True)}
-        if await host.store.write(session_id, _close, session_id, said):
+        if await host.store.write(session_id, _close, session_id, said, footprints):
             return
 
 
@@ -49,10 +53,16 @@ def _begun(tx: Transaction, session_id: str) -> list[_Begun]:
     found = []
     for session in tx.sessions.subtree(session_id):
         for effect in tx.ledger.open(session.id) if session.stop else ():
-            if effect.kind != "model" and effect.note is not None:
+            if effect.kind in ("tool", "check") and effect.note is not None:
                 name = tx.transcripts.call(effect.key).tool if effect.kind == "tool" else "bash"
                 found.append(_Begun(Scope.of(tx, session.id), effect, name, folder_name(tx, effect.key)))
     return found
+
+
+def _unfinished_footprints(tx: Transaction, session_id: str) -> list[Footprint]:
+    stopped = (session for session in tx.sessions.subtree(session_id) if session.stop)
+    found = (tx.footprints.find(effect.key) for session in stopped for effect in tx.ledger.open(session.id))
+    return list(filter(None, found))
 
 
 async def _interrupt(host: Host, begun: _Begun) -> str:
@@ -66,7 +76,10 @@ async def _interrupt(host: Host, begun: _Begun) -> str:
         job_secrets = Secrets()
     masker = Masker(begun.scope.settings, job_secrets)
     context = call_context(host, begun.scope, attempt, effect, begun.folder_name, masker)
-    return masker.text(await tool.interrupt(context))
+    try:
+        return masker.text(await tool.interrupt(context))
+    except OSError as error:
+        return masker.text(f"How far it got is not known: {error}")
 
 
 async def _end_leftovers(host: Host, session_id: str) -> None:
@@ -82,10 +95,13 @@ async def _end_leftovers(host: Host, session_id: str) -> None:
         await asyncio.to_thread(processes.end, leftovers)
 
 
-def _close(tx: Transaction, session_id: str, progress: dict[str, str]) -> bool:
+def _close(tx: Transaction, session_id: str, progress: dict[str, str], footprints: list[Footprint]) -> bool:
     """False if another stop has come since the effects were interrupted."""
     if any(item.effect.key not in progress for item in _begun(tx, session_id)):
         return False
+    for footprint in footprints:
+        if (stored := tx.footprints.find(footprint.key)) and stored.before:  # Else another attempt was first.
+            tracking.record(tx, footprint)
     for session in reversed(tx.sessions.subtree(session_id)):
         if not session.stop:
             continue
@@ -100,7 +116,7 @@ def _close(tx: Transaction, session_id: str, progress: dict[str, str]) -> bool:
 
 def _close_effect(tx: Transaction, effect: Effect, reason: str, progress: str | None) -> None:
     claim = tx.ledger.claim(effect)
-    if effect.kind == "check":
+    if effect.kind in ("check", "merge"):
         tx.ledger.finish(claim)
     elif effect.kind == "tool":
         happened = "This call was not run." if progress is None else "This call was interrupted."

@@ -1,13 +1,15 @@
 """`conclude`: the agent would stop. End the job if nothing else is to come and its check passes."""
 
+import asyncio
 from dataclasses import dataclass
 
-from outlast.activities import faults
+from outlast.activities import faults, isolation
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls.context import call_context
 from outlast.activities.calls.masking import Masker
 from outlast.activities.ending.close_out import close_out
 from outlast.activities.host import Host
+from outlast.activities.keeper import Keeper
 from outlast.activities.tools.arguments import parse
 from outlast.activities.tools.base import OutcomeUnknown, ToolError
 from outlast.activities.tools.shell import Bash
@@ -34,6 +36,13 @@ class _Check:
     command: str
 
 
+@dataclass(frozen=True)
+class _Leftovers:
+    """Background commands, which end with the job."""
+
+    folders: tuple[str, ...]
+
+
 async def conclude(host: Host, ref: StepRef, as_of: int) -> Conclusion | Wait:
     while True:
         match await host.store.write(ref.session, _decide, ref, as_of):
@@ -41,12 +50,19 @@ async def conclude(host: Host, ref: StepRef, as_of: int) -> Conclusion | Wait:
                 await close_out(host, ref.session)
             case _Check() as check:
                 await _run_check(host, check)
+            case isolation.Merge() as merge:
+                await isolation.merge_back(host, merge)
+            case _Leftovers(folders):
+                await asyncio.gather(*(asyncio.to_thread(Keeper(host.home.calls / name).stop) for name in folders))
+                await host.store.write(ref.session, _forget_leftovers, ref.session, folders)
             case result:
                 faults.reach("job.concluded")
                 return result
 
 
-def _decide(tx: Transaction, ref: StepRef, as_of: int) -> Conclusion | Wait | _Check | None:
+def _decide(
+    tx: Transaction, ref: StepRef, as_of: int
+) -> Conclusion | Wait | _Check | _Leftovers | isolation.Merge | None:
     """None if the session is to be closed out first."""
     session = tx.sessions.get(ref.session)
     if session.stop:
@@ -58,7 +74,11 @@ def _decide(tx: Transaction, ref: StepRef, as_of: int) -> Conclusion | Wait | _C
     check = tx.ledger.find(key, as_of)
     if check and check.state != "done":
         return _Check(scope, check, tx.ledger.claim(check, as_of), scope.job.until or "")
-    if session.step >= ref.step or session.reply_due or tx.inbox.waiting(ref.session) or tx.ledger.open(ref.session):
+    merge = tx.ledger.find(f"{ref.session}-merge-{session.step}", as_of) if session.worktree else None
+    if merge and merge.state != "done":
+        return isolation.Merge(scope, tx.ledger.claim(merge, as_of))
+    is_due = session.reply_due or session.context.summary_wanted or tx.inbox.waiting(ref.session)
+    if session.step >= ref.step or is_due or tx.ledger.open(ref.session):
         return _conclusion(tx, ref.session)
     working = [child.title for child in tx.sessions.subtree(ref.session)[1:] if child.active]
     if scope.held or working:
@@ -69,8 +89,18 @@ def _decide(tx: Transaction, ref: StepRef, as_of: int) -> Conclusion | Wait | _C
         check = tx.ledger.plan(key, ref.session, "check", until)
         states.set_state(tx, ref.session, "running", f"Checking: {until}")
         return _Check(scope, check, tx.ledger.claim(check, as_of), until)
+    if session.background:
+        return _Leftovers(session.background)
+    if session.worktree and session.parent_id and merge is None:
+        merge = tx.ledger.plan(f"{ref.session}-merge-{session.step}", ref.session, "merge", session.worktree.branch)
+        return isolation.Merge(scope, tx.ledger.claim(merge, as_of))
     endings.end(tx, ref.session, "done", f"The check passed: {until}" if until else "")
     return _conclusion(tx, ref.session)
+
+
+def _forget_leftovers(tx: Transaction, session_id: str, folders: tuple[str, ...]) -> None:
+    left = tuple(name for name in tx.sessions.get(session_id).background if name not in folders)
+    tx.sessions.change(session_id, background=left)
 
 
 def _conclusion(tx: Transaction, session_id: str) -> Conclusion:

@@ -84,6 +84,11 @@ class Keeper:
             processes.end(found)
             time.sleep(0.02 if found else 0.1)
 
+    def ended_at(self) -> float | None:
+        with suppress(OSError):
+            return (self.folder / "exit").stat().st_mtime
+        return None
+
     def read(self, offset: int = 0, size: int = -1) -> bytes:
         try:
             with self.output.open("rb") as output:

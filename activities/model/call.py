@@ -1,22 +1,25 @@
 """`call_model`: claim the step, ask the model, commit its reply."""
 
 from contextlib import aclosing
+from dataclasses import replace
 
-from outlast.activities import faults
+from outlast.activities import faults, isolation
 from outlast.activities.attempt import Attempt
 from outlast.activities.host import Host
 from outlast.activities.model import failures, provider
 from outlast.activities.model.commit import commit
+from outlast.activities.model.context import compaction, fitting, shortening
 from outlast.activities.model.exchange import Completion, Prompt, ProviderError
 from outlast.activities.model.live import LiveReply
 from outlast.activities.model.opening import open_step
-from outlast.activities.model.step import OpenStep, StepNote
+from outlast.activities.model.step import OpenStep
 from outlast.activities.model.system_prompt import system_prompt
 from outlast.activities.tools.registry import offered
 from outlast.contracts.steps import Reply, StepRef, Wait
 from outlast.errors import ConfigError
 from outlast.jobs import secrets
 from outlast.models import Route, route
+from outlast.store import Transaction
 from outlast.transcript import Tokens
 
 
@@ -26,19 +29,16 @@ async def call_model(host: Host, ref: StepRef, as_of: int) -> Reply | Wait:
         return step
     faults.reach("model.claimed")
     attempt = Attempt(host.store, ref.session, step.claim)
+    await isolation.enter(host, attempt, step.scope.session)
+    live, keys = LiveReply(attempt, step.note.reply_id), 0
     try:
-        way = route(step.model, step.scope.settings, secrets.load(host.home, step.scope.job.secrets_id))
-    except ConfigError as error:
-        return await attempt.write(failures.record_failure, step, ProviderError("auth", str(error)), 0, 0)
-
-    prompt = await _prompt(host, step)
-    step = OpenStep(step.scope, step.claim, _with_estimate(step.note, way, prompt))
-    await attempt.write(lambda tx: tx.ledger.record(step.claim, step.note, "sent"))
-    live = LiveReply(attempt, step.note.reply_id)
-    try:
-        completion = await attempt.watch(_ask(way, prompt, step.note.position.key, live), pulse=live.flush)
+        way = _route(host, step)
+        fit, keys = await _fitted_prompt(host, step, way), len(way.api_keys)
+        step = await attempt.write(_mark_sent, step, way, fit)
+        asking = _ask(way, fit, step.note.position.key, live)
+        completion = await attempt.watch(asking, pulse=None if fit.summarises_through else live.flush)
     except ProviderError as error:
-        return await attempt.write(failures.record_failure, step, error, live.received, len(way.api_keys))
+        return await attempt.write(failures.record_failure, step, error, live.received, keys)
 
     faults.reach("model.answered")
     reply = await attempt.write(commit, step, completion)
@@ -46,30 +46,46 @@ async def call_model(host: Host, ref: StepRef, as_of: int) -> Reply | Wait:
     return reply
 
 
-async def _prompt(host: Host, step: OpenStep) -> Prompt:
-    agent = step.scope.agent
-    return Prompt(
-        system=system_prompt(step.scope),
-        history=await host.histories.before(host.store, step.scope.session.id, step.note.reply_id),
-        tools=offered(step.scope),
+def _route(host: Host, step: OpenStep) -> Route:
+    try:
+        return route(step.model, step.scope.settings, secrets.load(host.home, step.scope.job.secrets_id))
+    except ConfigError as error:
+        raise ProviderError("auth", str(error)) from None
+
+
+async def _fitted_prompt(host: Host, step: OpenStep, way: Route) -> fitting.Fit:
+    scope, agent = step.scope, step.scope.agent
+    prompt = Prompt(
+        system=system_prompt(scope),
+        history=await host.histories.before(host.store, scope.session, step.note.reply_id),
+        tools=offered(scope),
         calls_allowed=not step.note.last_step,
         temperature=agent.temperature,
         top_p=agent.top_p,
         options=agent.options,
     )
+    settings = scope.settings.compaction
+    return fitting.fit(prompt, fitting.window(way, settings), scope.session.context, settings)
 
 
-def _with_estimate(note: StepNote, way: Route, prompt: Prompt) -> StepNote:
-    tokens = provider.estimate_tokens(prompt)
+def _mark_sent(tx: Transaction, step: OpenStep, way: Route, fit: fitting.Fit) -> OpenStep:
+    tokens = shortening.estimate(fit.prompt)
     costs = {"input_cost": way.cost(Tokens(input=tokens)), "cost_per_output_token": way.cost(Tokens(output=1))}
-    return note.model_copy(update={"input_tokens": tokens, **costs})
+    note = step.note.model_copy(update={"input_tokens": tokens, "summarises_through": fit.summarises_through, **costs})
+    tx.ledger.record(step.claim, note, "sent")
+    if fit.prunes_through:
+        compaction.prune(tx, step.scope.session.id, fit.prunes_through)
+    return replace(step, note=note)
 
 
-async def _ask(way: Route, prompt: Prompt, key: int, live: LiveReply) -> Completion:
+async def _ask(way: Route, fit: fitting.Fit, key: int, live: LiveReply) -> Completion:
     api_key = way.api_keys[key % len(way.api_keys)] if way.api_keys else None
-    async with aclosing(provider.stream(way, prompt, api_key)) as events:
+    async with aclosing(provider.stream(way, fit.prompt, api_key)) as events:
         async for event in events:
-            if isinstance(event, Completion):
+            if not isinstance(event, Completion):
+                live.add(event)
+            elif fit.summarises_through and not event.text.strip():
+                raise ProviderError("transient", "The summary was empty.")
+            else:
                 return event
-            live.add(event)
     raise AssertionError("A stream ends with a completion or an error.")

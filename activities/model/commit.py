@@ -6,6 +6,7 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 
 from outlast.activities.calls.closing import close_call, finish_step
+from outlast.activities.model.context import compaction
 from outlast.activities.model.exchange import Completion, ToolCall
 from outlast.activities.model.step import OpenStep, replay
 from outlast.activities.tools.registry import canonical_name
@@ -27,18 +28,16 @@ _SAME_ID = "Two calls in this reply had the same id, so none of its calls was ru
 
 def commit(tx: Transaction, step: OpenStep, completion: Completion) -> Reply:
     session_id = step.scope.session.id
-    if step.note.last_step and completion.calls:
+    if (step.note.last_step or step.note.summarises_through) and completion.calls:
         completion = replace(completion, calls=(), finish="stop")
-    reply = tx.transcripts.reply(step.note.reply_id)
-    facts = {"provider_id": step.model.provider_id, "model_id": step.model.model_id, "finish": completion.finish}
-    reply = reply.model_copy(update={**facts, "cost": reply.cost + completion.cost, "tokens": completion.tokens})
-    tx.ledger.finish(step.claim)
-    tx.transcripts.replace_message(reply)
+    reply = _settle(tx, step, completion)
+    if step.note.summarises_through:
+        compaction.adopt_summary(tx, step, reply, completion.text)
+        finish_step(tx, reply.id)
+        return replay(tx, session_id).model_copy(update={"preview": "(a summary of the context)"})
     _store_words(tx, reply, completion)
-    budgets.charge(tx, session_id, Usage(cost=completion.cost, tokens=completion.tokens))
+    compaction.learn_density(tx, step, completion.tokens)
     tx.sessions.change(session_id, reply_due=bool(completion.calls))
-    tx.sessions.announce(session_id)
-    _remember_detour(tx, step)
     if completion.calls:
         tx.sessions.change(session_id, idle_checks=0, replies_cut_short=0)
         _plan_calls(tx, reply, completion.calls)
@@ -46,6 +45,19 @@ def commit(tx: Transaction, step: OpenStep, completion: Completion) -> Reply:
         finish_step(tx, reply.id)
         _judge_ending(tx, session_id, completion)
     return replay(tx, session_id).model_copy(update={"preview": one_line(completion.text, 100)})
+
+
+def _settle(tx: Transaction, step: OpenStep, completion: Completion) -> AssistantMessage:
+    reply = tx.transcripts.reply(step.note.reply_id)
+    facts = {"provider_id": step.model.provider_id, "model_id": step.model.model_id, "finish": completion.finish}
+    costs = {"cost": reply.cost + completion.cost, "tokens": completion.tokens}
+    reply = reply.model_copy(update={**facts, **costs, "summary": bool(step.note.summarises_through) or None})
+    tx.ledger.finish(step.claim)
+    tx.transcripts.replace_message(reply)
+    budgets.charge(tx, reply.session_id, Usage(cost=completion.cost, tokens=completion.tokens))
+    tx.sessions.announce(reply.session_id)
+    _remember_detour(tx, step)
+    return reply
 
 
 def _store_words(tx: Transaction, reply: AssistantMessage, completion: Completion) -> None:

@@ -16,6 +16,10 @@ class ToolSchema:
     description: str
     parameters: JsonObject
 
+    @property
+    def size(self) -> int:
+        return len(self.name) + len(self.description.encode()) + len(str(self.parameters))
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -63,7 +67,8 @@ class Completion:
     """Zero for a model with no known price."""
 
 
-FailureKind = Literal["transient", "rate_limit", "quota", "auth", "overflow", "rejected"]
+FailureKind = Literal["transient", "rate_limit", "quota", "auth", "overflow", "full", "rejected"]
+"""`overflow` is the provider's word that a request is too long; `full` is ours that it cannot be made shorter."""
 
 
 class ProviderError(Exception):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from outlast.activities.model import retries
+from outlast.activities.model.context import compaction
 from outlast.activities.model.exchange import CHARACTERS_A_TOKEN, ProviderError
 from outlast.activities.model.step import OpenStep, StepNote, abandon, replay, retract
 from outlast.contracts.steps import Reply, Wait
@@ -29,6 +30,10 @@ def record_failure(tx: Transaction, step: OpenStep, error: ProviderError, receiv
     if received:
         charge_estimate(tx, session_id, step.note, received)
     cause = f"{step.model}: {error}"
+    if error.kind == "overflow" and compaction.learn_ceiling(tx, step):
+        notice = NamedError.of("ContextOverflowError", f"Making room in the context. {cause}")
+        abandon(tx, step.claim, _log(tx, step, notice).note, notice)
+        return replay(tx, session_id)
     retry = retries.after(error, step.note.position, len(step.chain), keys, step.scope.settings.retries)
     if retry is None:
         return _give_up(tx, step, error, cause)
@@ -77,11 +82,14 @@ def _give_up(tx: Transaction, step: OpenStep, error: ProviderError, cause: str) 
     session = step.scope.session
     if error.retry_after:
         cause += f" (It asks for a wait of {error.retry_after:,.0f} s.)"
-    name = {"auth": "ProviderAuthError", "overflow": "ContextOverflowError"}.get(error.kind, "APIError")
+    too_long = error.kind in ("overflow", "full")
+    name = "ContextOverflowError" if too_long else "ProviderAuthError" if error.kind == "auth" else "APIError"
+    tx.sessions.change(session.id, context=tx.sessions.get(session.id).context.but(summaries=0, overflows=0))
     abandon(tx, step.claim, step.note, NamedError.of(name, cause))
-    if session.parent_id or error.kind in ("rejected", "overflow"):
+    if session.parent_id or error.kind == "rejected":
         control.stop(tx, session.id, Stop(state="failed", reason=cause))
         return replay(tx, session.id)
     advice = " After changing the key, resume with --reload." if error.kind == "auth" else ""
-    tx.sessions.change(session.id, hold=f"No model answers. {cause}{advice}")
+    advice += " Resume with a --model that has a larger window." if too_long else ""
+    tx.sessions.change(session.id, hold=f"{'The context is full' if too_long else 'No model answers'}. {cause}{advice}")
     return states.wait(tx, session.id)

@@ -1,11 +1,13 @@
 """The transaction that begins a model call: replay it, put it off, or claim it."""
 
+from dataclasses import replace
+
 from outlast.activities.model import failures
 from outlast.activities.model.retries import Position
 from outlast.activities.model.step import OpenStep, StepNote, abandon, replay, step_key
 from outlast.contracts.steps import Reply, StepRef, Wait
 from outlast.ids import new_id, now_ms
-from outlast.jobs import budgets, inputs, states
+from outlast.jobs import budgets, changes, inputs, states
 from outlast.jobs.scope import Scope
 from outlast.store import Transaction
 from outlast.store.inbox import Input
@@ -27,7 +29,8 @@ def open_step(tx: Transaction, ref: StepRef, as_of: int) -> OpenStep | Reply | W
     if effect:
         return _take_up(tx, effect, as_of)
     arrived = inputs.ready(tx, ref.session)
-    if ref.step != session.step + 1 or tx.ledger.open(ref.session) or not (arrived or session.reply_due):
+    is_due = arrived or session.reply_due or session.context.summary_wanted
+    if ref.step != session.step + 1 or tx.ledger.open(ref.session) or not is_due:
         return replay(tx, ref.session)
     root = tx.sessions.get(session.root_id)
     if limit := budgets.exhausted(root):
@@ -36,6 +39,7 @@ def open_step(tx: Transaction, ref: StepRef, as_of: int) -> OpenStep | Reply | W
     if scope.held:
         return states.wait(tx, ref.session)
     inputs.admit(tx, ref.session, arrived)
+    changes.tell_of_undoing(tx, ref.session)
     return _begin(tx, scope, ref, as_of)
 
 
@@ -55,6 +59,7 @@ def _begin(tx: Transaction, scope: Scope, ref: StepRef, as_of: int) -> OpenStep:
         model_id=session.model.model_id,
         agent=session.agent,
         mode=session.agent,
+        step=ref.step,
         path=MessagePath(cwd=str(session.workspace.directory), root=str(session.workspace.root)),
     )
     tx.transcripts.add_message(reply)
@@ -64,7 +69,7 @@ def _begin(tx: Transaction, scope: Scope, ref: StepRef, as_of: int) -> OpenStep:
     note = StepNote(reply_id=reply.id, last_step=last_step, position=position)
     request = f"{scope.job.settings_id} {session.agent} {session.model} {reply.id}"
     effect = tx.ledger.plan(step_key(ref.session, ref.step), session.id, "model", request, note)
-    return OpenStep(scope, tx.ledger.claim(effect, as_of), note)
+    return OpenStep(replace(scope, lineage=tx.sessions.lineage(session.id)), tx.ledger.claim(effect, as_of), note)
 
 
 def _take_up(tx: Transaction, effect: Effect, as_of: int) -> OpenStep | Wait:

@@ -20,6 +20,8 @@ class StepNote(Record):
     last_step: bool = False
     """The agent has reached its step limit, and must answer in text."""
     position: Position = Field(default_factory=Position)
+    summarises_through: str = ""
+    """Set if the step asks for a summary of the messages up to this one, and not for the next move."""
     failures: int = 0
     not_before: int = 0
     waiting_because: str = ""
@@ -50,7 +52,7 @@ def step_key(session_id: str, step: int) -> str:
 
 def next_step(tx: Transaction, session_id: str) -> int:
     """The step that is unfinished, else a new one."""
-    unfinished = any(effect.kind != "check" for effect in tx.ledger.open(session_id))
+    unfinished = any(effect.kind in ("model", "tool") for effect in tx.ledger.open(session_id))
     return tx.sessions.get(session_id).step + (0 if unfinished else 1)
 
 

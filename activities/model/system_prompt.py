@@ -10,11 +10,11 @@ from outlast.store.records import Session
 
 
 def system_prompt(scope: Scope) -> str:
-    sections = [scope.agent.prompt or _text("base")]
+    sections = [scope.agent.prompt or prompt_text("base")]
     if scope.session.parent_id:
-        sections.append(_text("subagent"))
+        sections.append(prompt_text("subagent"))
     if scope.plan_mode:
-        sections.append(_text("plan"))
+        sections.append(prompt_text("plan"))
     sections.append(_environment(scope.session))
     sections += [f"# Instructions from {item.source}\n{item.text.strip()}" for item in scope.settings.instructions]
     return "\n\n".join(sections)
@@ -34,5 +34,5 @@ def _environment(session: Session) -> str:
 
 
 @cache
-def _text(name: str) -> str:
+def prompt_text(name: str) -> str:
     return files("outlast.activities.model").joinpath(f"prompts/{name}.md").read_text(encoding="utf-8").strip()

@@ -8,6 +8,8 @@ from typing import ClassVar, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel
 
+from outlast.activities.host import Host
+from outlast.jobs.scope import Scope
 from outlast.permissions.access import Access
 from outlast.settings import OutputLimits
 from outlast.transcript import Attachment, JsonObject
@@ -50,6 +52,8 @@ class Journal(Protocol):
 
 @dataclass(frozen=True)
 class CallContext:
+    host: Host
+    scope: Scope
     call_id: str
     workspace: Workspace
     environment: Mapping[str, str]
@@ -89,6 +93,9 @@ class BaseTool(ABC, Generic[Arguments]):
 
 class Tool(BaseTool[Arguments]):
     """A tool that acts on the world."""
+
+    def may_change_files(self, arguments: Arguments) -> bool:
+        return not self.read_only
 
     @abstractmethod
     async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:

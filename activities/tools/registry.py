@@ -6,11 +6,12 @@ from typing import Any
 from outlast.activities.model.exchange import ToolSchema
 from outlast.activities.tools.arguments import parse, schema_of
 from outlast.activities.tools.base import BaseTool, ToolError
+from outlast.activities.tools.diff import Diff
 from outlast.activities.tools.files import ApplyPatch, Edit, Read, Write
 from outlast.activities.tools.search import Glob, Grep, List
-from outlast.activities.tools.session import AskPerson, Task, TodoWrite
+from outlast.activities.tools.session import AskPerson, Recall, Task, TodoWrite
 from outlast.activities.tools.session.base import SessionTool
-from outlast.activities.tools.shell import Bash
+from outlast.activities.tools.shell import Bash, Process
 from outlast.contracts.steps import Call
 from outlast.jobs.policy import policy_of
 from outlast.jobs.scope import Scope
@@ -27,6 +28,9 @@ _ALL: list[BaseTool[Any]] = [
     Write(),
     ApplyPatch(),
     Bash(),
+    Process(),
+    Diff(),
+    Recall(),
     TodoWrite(),
     Task(),
     AskPerson(),

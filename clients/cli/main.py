@@ -5,7 +5,7 @@ import sys
 import click
 
 from outlast import __version__
-from outlast.clients.cli.commands import control, demo, inspect, jobs, project, requests, stack
+from outlast.clients.cli.commands import auth, changes, control, demo, jobs, project, requests, sessions, stack
 from outlast.clients.cli.exits import Exit
 from outlast.errors import OutlastError, UsageError
 
@@ -20,7 +20,7 @@ def outlast() -> None:
     """
 
 
-for module in (jobs, control, requests, inspect, project, stack, demo):
+for module in (jobs, control, requests, changes, sessions, project, auth, stack, demo):
     for command in module.COMMANDS:
         outlast.add_command(command)
 

@@ -7,6 +7,7 @@ from outlast.clients.sdk.views import (
     Export,
     PartUpdate,
     PendingRequest,
+    Restored,
     Retraction,
     SessionInfo,
     StackStatus,
@@ -14,6 +15,7 @@ from outlast.clients.sdk.views import (
 )
 from outlast.errors import ConfigError, OutlastError, UsageError
 from outlast.settings import Budget
+from outlast.snapshots import FileDiff
 from outlast.transcript import Message
 
 __all__ = [
@@ -21,12 +23,14 @@ __all__ = [
     "ConfigError",
     "Delta",
     "Export",
+    "FileDiff",
     "Job",
     "Message",
     "Outlast",
     "OutlastError",
     "PartUpdate",
     "PendingRequest",
+    "Restored",
     "Retraction",
     "SessionInfo",
     "StackStatus",

@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Self
 
-from outlast.clients.sdk import loading
+from outlast import worktrees
+from outlast.clients.sdk import copying, housekeeping, loading
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.inputs import make_input
 from outlast.clients.sdk.job import Job
@@ -33,7 +34,7 @@ from outlast.store.requests import Decision, RequestKind
 from outlast.text import clean, one_line
 from outlast.workers.stack import launch
 from outlast.workers.stack.state import read_state
-from outlast.workspace import Workspace
+from outlast.workspace import Workspace, Worktree
 
 
 class Outlast:
@@ -69,6 +70,7 @@ class Outlast:
         auto: bool = False,
         until: str | None = None,
         budget: Budget | None = None,
+        worktree: bool = False,
         trust: loading.Trust = False,
         id: str | None = None,
         environment: Mapping[str, str] | None = None,
@@ -88,14 +90,25 @@ class Outlast:
         current = await self._store.read(Scope.of, session_id) if session else None
         workspace = _workspace(directory, current, environment)
         afresh = current is None or not (current.session.active or current.session.parent_id)
+        if worktree and current and not current.session.worktree:
+            raise UsageError("Only a new session can be given a worktree.")
         reading = Reading(workspace, environment, trust) if afresh else None
         wishes = Wishes(agent, model, auto or None, until, budget)
         async with terms_for(self._connection, wishes, current, reading, afresh=afresh) as terms:
             title = one_line(clean(title or prompt), 80)
-            unused = await self._store.write(session_id, _submit, session_id, title, workspace, item, terms)
+            place = await self._place(session_id, workspace, worktree and not current)
+            unused = await self._store.write(session_id, _submit, session_id, title, place, item, terms)
         if unused:
             secrets.discard(self._connection.home, unused)
         return Job(self._connection, session_id)
+
+    async def import_file(self, path: Path | str, *, directory: Path | str | None = None) -> Job:
+        """Add a session from an export, ours or OpenCode's. `run(session=...)` continues it."""
+        return Job(self._connection, await copying.import_file(self._connection, Path(path), directory))
+
+    async def gc(self, *, older_than: float = 7 * 86400) -> int:
+        """Free what jobs that ended so many seconds ago have left, all but their transcripts. Returns the bytes."""
+        return await housekeeping.collect(self._connection, older_than)
 
     async def job(self, session: str) -> Job:
         """The session with this id, or with this unique start of an id."""
@@ -164,6 +177,14 @@ class Outlast:
             store=store,
         )
 
+    async def _place(self, session_id: str, origin: Workspace, isolated: bool) -> tuple[Worktree | None, Workspace]:
+        if not isolated:
+            return None, origin
+        planned, workspace = worktrees.plan(self._connection.home, session_id, origin)
+        made = await asyncio.to_thread(worktrees.create, planned, workspace, uncommitted=False)
+        self._connection.progress(f"Working on the branch {made.branch}, from the last commit, in {workspace.root}")
+        return made, workspace
+
     async def _decide(self, name: str, kinds: list[RequestKind], decision: Decision, *, always: bool = False) -> None:
         request = await self._store.read(decisions.find, clean(name), kinds)
         await self._connection.take_control()
@@ -173,18 +194,24 @@ class Outlast:
 def _workspace(directory: Path | str | None, current: Scope | None, environment: Mapping[str, str]) -> Workspace:
     if current is None:
         return loading.workspace_at(directory or ".", environment)
-    own = current.session.workspace
+    # The configuration is the person's own checkout's, not that of a worktree in which an agent has been at work.
+    own = current.root.worktree.origin if current.root.worktree else current.session.workspace
     if loading.workspace_at(directory or own.directory, environment).directory != own.directory:
         raise UsageError(f"{current.session.id} works in {own.directory}, and cannot move to {directory}.")
     return own
 
 
 def _submit(
-    tx: Transaction, session_id: str, title: str, workspace: Workspace, item: Input, terms: control.Terms
+    tx: Transaction,
+    session_id: str,
+    title: str,
+    place: tuple[Worktree | None, Workspace],
+    item: Input,
+    terms: control.Terms,
 ) -> str | None:
     """Returns the id of the secrets that nothing refers to any more, if there are any."""
     assert terms.agent and terms.model
-    before = tx.sessions.find(session_id)
+    before, (worktree, workspace) = tx.sessions.find(session_id), place
     if before is None:
         session = Session(
             id=session_id,
@@ -193,6 +220,7 @@ def _submit(
             agent=terms.agent,
             model=terms.model,
             workspace=workspace,
+            worktree=worktree,
             in_git=(workspace.root / ".git").exists(),
             created=now_ms(),
         )

@@ -1,15 +1,18 @@
 """A handle on one session."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 
-from outlast.clients.sdk import following, loading
+from outlast.clients.sdk import copying, following, housekeeping, loading, merging, undoing
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.inputs import make_input
 from outlast.clients.sdk.terms import Reading, Wishes, terms_for
-from outlast.clients.sdk.views import Export, PendingRequest, SessionInfo, Update
-from outlast.jobs import control, endings
+from outlast.clients.sdk.views import Export, PendingRequest, Restored, SessionInfo, Update
+from outlast.jobs import changes, control, endings
 from outlast.jobs.scope import Scope
 from outlast.settings import Budget
+from outlast.snapshots import Archive, FileDiff
+from outlast.snapshots.diffs import diffs
 from outlast.store import Transaction
 from outlast.transcript import Message
 from outlast.workers.stack.state import read_state
@@ -95,10 +98,45 @@ class Job:
         """Go on. With `reload`, on the configuration, environment and keys as they are now."""
         item = None if text is None else make_input(text, None, "steer")
         scope = await self._store.read(Scope.of, self.id)
-        reading = Reading(scope.root.workspace, loading.environment_or_ours(environment), trust) if reload else None
+        workspace = scope.root.worktree.origin if scope.root.worktree else scope.root.workspace
+        reading = Reading(workspace, loading.environment_or_ours(environment), trust) if reload else None
         wishes = Wishes(model=model, auto=auto, budget=budget)
         async with terms_for(self._connection, wishes, scope, reading, afresh=False) as terms:
             await self._store.write(self.id, control.resume, self.id, item, terms)
+
+    async def compact(self) -> None:
+        """Have the model summarise the context before its next step, or now if the job has ended."""
+        await self._connection.take_control()
+        await self._store.write(self.id, control.compact, self.id)
+
+    async def diff(self) -> list[FileDiff]:
+        """What the session and its subagents have changed, less what has been undone."""
+        session, found = await self._store.read(lambda tx: (tx.sessions.get(self.id), changes.of(tx, self.id)))
+        for blind in [footprint for footprint in found if footprint.problem][:1]:
+            self._connection.progress(f"Step {blind.step} has no snapshot, so this may not be all. {blind.problem}")
+        archive = Archive(self._connection.home, session.workspace.root)
+        return await asyncio.to_thread(diffs, archive, changes.net(found))
+
+    async def undo(self, *, step: int | None = None, partial: bool = False) -> Restored:
+        """Take back the changes of the last prompt, or of `step` and all later ones. The transcript stays."""
+        return await undoing.undo(self._connection, self.id, step, partial)
+
+    async def redo(self) -> Restored:
+        return await undoing.redo(self._connection, self.id)
+
+    async def fork(self, *, step: int | None = None) -> "Job":
+        """A new session with this one's messages, up to and with `step`. The files are not touched."""
+        self._connection.refuse_agents()
+        return Job(self._connection, await copying.fork(self._connection, self.id, step))
+
+    async def merge(self) -> None:
+        """Commit the work of a job that ran in a worktree, merge its branch, and remove both."""
+        self._connection.refuse_agents()
+        await merging.merge(self._connection, self.id)
+
+    async def delete(self, *, force: bool = False) -> None:
+        """Remove an ended session and its subagents for good. `force`: even with work that is not merged."""
+        await housekeeping.delete(self._connection, self.id, force)
 
     async def abort(self) -> SessionInfo:
         """End the streams and commands of the whole tree, and return once they have ended."""

@@ -41,7 +41,7 @@ def load(home: Home, workspace: Workspace, environment: Mapping[str, str], trust
             remembered.remember(request)
         return granted
 
-    return config.load(workspace, environment, trusted=trusted)
+    return config.load(workspace, environment, trusted=trusted, keys=config.Keyring(home).keys())
 
 
 def parse_model(name: str | None) -> ModelRef | None:

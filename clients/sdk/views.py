@@ -37,6 +37,8 @@ class SessionInfo(Shape):
     pending: tuple[str, ...]
     """The ids of the requests that it, or a subagent of it, is waiting on."""
     directory: str
+    branch: str | None
+    """Set while it works in a worktree."""
     slug: str
     project_id: str
     version: str
@@ -60,8 +62,9 @@ class SessionInfo(Shape):
             todos=session.todos,
             pending=session.pending,
             directory=str(session.workspace.directory),
+            branch=session.worktree.branch if session.worktree else None,
             slug=session.id.removeprefix("ses_")[:8],
-            project_id=derived_id("ses", str(session.workspace.root)).removeprefix("ses_"),
+            project_id=derived_id("ses", str(session.workspace.project)).removeprefix("ses_"),
             version=__version__,
             time=SessionTime(created=session.created, updated=session.updated),
         )
@@ -92,6 +95,15 @@ class PendingRequest(Shape):
 class Export(Shape):
     info: SessionInfo
     messages: tuple[Message, ...]
+
+
+class Restored(Shape):
+    """What an undo or a redo did."""
+
+    from_step: int
+    files: tuple[str, ...]
+    left: tuple[str, ...]
+    """Files that were changed too, and left alone: someone else has changed them, or a version is not known."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Reads OpenCode's configuration, in both dialects, and our own on top of it."""
 
 from outlast.config.instructions import nested_instructions
+from outlast.config.keyring import Keyring
 from outlast.config.lint import model_findings
 from outlast.config.loading import Loaded, load
 from outlast.config.trust import TrustRequest, TrustStore
 
-__all__ = ["Loaded", "TrustRequest", "TrustStore", "load", "model_findings", "nested_instructions"]
+__all__ = ["Keyring", "Loaded", "TrustRequest", "TrustStore", "load", "model_findings", "nested_instructions"]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from outlast.config import agents, instructions
+from outlast.config.keyring import Keys, opencode_keys
 from outlast.config.layer import Layer, read_layer
 from outlast.config.lint import rule_findings
 from outlast.config.merging import merge
@@ -33,7 +34,13 @@ class Loaded:
     """If there are any, no job may run on this, and instructions from outside the project were left out."""
 
 
-def load(workspace: Workspace, environment: Mapping[str, str], *, trusted: Callable[[TrustRequest], bool]) -> Loaded:
+def load(
+    workspace: Workspace,
+    environment: Mapping[str, str],
+    *,
+    trusted: Callable[[TrustRequest], bool],
+    keys: Keys | None = None,
+) -> Loaded:
     """Raises `ConfigError`, with the file, the line and the cause."""
     warnings: list[str] = []
     sources = Sources(workspace, environment)
@@ -50,6 +57,7 @@ def load(workspace: Workspace, environment: Mapping[str, str], *, trusted: Calla
     secrets = Secrets(
         environment=dict(environment),
         connections={name: connection_of(section) for name, section in document.provider.items()},
+        stored_keys=opencode_keys(workspace.user_home, environment) | (keys or {}),
         notify=Notify.model_validate(document.notify.model_dump()),
     )
     settings = _settings(document, team, _read(allowed, workspace, warnings.append), sources.personal_paths)
@@ -129,6 +137,7 @@ def _settings(document: Document, team: dict[str, Agent], texts: list[Instructio
         raise ConfigError("Every primary agent is disabled or hidden. Name one as default_agent.")
     depth = {} if document.subagent_depth is None else {"max_depth": document.subagent_depth}
     same = {"enabled_providers", "disabled_providers", "shell", "pass_keys", "tool_output", "retries", "budget"}
+    same |= {"compaction", "snapshot"}
     return Settings.model_validate(
         document.model_dump(include=same, exclude_none=True)
         | {

@@ -2,7 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
 
 from outlast.transcript import JsonObject, ModelRef
 
@@ -134,6 +143,15 @@ class ToolOutput(Section):
     max_bytes: Annotated[int, Field(ge=1000)] | None = None
 
 
+class CompactionSection(Section):
+    auto: bool | None = None
+    prune: bool | None = None
+    reserved: Annotated[int, Field(ge=0)] | None = _named("buffer", "reserved")
+    preserve_recent_tokens: Annotated[int, Field(ge=0)] | None = Field(
+        None, validation_alias=AliasChoices(AliasPath("keep", "tokens"), "preserve_recent_tokens")
+    )
+
+
 class Durability(OwnSection):
     on_unknown: Literal["continue", "suspend"] = "continue"
 
@@ -181,6 +199,8 @@ class Document(Section):
     instructions: Words = Field(default_factory=list)
     shell: str | None = None
     tool_output: ToolOutput = Field(default_factory=ToolOutput)
+    compaction: CompactionSection = Field(default_factory=CompactionSection)
+    snapshot: bool | None = _named("snapshots", "snapshot")
 
     fallback: Annotated[list[ModelName], BeforeValidator(_as_list)] = Field(default_factory=list)
     pass_keys: Words = Field(default_factory=list)
@@ -197,7 +217,7 @@ AGENT_TABLES = ("mode", "agent", "agents")
 NOT_SUPPORTED = ("mcp", "lsp", "formatter", "plugin", "plugins", "command", "commands", "skills", "references")
 """OpenCode's keys for abilities that outlast lacks."""
 NOT_OURS = (
-    *("$schema", "small_model", "compaction", "experimental", "snapshot", "snapshots", "attachment", "media"),
+    *("$schema", "small_model", "experimental", "snapshots", "attachment", "media"),
     *("watcher", "server", "share", "autoshare", "autoupdate", "theme", "keybinds", "tui", "layout", "username"),
     *("logLevel", "enterprise"),
 )

@@ -69,6 +69,7 @@ class Labels(Record):
 class Briefing(Record):
     """Where the session stands once a delivery is stored."""
 
+    title: str
     status: Status
     step: int
     """The step to begin with: the one that is unfinished, else a new one."""

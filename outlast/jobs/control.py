@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from outlast.errors import UsageError
 from outlast.ids import new_id
 from outlast.jobs import budgets, inputs
-from outlast.jobs.states import BY_A_PERSON, refresh
+from outlast.jobs.states import BY_A_PERSON, refresh, set_state
 from outlast.settings import Budget
 from outlast.store import Transaction
 from outlast.store.inbox import Input
-from outlast.store.records import Detour, Job, Session, Stop
+from outlast.store.records import Clock, Detour, Job, Session, Stop
 from outlast.store.requests import Decision
 from outlast.transcript import ModelRef
 
@@ -93,6 +93,19 @@ def resume(tx: Transaction, session_id: str, item: Input | None = None, terms: T
     refresh(tx, session_id)
 
 
+def compact(tx: Transaction, session_id: str) -> None:
+    """Have the next step write a summary. A session that has ended runs for that step alone."""
+    session = tx.sessions.get(session_id)
+    if not any(not message.is_summary for message in tx.transcripts.last(session_id, 1)):
+        raise UsageError("There is nothing to compact: nothing has been said since the last summary.")
+    tx.sessions.change(session_id, context=session.context.but(summary_wanted=True))
+    if not session.active:
+        fresh = {"until": None, "baseline": session.tree_usage}
+        tx.sessions.change(session_id, job=session.job and session.job.model_copy(update=fresh), clock=Clock())
+        set_state(tx, session_id, "running", "")
+    tx.sessions.nudge(session_id)
+
+
 def stop(tx: Transaction, session_id: str, why: Stop = ABORTED) -> None:
     """Record that the session and its descendants end now. Every attempt in flight is fenced by this.
 
@@ -113,6 +126,16 @@ def stop(tx: Transaction, session_id: str, why: Stop = ABORTED) -> None:
     refresh(tx, session_id)
 
 
+def leave_worktree(tx: Transaction, session_id: str) -> None:
+    """Its work is merged, so the session and those that shared its folder go on where it came from."""
+    session = tx.sessions.get(session_id)
+    assert session.worktree is not None
+    for member in tx.sessions.subtree(session_id):
+        if member.workspace == session.workspace:
+            tx.sessions.change(member.id, workspace=session.worktree.origin, worktree=None)
+    tx.sessions.announce(session_id)
+
+
 def _amend(tx: Transaction, session: Session, terms: Terms, *, afresh: bool) -> None:
     """A root that starts `afresh` keeps nothing of its last job's terms."""
     root = tx.sessions.get(session.root_id)
@@ -130,3 +153,5 @@ def _amend(tx: Transaction, session: Session, terms: Terms, *, afresh: bool) -> 
     tx.sessions.change(root.id, job=job.model_copy(update=changes))
     agent, model = terms.agent or session.agent, terms.model or session.model
     tx.sessions.change(session.id, agent=agent, model=model, detour=Detour())
+    if model != session.model:
+        tx.sessions.change(session.id, context=session.context.but(ceiling=None, density=1.0))

@@ -83,7 +83,7 @@ def decide(tx: Transaction, request_id: str, decision: Decision, *, always: bool
 
 
 def _grant(tx: Transaction, request: Request) -> None:
-    project = str(tx.sessions.get(request.session_id).workspace.root)
+    project = str(tx.sessions.get(request.session_id).workspace.project)
     for need in request.needs:
         if need.always:
             tx.requests.grant(project, need.permission, need.always)

@@ -1,7 +1,7 @@
 """How a job ends, and what a subagent hands back."""
 
 from outlast.contracts.session import EndState
-from outlast.jobs import control
+from outlast.jobs import changes, control
 from outlast.jobs.states import refresh, set_state
 from outlast.store import Transaction
 from outlast.store.inbox import Input
@@ -9,8 +9,11 @@ from outlast.transcript import AssistantMessage
 
 
 def end(tx: Transaction, session_id: str, state: EndState, reason: str = "") -> None:
-    assignment = tx.sessions.get(session_id).assignment
-    session = tx.sessions.change(session_id, stop=None, hold=None, assignment=None, reply_due=False)
+    session = tx.sessions.get(session_id)
+    assignment, context = session.assignment, session.context.but(summary_wanted=False)
+    tx.sessions.change(
+        session_id, stop=None, hold=None, assignment=None, reply_due=False, context=context, background=()
+    )
     set_state(tx, session_id, state, reason)
     parent = tx.sessions.get(session.parent_id) if session.parent_id else None
     if parent and parent.active and not parent.stop:
@@ -28,7 +31,8 @@ def last_words(tx: Transaction, session_id: str) -> str:
     for message in tx.transcripts.last(session_id, 5):
         if message.info.id == before:
             break
-        if isinstance(message.info, AssistantMessage) and message.info.finish and message.text.strip():
+        is_reply = isinstance(message.info, AssistantMessage) and message.info.finish and not message.is_summary
+        if is_reply and message.text.strip():
             return message.text
     return ""
 
@@ -37,6 +41,9 @@ def report(tx: Transaction, session_id: str) -> str:
     """A subagent's result, as its parent reads it."""
     session = tx.sessions.get(session_id)
     lines = [last_words(tx, session_id) or "(The subagent wrote no answer.)"]
+    if files := changes.names(changes.of(tx, session_id, this_job=True), session.workspace):
+        lines.append(f"\nFiles changed: {files}")
+    lines += filter(None, [session.merge_report])
     if session.state != "done":
         lines.append(f"\nThe task did not finish. {session.reason}")
         lines.append(f'To continue it with its context, call task again with session_id "{session.id}".')

@@ -9,6 +9,8 @@ from outlast.store.inbox import Input
 from outlast.store.records import Clock
 from outlast.transcript import FilePart, MessageTime, TextPart, UserMessage
 
+_REQUESTS_KEPT = 20
+
 
 def enqueue(tx: Transaction, session_id: str, item: Input) -> bool:
     """Take an input, unless its key was taken before. A session that has ended begins a new job with it."""
@@ -26,7 +28,9 @@ def begin_job(tx: Transaction, session_id: str) -> None:
     session = tx.sessions.get(session_id)
     job = session.job.model_copy(update={"baseline": session.tree_usage}) if session.job else None
     last = tx.transcripts.last(session_id, 1)
-    tx.sessions.change(session_id, job=job, clock=Clock(), idle_checks=0, job_follows=last[0].info.id if last else "")
+    marks = {"job_follows": last[0].info.id if last else "", "job_mark": tx.footprints.position()}
+    context = session.context.but(request_ids=())
+    tx.sessions.change(session_id, job=job, clock=Clock(), idle_checks=0, context=context, merge_report="", **marks)
     set_state(tx, session_id, "running", "")
 
 
@@ -58,6 +62,8 @@ def say(tx: Transaction, session_id: str, item: Input) -> None:
         time=MessageTime(created=now_ms()),
         agent=session.agent,
         model=session.model,
+        step=session.step + 1,
+        is_prompt=not (item.synthetic or session.reply_due),
     )
     tx.transcripts.add_message(message)
     for text, synthetic in [(item.text, item.synthetic or None), *((document, True) for document in item.documents)]:
@@ -65,3 +71,6 @@ def say(tx: Transaction, session_id: str, item: Input) -> None:
     for file in item.attachments:
         tx.transcripts.add_part(FilePart.of(message, mime=file.mime, url=file.url, filename=file.filename))
     tx.sessions.change(session_id, prompt_id=message.id, reply_due=True)
+    if not item.synthetic:
+        first, *later = (*session.context.request_ids, message.id)
+        tx.sessions.change(session_id, context=session.context.but(request_ids=(first, *later[-_REQUESTS_KEPT:])))

@@ -9,6 +9,8 @@ from outlast.settings import Rule
 
 
 def policy_of(scope: Scope, home: Home | None = None, grants: Sequence[Rule] = ()) -> Policy:
+    # A worktree lies in the home, and from there the rest of the home is an outside directory.
+    state = [home.path] if home and not scope.session.workspace.root.is_relative_to(home.path) else []
     return Policy(
         scope.agent.rules,
         scope.session.workspace,
@@ -16,5 +18,5 @@ def policy_of(scope: Scope, home: Home | None = None, grants: Sequence[Rule] = (
         plan_mode=scope.plan_mode,
         subagent=scope.session.parent_id is not None,
         readable=[home.calls] if home else [],
-        protected=[*scope.settings.config_paths, *([home.path] if home else [])],
+        protected=[*scope.settings.config_paths, *state],
     )

@@ -22,6 +22,11 @@ def load(home: Home, secrets_id: str) -> Secrets:
     return _read(_path(home, secrets_id))
 
 
+def duplicate(home: Home, secrets_id: str) -> str:
+    """Each job has a file of its own, which goes with it."""
+    return save(home, load(home, secrets_id)) if _path(home, secrets_id).exists() else secrets_id
+
+
 def discard(home: Home, secrets_id: str) -> None:
     _path(home, secrets_id).unlink(missing_ok=True)
 

@@ -25,7 +25,8 @@ def default_model(settings: Settings, secrets: Secrets) -> ModelRef:
             return ModelRef(provider_id=name, model_id=known.default_model)
     variables = ", ".join(known.key_variables[0] for known in offers.values())
     raise ConfigError(
-        f"No model is set, and no provider's key was found. Set one of {variables}.\n"
+        f"No model is set, and no provider's key was found. Set one of {variables}, "
+        "or store a key with `outlast auth login PROVIDER`.\n"
         'For a local model, pass --model ollama/NAME; for another endpoint, add a "provider" to opencode.json.\n'
         "`outlast demo` needs no key."
     )

@@ -19,7 +19,7 @@ def keys_of(provider_id: str, settings: Settings, secrets: Secrets) -> tuple[str
     if (connection := secrets.connections.get(provider_id)) and connection.api_keys:
         return connection.api_keys
     values = (secrets.environment.get(name, "").strip() for name in variables_of(provider_id, settings))
-    return tuple(filter(None, values))[:1]
+    return tuple(dict.fromkeys([*list(filter(None, values))[:1], *secrets.stored_keys.get(provider_id, ())]))
 
 
 def key_variables(settings: Settings) -> set[str]:
@@ -29,6 +29,7 @@ def key_variables(settings: Settings) -> set[str]:
 
 def secret_values(settings: Settings, secrets: Secrets) -> set[str]:
     values = {secrets.environment.get(name, "").strip() for name in key_variables(settings)}
+    values.update(key for keys in secrets.stored_keys.values() for key in keys)
     for connection in secrets.connections.values():
         values.update(connection.api_keys)
         for headers in (connection.headers, *connection.model_headers.values()):

@@ -14,6 +14,7 @@ from outlast.transcript import JsonObject, ModelRef, Tokens
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _IDLE_SECONDS = 300
+_MOST_OUTPUT = 32_000
 _FREE = Prices(input=0, output=0)
 
 
@@ -38,6 +39,11 @@ class Route:
     responses_only: bool
     timeout_seconds: float | None
     idle_seconds: float
+
+    @property
+    def output_room(self) -> int:
+        """The most tokens that a reply is given."""
+        return min(self.output_limit or _MOST_OUTPUT, (self.context_limit or 0) // 4 or _MOST_OUTPUT, _MOST_OUTPUT)
 
     def cost(self, tokens: Tokens) -> float:
         prices, sent = self.prices, tokens.input + tokens.cache.read + tokens.cache.write

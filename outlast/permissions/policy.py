@@ -12,7 +12,13 @@ from outlast.permissions.verdict import Check, Verdict
 from outlast.settings import Rule
 from outlast.workspace import Workspace
 
-_PERMISSIONS_OF = {"apply_patch": ("edit", "write")}
+# Tools that go by the rules of others.
+_PERMISSIONS_OF = {
+    "apply_patch": ("edit", "write"),
+    "process": ("bash",),
+    "diff": ("read",),
+    "recall": ("read", "bash"),
+}
 
 
 class Policy:

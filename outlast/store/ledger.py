@@ -15,7 +15,7 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 from outlast.store.schema import ledger
 
 Note = TypeVar("Note", bound=BaseModel)
-EffectKind = Literal["model", "tool", "check"]
+EffectKind = Literal["model", "tool", "check", "merge"]
 EffectState = Literal["planned", "claimed", "sent", "done"]
 
 _COLUMNS = [ledger.c[name] for name in ("key", "session_id", "kind", "state", "token", "claimed_as_of", "note")]

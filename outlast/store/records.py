@@ -8,7 +8,7 @@ from outlast.contracts.base import Record
 from outlast.contracts.session import State
 from outlast.settings import Budget
 from outlast.transcript import ModelRef, Todo, Tokens
-from outlast.workspace import Workspace
+from outlast.workspace import Workspace, Worktree
 
 END_STATES = ("done", "failed", "aborted")
 
@@ -77,6 +77,36 @@ class Repeat(Record):
     count: int
 
 
+class Context(Record):
+    """Which of the transcript goes into a request."""
+
+    summary_id: str = ""
+    summarised_through: str = ""
+    pruned_through: str = ""
+    """Tool output up to this message is left out."""
+    request_ids: tuple[str, ...] = ()
+    """The job's first message from a person and their latest ones, which outlast a summary word for word."""
+    density: float = 1.0
+    """The provider's count of tokens over our estimate."""
+    ceiling: int | None = None
+    """In estimated tokens, learnt from a provider's overflow error."""
+    summaries: int = 0
+    overflows: int = 0
+    """With the one above, counted since the last ordinary reply."""
+    summary_wanted: bool = False
+
+    def but(self, **changes: object) -> "Context":
+        return self.model_copy(update=changes)
+
+
+class Undone(Record):
+    """One `undo`, kept until the model has been told of it or it is redone."""
+
+    from_step: int
+    footprints: tuple[str, ...]
+    files: tuple[str, ...]
+
+
 class Session(Record):
     id: str
     parent_id: str | None = None
@@ -120,6 +150,14 @@ class Session(Record):
     todos: tuple[Todo, ...] = ()
     job_follows: str = ""
     """The last message before the current job began."""
+    job_mark: int = 0
+    """The last footprint before the current job began."""
+    context: Context = Field(default_factory=Context)
+    undone: tuple[Undone, ...] = ()
+    background: tuple[str, ...] = ()
+    """The keeper folders of the commands that it has left running."""
+    worktree: Worktree | None = None
+    merge_report: str = ""
 
     usage: Usage = Field(default_factory=Usage)
     tree_usage: Usage = Field(default_factory=Usage)

@@ -118,6 +118,17 @@ requests = Table(
     Column("data", Packed, nullable=False),
 )
 
+footprints = Table(
+    "footprints",
+    metadata,
+    _sequence(),
+    Column("key", Text, nullable=False, unique=True),
+    Column("root_id", Text, nullable=False, index=True),
+    Column("workspace", Text, nullable=False),
+    Column("data", Packed, nullable=False),
+    sqlite_autoincrement=True,
+)
+
 grants = Table(
     "grants",
     metadata,

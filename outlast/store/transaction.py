@@ -5,9 +5,11 @@ from sqlalchemy import Connection
 from outlast.store.blobs import Blobs
 from outlast.store.dialects import Dialect
 from outlast.store.events import Events
+from outlast.store.footprints import Footprints
 from outlast.store.inbox import Inbox
 from outlast.store.ledger import Ledger
 from outlast.store.notifications import Notifications
+from outlast.store.removal import Removal
 from outlast.store.requests import Requests
 from outlast.store.sessions import Sessions
 from outlast.store.transcripts import Transcripts
@@ -20,6 +22,8 @@ class Transaction:
         self.transcripts = Transcripts(connection, self.sessions, self.events)
         self.inbox = Inbox(connection)
         self.ledger = Ledger(connection)
+        self.footprints = Footprints(connection)
+        self.removal = Removal(connection)
         self.requests = Requests(connection, self.events)
         self.notifications = Notifications(connection)
         self.blobs = Blobs(connection, dialect)

@@ -52,7 +52,13 @@ class Transcripts:
         """Newest first."""
         query = select(messages.c.id).where(messages.c.session_id == session_id).order_by(messages.c.seq.desc())
         ids = self._connection.scalars(query.limit(count)).all()
-        return [Message(info=self.info(message_id), parts=tuple(self.parts(message_id))) for message_id in ids]
+        return list(map(self.message, ids))
+
+    def message(self, message_id: str) -> Message:
+        return Message(info=self.info(message_id), parts=tuple(self.parts(message_id)))
+
+    def infos(self, session_id: str) -> list[MessageInfo]:
+        return list(map(_INFO.validate_json, self._connection.scalars(_MESSAGES, {"session": session_id, "after": ""})))
 
     def info(self, message_id: str) -> MessageInfo:
         return _INFO.validate_json(self._connection.execute(_GET_MESSAGE, {"message": message_id}).scalar_one())

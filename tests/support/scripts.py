@@ -1,5 +1,7 @@
 """Scripts for the model. They go by what a request holds, so a repeated request gets the same reply."""
 
+import itertools
+import json
 import threading
 
 from outlast.clients.demo.scripted import Call, Reply
@@ -47,6 +49,21 @@ def attempts(*tries):
     """A line that differs each time it is asked for. The last one stays."""
     remaining = list(tries)
     return lambda _: remaining.pop(0) if len(remaining) > 1 else remaining[0]
+
+
+def in_turn(line, summary="The handover."):
+    """For a job that outlives its context: `line(number)` counts from 1, and summaries are answered apart."""
+    numbers = itertools.count(1)
+    return lambda request: as_answer(summary if asks_for_a_summary(request) else line(next(numbers)), request)
+
+
+def asks_for_a_summary(request):
+    return "tools" not in request.body
+
+
+def tokens_in(request):
+    """At four bytes a token, with all of the JSON's framing counted."""
+    return len(json.dumps(request.body, ensure_ascii=False).encode()) // 4
 
 
 def prompt_of(request):

@@ -7,7 +7,7 @@ import time
 
 async def until(condition, what="the condition", timeout=90):
     """Poll a plain or async function until it returns something true, and return that."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.01
     while True:
         value = condition()
         if inspect.isawaitable(value):
@@ -15,4 +15,5 @@ async def until(condition, what="the condition", timeout=90):
         if value:
             return value
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.1, 0.1)

@@ -5,6 +5,6 @@ import os
 # LiteLLM reads these as it is imported. Without them it fetches its price table, and loads any `.env` in reach.
 os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
 
-from outlast.activities.model.provider.streaming import estimate_tokens, stream, warm_up
+from outlast.activities.model.provider.streaming import stream, warm_up
 
-__all__ = ["estimate_tokens", "stream", "warm_up"]
+__all__ = ["stream", "warm_up"]

@@ -11,6 +11,7 @@ class NoAccounting(Logging):
     def __init__(self, model: str) -> None:
         call_id = str(uuid.uuid4())
         super().__init__(model, [], True, "acompletion", datetime.now(), call_id, function_id="")
+        self.stream_options = {"include_usage": True}  # A stream looks here to see whether to pass the usage on.
 
     def response_cost_calculator(self, *args: Any, **kwargs: Any) -> None:
         pass

@@ -4,6 +4,7 @@ import re
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
 
 import litellm
 
@@ -27,6 +28,8 @@ def explain(error: Exception, way: Route) -> ProviderError:
     message = found[2] if (found := _MESSAGE.search(text)) else _WRAPPING.sub("", text.partition("\nTraceback")[0])
     for secret in (*way.api_keys, *way.headers.values()):
         message = message.replace(secret, MASK) if len(secret) > 8 else message
+    if "Connection error" in message and way.base_url:
+        message = f"No connection to {urlsplit(way.base_url).netloc.rpartition('@')[2]}."
     kind = _kind(cause, status, text)
     headers = getattr(error, "litellm_response_headers", None) or getattr(cause, "litellm_response_headers", None)
     shown = f" (HTTP {status})" if headers and status != 200 else ""

@@ -16,7 +16,6 @@ from outlast.transcript import (
     ReasoningPart,
     TextPart,
     ToolCompleted,
-    ToolFailed,
     ToolPart,
 )
 
@@ -68,20 +67,10 @@ def _step(way: Route, message: Message, info: AssistantMessage, ids: set[str]) -
     yield reply | (_reasoning(way, message) if own else {})
     files: list[Attachment] = []
     for wire_id, call in calls:
-        yield {"role": "tool", "tool_call_id": wire_id, "content": result_text(call)}
+        yield {"role": "tool", "tool_call_id": wire_id, "content": call.result}
         files += call.state.attachments or () if isinstance(call.state, ToolCompleted) else ()
     if files:  # Few providers take an image in a tool's result.
         yield _user(way, ["The files that you read:", *files])
-
-
-def result_text(call: ToolPart) -> str:
-    match call.state:
-        case ToolCompleted(output=output):
-            return output if output.strip() else "(no output)"
-        case ToolFailed(error=error):
-            return f"Error: {error}"
-        case _:
-            return "Error: this call was interrupted."
 
 
 def _wire_id(way: Route, call: ToolPart, own: bool, taken: set[str]) -> str:

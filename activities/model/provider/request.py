@@ -7,7 +7,6 @@ from outlast.activities.model.provider.messages import Wire, messages_for
 from outlast.models import Route
 from outlast.transcript import JsonObject
 
-MOST_OUTPUT_TOKENS = 32_000
 # The mark before the last lets a step with many calls find the prefix that the step before it cached.
 _CACHE_MARKS = [{"location": "message", **place} for place in ({"role": "system"}, {"index": -3}, {"index": -1})]
 # OpenCode's names for options, and LiteLLM's. Other options go only to the protocols that take any body.
@@ -39,7 +38,8 @@ def arguments_for(way: Route, prompt: Prompt, api_key: str | None) -> Wire:
         "extra_headers": dict(way.headers) or None,
         "temperature": prompt.temperature,
         "top_p": prompt.top_p,
-        "max_tokens": output_cap(way),
+        # Anthropic needs one. Elsewhere, a guess could be over the model's limit.
+        "max_tokens": way.output_room if way.output_limit or way.protocol == "anthropic" else None,
         "stream": True,
         "stream_options": {"include_usage": True},
         "timeout": _NO_DEADLINE_SECONDS,
@@ -57,13 +57,6 @@ def arguments_for(way: Route, prompt: Prompt, api_key: str | None) -> Wire:
     if _uses_responses(way, options):
         arguments |= _responses(way, options)
     return {name: value for name, value in arguments.items() if value is not None}
-
-
-def output_cap(way: Route) -> int | None:
-    """Anthropic needs one. Elsewhere, a guess could be over the model's limit."""
-    limit = way.output_limit or (MOST_OUTPUT_TOKENS if way.protocol == "anthropic" else None)
-    room = (way.context_limit or 0) // 4 or MOST_OUTPUT_TOKENS
-    return limit and min(limit, MOST_OUTPUT_TOKENS, room)
 
 
 def _base_url(way: Route) -> str | None:

@@ -9,11 +9,10 @@ from collections.abc import AsyncGenerator
 
 import litellm
 
-from outlast.activities.model.exchange import CHARACTERS_A_TOKEN, Completion, Delta, Prompt, ProviderError
+from outlast.activities.model.exchange import Completion, Delta, Prompt, ProviderError
 from outlast.activities.model.provider.accounting import NoAccounting
 from outlast.activities.model.provider.assembly import Assembly
 from outlast.activities.model.provider.errors import explain
-from outlast.activities.model.provider.messages import result_text
 from outlast.activities.model.provider.request import arguments_for
 from outlast.models import Route, catalogue
 
@@ -29,13 +28,6 @@ def warm_up() -> None:
     for module in ("openai.resources", "openai.types.chat", "litellm.main", "aiohttp"):
         importlib.import_module(module)
     catalogue.find("openai", "")
-
-
-def estimate_tokens(prompt: Prompt) -> int:
-    size = len(prompt.system) + sum(len(str(tool)) for tool in prompt.tools)
-    for message in prompt.history:
-        size += len(message.text) + sum(len(str(call.state.input)) + len(result_text(call)) for call in message.calls)
-    return size // CHARACTERS_A_TOKEN
 
 
 async def stream(way: Route, prompt: Prompt, api_key: str | None) -> AsyncGenerator[Delta | Completion]:

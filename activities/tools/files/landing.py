@@ -5,10 +5,8 @@ import difflib
 import os
 from abc import abstractmethod
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from weakref import WeakValueDictionary
 
 from outlast.activities import faults
 from outlast.activities.tools.base import Arguments, CallContext, OutcomeUnknown, Tool, ToolError, ToolResult
@@ -23,8 +21,6 @@ from outlast.workspace import Workspace
 _FILE_BYTES = 20_000_000
 _DIFF_LINES = 20_000
 _DIFF_CHARACTERS = 50_000
-
-_locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -82,13 +78,8 @@ class FileTool(Tool[Arguments]):
         return account
 
     async def _run(self, arguments: Arguments, context: CallContext) -> ToolResult:
-        landing = context.journal.recall(_Landing)
-        paths = {change.path for change in landing.changes} if landing else _cleared_paths(context)
-        async with AsyncExitStack() as held:
-            for path in sorted(paths):
-                await held.enter_async_context(_locks.setdefault(path, asyncio.Lock()))
-            landing = landing or await self._stage(arguments, context)
-            await asyncio.to_thread(_land, landing, context)
+        landing = context.journal.recall(_Landing) or await self._stage(arguments, context)
+        await asyncio.to_thread(_land, landing, context)
         return ToolResult(landing.output, {"diff": landing.diff, "files": [str(item.path) for item in landing.changes]})
 
     async def _stage(self, arguments: Arguments, context: CallContext) -> _Landing:
@@ -105,10 +96,6 @@ class FileTool(Tool[Arguments]):
             raise
         faults.reach("file.staged")
         return landing
-
-
-def _cleared_paths(context: CallContext) -> set[Path]:
-    return {access.path for access in context.cleared if isinstance(access, FileChange)}
 
 
 def _describe(plan: Plan, context: CallContext) -> _Landing:

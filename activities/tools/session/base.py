@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from outlast.activities.tools.base import Arguments, BaseTool, ToolResult
 from outlast.contracts.steps import Child
+from outlast.home import Home
 from outlast.jobs.scope import Scope
 from outlast.settings import Secrets
 from outlast.store import Transaction
@@ -14,6 +15,7 @@ from outlast.transcript import JsonObject
 @dataclass(frozen=True)
 class SessionCall:
     tx: Transaction
+    home: Home
     scope: Scope
     secrets: Secrets
     id: str

@@ -1,7 +1,10 @@
 """The `task` tool: hand work to a subagent, which runs as a child workflow."""
 
+from typing import Literal
+
 from pydantic import AliasChoices, Field
 
+from outlast import worktrees
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import ToolError, ToolResult
 from outlast.activities.tools.session.base import Dispatched, NotYet, SessionCall, SessionTool
@@ -34,6 +37,9 @@ class TaskArguments(ToolArguments):
     background: bool = Field(False, description="Return at once; the result arrives later as a message")
     model: str = Field("", description="provider/model, if not the subagent's own")
     timeout: float | None = Field(None, gt=0, le=1e8, description="Seconds after which it is stopped")
+    isolation: Literal["none", "worktree"] = Field(
+        "none", description="worktree: it works on a copy without ignored files, which is merged when it is done"
+    )
 
 
 class Task(SessionTool[TaskArguments]):
@@ -73,6 +79,8 @@ class Task(SessionTool[TaskArguments]):
         agent = _agent(arguments.subagent_type, call.scope)
         earlier = _own_child(call, child_id, agent) if arguments.session_id else None
         model = _model(arguments.model, earlier.model if earlier else agent.model or parent.model, agent, call)
+        if arguments.isolation == "worktree" and not parent.in_git:
+            raise ToolError("The task was not started: a worktree needs a git repository. Leave out isolation.")
         if earlier is None:
             _check_room(call)
             child = Session(
@@ -87,6 +95,9 @@ class Task(SessionTool[TaskArguments]):
                 created=now_ms(),
             )
             control.create(tx, child)
+        if arguments.isolation == "worktree" and not (earlier and (earlier.worktree or earlier.active)):
+            worktree, workspace = worktrees.plan(call.home, child_id, parent.workspace)
+            tx.sessions.change(child_id, worktree=worktree, workspace=workspace)
         inputs.enqueue(tx, child_id, Input(key=call.id, text=arguments.prompt))
         assignment = Assignment(call_id=call.id, background=arguments.background, seconds=arguments.timeout)
         session = tx.sessions.get(child_id)

@@ -1,9 +1,11 @@
 """The `bash` tool."""
 
 import asyncio
+import math
 import shutil
 import signal
 import time
+from typing import Literal
 
 from pydantic import Field
 
@@ -15,9 +17,11 @@ from outlast.activities.tools.shell.aftermath import describe_unknown
 from outlast.activities.tools.shell.output import LiveOutput, excerpt
 from outlast.contracts.base import Record
 from outlast.permissions.access import Access, ShellCommand
+from outlast.permissions.shell import only_reads
 from outlast.workspace import Workspace
 
 _COMMAND_BYTES = 120_000  # Linux takes 128 KiB in one argument.
+_FIRST_LOOK_SECONDS = 0.5
 _UNATTENDED = {
     "TERM": "dumb",
     "NO_COLOR": "1",
@@ -37,6 +41,7 @@ class BashArguments(ToolArguments):
     command: str = Field(pattern=r"\S")
     timeout: float = Field(120_000, gt=0, le=1e12, description="Milliseconds; 120000 unless given, and no maximum")
     workdir: str = Field(".", description="Where to run it; use this instead of cd")
+    background: bool = Field(False, description="For a server or a long build: return at once, with an id for process")
 
 
 class _Prepared(Record):
@@ -60,6 +65,9 @@ class Bash(Tool[BashArguments]):
             raise ToolError(f"The command is over {_COMMAND_BYTES:,} bytes. Write it to a file, and run that.")
         return [ShellCommand(arguments.command, workspace.resolve(arguments.workdir))]
 
+    def may_change_files(self, arguments: BashArguments) -> bool:
+        return not only_reads(arguments.command)
+
     async def run(self, arguments: BashArguments, context: CallContext) -> ToolResult:
         keeper = Keeper(context.folder)
         prepared = context.journal.recall(_Prepared)
@@ -70,13 +78,17 @@ class Bash(Tool[BashArguments]):
             faults.reach("shell.prepared")
         if keeper.state() == "not started":
             await asyncio.to_thread(keeper.start, _launch(arguments, context))
-        ending = await _follow(keeper, context)
-        if ending is None:
+        ending = await follow(keeper, context, _FIRST_LOOK_SECONDS if arguments.background else math.inf)
+        if ending == "running":
+            output = await asyncio.to_thread(excerpt, keeper, context)
+            note = f"It is running in the background as {context.folder.name}, until you stop it or your job ends."
+            return ToolResult(f"{output}\n{note}".lstrip(), {"background": True})
+        if ending == "unknown":
             await asyncio.to_thread(keeper.stop)
             raise OutcomeUnknown(await describe_unknown(keeper, context, prepared.at))
         faults.reach("shell.exited")
         output = await asyncio.to_thread(excerpt, keeper, context)
-        return ToolResult(f"{output or '(no output)'}\n{_verdict(ending, arguments.timeout)}", {"exit": ending.code})
+        return ToolResult(f"{output or '(no output)'}\n{verdict(ending, arguments.timeout)}", {"exit": ending.code})
 
     async def interrupt(self, context: CallContext) -> str:
         keeper = Keeper(context.folder)
@@ -94,23 +106,26 @@ def _launch(arguments: BashArguments, context: CallContext) -> Launch:
     if shell is None:
         raise ToolError(f"The command was not run: the configured shell {context.shell!r} is not on PATH.")
     environment = {**context.environment, **_UNATTENDED, "PWD": str(directory)}
-    return Launch([shell, "-c", arguments.command], directory, environment, arguments.timeout / 1000)
+    unlimited = arguments.background and "timeout" not in arguments.model_fields_set
+    timeout = math.inf if unlimited else arguments.timeout / 1000
+    return Launch([shell, "-c", arguments.command], directory, environment, timeout)
 
 
-async def _follow(keeper: Keeper, context: CallContext) -> Ending | None:
-    live, pause = LiveOutput(keeper, context), 0.002
-    while (state := keeper.state()) == "running":
+async def follow(keeper: Keeper, context: CallContext, seconds: float) -> Ending | Literal["running", "unknown"]:
+    live, pause, deadline = LiveOutput(keeper, context), 0.002, time.monotonic() + seconds
+    while (state := keeper.state()) == "running" and time.monotonic() < deadline:
         await asyncio.sleep(pause)
         pause = min(pause * 1.3, 0.1)
         await live.show_new()
     if state == "not started":
         raise ToolError("The command was not run: its keeper could not start. The disk may be full.")
-    return state if isinstance(state, Ending) else None
+    return state
 
 
-def _verdict(ending: Ending, timeout_ms: float) -> str:
+def verdict(ending: Ending, timeout_ms: float | None = None) -> str:
     if ending.code is None:
-        return f"Timed out after {timeout_ms:,.0f} ms, and was ended. If it needs longer, give a higher timeout."
+        after = f" after {timeout_ms:,.0f} ms" if timeout_ms else ""
+        return f"Timed out{after}, and was ended. If it needs longer, give a higher timeout."
     if ending.code < 0:
         return f"Ended by signal {-ending.code} ({signal.strsignal(-ending.code)})"
     return f"Exit code: {ending.code}"

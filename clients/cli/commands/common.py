@@ -69,7 +69,7 @@ def _ask_for_trust(reasons: Sequence[str]) -> bool:
     return click.confirm("Trust it, until those settings change?", err=True)
 
 
-def _duration(text: str) -> float:
+def duration(text: str) -> float:
     if not (found := re.fullmatch(r"(\d+(?:\.\d+)?)([smhd]?)", text.strip())):
         raise click.BadParameter(f"{text!r} is not a time such as 90, 45m or 8h.")
     return float(found[1]) * _SECONDS[found[2]]
@@ -77,7 +77,7 @@ def _duration(text: str) -> float:
 
 def budget_options(command: Command) -> Command:
     for option in (
-        click.option("--max-time", type=_duration, metavar="TIME", help="Suspend after running this long: 45m, 8h."),
+        click.option("--max-time", type=duration, metavar="TIME", help="Suspend after running this long: 45m, 8h."),
         click.option("--max-steps", type=int, metavar="N", help="Suspend after this many model calls."),
         click.option("--max-tokens", type=int, metavar="N", help="Suspend after this many tokens."),
         click.option("--max-cost", type=float, metavar="USD", help="Suspend at this cost, subagents included."),

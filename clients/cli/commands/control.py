@@ -96,4 +96,20 @@ async def abort(outlast: "Outlast", session: str) -> None:
         common.note("Aborted. The session can be prompted again.")
 
 
-COMMANDS = [steer, suspend, resume, abort]
+@click.command()
+@common.session_argument
+@common.with_sdk
+async def compact(outlast: "Outlast", session: str) -> int:
+    """Replace a session's context by a summary. The transcript stays."""
+    job = await outlast.job(session)
+    was_at_work = not (await job.info()).has_ended
+    await job.compact()
+    if was_at_work:
+        common.note("Its next step will write the summary.")
+        return 0
+    info = await job.wait()
+    common.note("Compacted." if info.state == "done" else f"Not compacted. {info.reason}")
+    return 0 if info.state == "done" else 1
+
+
+COMMANDS = [steer, suspend, resume, abort, compact]

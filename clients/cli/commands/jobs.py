@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @click.option("-f", "--file", "files", multiple=True, metavar="PATH", help="Attach a text file, an image or a PDF.")
 @click.option("--title", help="The session's title. Default: the start of the prompt.")
 @click.option("--until", metavar="CMD", help="The job is done only when this command passes.")
+@click.option("--worktree", is_flag=True, help="Work on a branch and in a folder of its own, until `outlast merge`.")
 @common.budget_options
 @common.auto_option
 @common.trust_option
@@ -42,6 +43,7 @@ async def run(
     files: tuple[str, ...],
     title: str | None,
     until: str | None,
+    worktree: bool,
     auto: bool,
     trust: bool,
     job_id: str | None,
@@ -62,6 +64,7 @@ async def run(
         title=title,
         auto=auto,
         until=until,
+        worktree=worktree,
         budget=common.budget_from(**limits),
         trust=common.trust_from(trust),
         id=job_id,

@@ -48,6 +48,29 @@ def doctor(directory: str) -> None:
     raise SystemExit(asyncio.run(examine(directory)))
 
 
+@click.group()
+def service() -> None:
+    """Start the stack at login, so that jobs go on after a reboot."""
+
+
+@service.command()
+def install() -> None:
+    """Add a systemd user unit, or on macOS a launchd agent."""
+    from outlast.home import Home
+    from outlast.workers.stack import service
+
+    common.note(f"Installed {service.install(Home.open())}")
+
+
+@service.command()
+def uninstall() -> None:
+    """Remove it."""
+    from outlast.home import Home
+    from outlast.workers.stack import service
+
+    common.note("Removed." if service.uninstall(Home.open()) else "There was none.")
+
+
 def _show(stack: "StackStatus") -> None:
     from outlast import __version__
 
@@ -64,4 +87,4 @@ def _show(stack: "StackStatus") -> None:
         click.echo(f"{name:<9} {value}")
 
 
-COMMANDS = [up, down, status, doctor]
+COMMANDS = [up, down, status, doctor, service]

@@ -40,7 +40,11 @@ def result_lines(part: ToolPart, *, streamed: bool) -> Iterator[Text]:
             yield styled((f"… {len(output) - _OUTPUT_LINES} earlier lines", "dim"))
         yield from _excerpt(output[-_OUTPUT_LINES:], _OUTPUT_LINES, "dim")
         if state.metadata.get("exit") != 0:
-            yield styled((ending, "red"))
+            yield styled((ending, "dim" if state.metadata.get("background") else "red"))
+
+
+def diff_line(line: str) -> Text:
+    return styled((line, _DIFF_STYLES.get(line[:1], "")))
 
 
 def _excerpt(lines: list[str], most: int, style: str | None) -> Iterator[Text]:

@@ -9,7 +9,7 @@ from outlast.clients.cli.output.terminal import err
 from outlast.clients.sdk import PartUpdate, PendingRequest, SessionInfo, Update
 from outlast.clients.sdk.following import is_finished
 from outlast.ids import now_ms
-from outlast.transcript import NamedError, Shape
+from outlast.transcript import NamedError, Shape, TextPart
 
 _LINE_TYPES = {
     "step-start": "step_start",
@@ -28,7 +28,13 @@ class JsonLines:
     def show(self, update: Update) -> None:
         if isinstance(update, PartUpdate) and update.role == "assistant":
             part = update.part
-            if part.session_id == self._session_id and part.type in _LINE_TYPES and is_finished(part):
+            is_summary = isinstance(part, TextPart) and part.synthetic
+            if (
+                part.session_id == self._session_id
+                and not is_summary
+                and part.type in _LINE_TYPES
+                and is_finished(part)
+            ):
                 self._line(_LINE_TYPES[part.type], "part", part)
 
     def close(self, info: SessionInfo, pending: list[PendingRequest]) -> None:

@@ -43,6 +43,8 @@ class Narration:
                 self._unfinished.pop(update.part_id, None)
             case PartUpdate(part=TextPart() as part, role="user"):
                 self._input(part)
+            case PartUpdate(part=TextPart(synthetic=True) as part):
+                self._line(part.session_id, styled(("The context was summarised, to make room.", "dim")))
             case PartUpdate(part=TextPart() | ReasoningPart() as part):
                 self._words(part)
             case PartUpdate(part=ToolPart() as part):
@@ -61,6 +63,8 @@ class Narration:
         err.print(styled("\n", (info.state, STATE_STYLES[info.state]), (" · " + " · ".join(facts), "dim")))
         if info.reason and not pending:
             err.print(styled(info.reason))
+        if info.branch and info.has_ended:
+            err.print(styled(f"The work is on {info.branch}. To bring it back: ", (f"outlast merge {info.id}", "cyan")))
         if info.state == "suspended" and not pending:
             err.print(styled("To go on: ", (f"outlast resume {info.id} --attach", "cyan")))
 

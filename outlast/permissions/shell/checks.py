@@ -30,6 +30,16 @@ def check_line(command: ShellCommand, files: FileRules) -> list[Check]:
     return checks
 
 
+def only_reads(line: str) -> bool:
+    """Whether the line is known to change no file."""
+    return not any(
+        isinstance(piece, Unfamiliar)
+        or (isinstance(piece, Redirection) and piece.writes and not _DEVICES.fullmatch(piece.target.text))
+        or (isinstance(piece, Command) and piece.words and not programs.only_reads(piece))
+        for piece in parse(line)
+    )
+
+
 def _is_specific(check: Check) -> bool:
     return check.rule is None or not is_catch_all(check.rule.pattern)
 

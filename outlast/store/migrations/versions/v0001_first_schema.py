@@ -68,6 +68,15 @@ def upgrade() -> None:
         Column("data", LargeBinary, nullable=False),
     )
     op.create_table(
+        "footprints",
+        _sequence(),
+        Column("key", Text, nullable=False, unique=True),
+        Column("root_id", Text, nullable=False, index=True),
+        Column("workspace", Text, nullable=False),
+        Column("data", LargeBinary, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "grants",
         _sequence(),
         Column("project", Text, nullable=False, index=True),

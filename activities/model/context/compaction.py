@@ -1,0 +1,75 @@
+"""The transactions that move a session's context on."""
+
+from outlast.activities.model.exchange import CHARACTERS_A_TOKEN
+from outlast.activities.model.step import OpenStep
+from outlast.ids import now_ms
+from outlast.store import Transaction
+from outlast.store.records import Session
+from outlast.transcript import AssistantMessage, CompactionPart, Span, TextPart, Tokens
+
+_MOST_OVERFLOWS_RUNNING = 3
+_BELOW_AN_OVERFLOW = 0.75
+_MOST_DENSITY = 4
+# The share of the summary's own request that earlier requests may take up.
+_SHARE_FOR_REQUESTS = 0.5
+_PREFACE = "The earlier part of this session was replaced by this handover, to make room. Go on from it."
+
+
+def prune(tx: Transaction, session_id: str, through: str) -> None:
+    # Instructions that came with a file's text have gone with it, so the next read brings them again.
+    context = tx.sessions.get(session_id).context.but(pruned_through=through)
+    tx.sessions.change(session_id, context=context, instructions_seen=())
+
+
+def adopt_summary(tx: Transaction, step: OpenStep, reply: AssistantMessage, summary: str) -> None:
+    session, through = tx.sessions.get(reply.session_id), step.note.summarises_through
+    room = int(step.note.input_tokens * _SHARE_FOR_REQUESTS) * CHARACTERS_A_TOKEN
+    sections = [_PREFACE, summary.strip()]
+    if requests := _requests(tx, session, through, room):
+        sections += ["# What you were asked, word for word, the latest last", *requests]
+    if session.todos:
+        sections += ["# Your todo list", "\n".join(f"- [{todo.status}] {todo.content}" for todo in session.todos)]
+    tx.transcripts.add_part(CompactionPart.of(reply, auto=not session.context.summary_wanted, through_id=through))
+    span = Span(start=reply.time.created, end=now_ms())
+    tx.transcripts.add_part(TextPart.of(reply, text="\n\n".join(sections), synthetic=True, time=span))
+    context = session.context.but(
+        summary_id=reply.id,
+        summarised_through=through,
+        summaries=session.context.summaries + session.reply_due,
+        summary_wanted=False,
+    )
+    # A summary is not one of the agent's own steps.
+    steps = max(0, session.steps_since_input - 1)
+    tx.sessions.change(session.id, context=context, instructions_seen=(), steps_since_input=steps)
+
+
+def _requests(tx: Transaction, session: Session, through: str, room: int) -> list[str]:
+    """The latest always; then, as far as there is room, the job's first and the others from the newest back."""
+    ids, kept = session.context.request_ids, {item.info.id for item in tx.transcripts.of(session.id, after=through)}
+    texts: dict[str, str] = {}
+    for message_id in dict.fromkeys([*ids[-1:], *ids[:1], *reversed(ids)]):
+        text = "" if message_id in kept else tx.transcripts.message(message_id).text
+        if text and (message_id == ids[-1] or len(text.encode()) <= room):
+            texts[message_id], room = text, room - len(text.encode())
+    return [f"<request>\n{texts[message_id]}\n</request>" for message_id in ids if message_id in texts]
+
+
+def learn_density(tx: Transaction, step: OpenStep, tokens: Tokens) -> None:
+    """An ordinary reply has come, so the context fits."""
+    counted = tokens.input + tokens.cache.read + tokens.cache.write
+    density = round(min(max(1.0, counted / max(1, step.note.input_tokens)), _MOST_DENSITY), 2)
+    session = tx.sessions.get(step.scope.session.id)
+    tx.sessions.change(session.id, context=session.context.but(density=density, summaries=0, overflows=0))
+
+
+def learn_ceiling(tx: Transaction, step: OpenStep) -> bool:
+    """The provider found the request too long. True if the next step is to try a shorter one."""
+    session = tx.sessions.get(step.scope.session.id)
+    context = session.context
+    if not step.scope.settings.compaction.auto or context.overflows >= _MOST_OVERFLOWS_RUNNING:
+        return False
+    ceiling = int(step.note.input_tokens * _BELOW_AN_OVERFLOW)
+    steps = max(0, session.steps_since_input - 1)
+    context = context.but(ceiling=ceiling, overflows=context.overflows + 1)
+    tx.sessions.change(session.id, context=context, steps_since_input=steps)
+    return True

@@ -1,0 +1,81 @@
+"""Decides what a step sends: the context as it is, the context less old tool output, or a request for a summary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from outlast.activities.model.context.shortening import estimate, fixed_tokens, pruned, tokens_in, within
+from outlast.activities.model.context.summarising import summary_prompt
+from outlast.activities.model.exchange import Prompt, ProviderError
+from outlast.models import Route
+from outlast.settings import Compaction
+from outlast.store.records import Context
+from outlast.transcript import Message
+
+# Shares of the room.
+_FULL = 0.9
+_ONE_STEP = 0.4
+_RECENT = 0.25
+_WORTH_PRUNING = 0.7
+_HOPELESS = 0.8
+
+_MOST_RECENT_TOKENS = 40_000
+_MOST_SUMMARIES_RUNNING = 2
+_UNLIMITED = 10**9
+
+
+@dataclass(frozen=True)
+class Fit:
+    prompt: Prompt
+    prunes_through: str = ""
+    summarises_through: str = ""
+
+
+def window(way: Route, settings: Compaction) -> int:
+    """The tokens that a request may have."""
+    reply = way.output_room if settings.reserved is None else settings.reserved
+    return min(way.input_limit or _UNLIMITED, (way.context_limit or _UNLIMITED) - reply)
+
+
+def fit(prompt: Prompt, tokens: int, context: Context, settings: Compaction) -> Fit:
+    """Raises `ProviderError` if nothing can make the request fit."""
+    prompt = replace(prompt, history=[within(message, _step_room(tokens, context)) for message in prompt.history])
+    room, size = min(int(tokens / context.density), context.ceiling or _UNLIMITED), estimate(prompt)
+    if not context.summary_wanted and (size <= room * _FULL or not settings.auto):
+        return Fit(prompt)
+
+    recent = min(room * _RECENT, _MOST_RECENT_TOKENS)
+    old = _all_but_recent(prompt.history, recent)
+    if settings.prune and old and not context.summary_wanted:
+        leaner = replace(prompt, history=pruned(prompt.history, old[-1].info.id))
+        if estimate(leaner) <= room * _WORTH_PRUNING:
+            return Fit(leaner, prunes_through=old[-1].info.id)
+
+    fixed, latest = fixed_tokens(prompt), prompt.history[-1]
+    irreducible = fixed + (tokens_in(latest) if latest.info.role == "user" else 0)
+    if irreducible > room * _HOPELESS or context.summaries >= _MOST_SUMMARIES_RUNNING:
+        if size <= room and not context.summary_wanted:
+            return Fit(prompt)
+        raise ProviderError(
+            "full",
+            f"There is room for about {room:,} tokens. The instructions and tools take {fixed:,}, and the rest "
+            f"cannot be brought below {size - fixed:,}.",
+        )
+    if settings.preserve_recent_tokens is not None:
+        old = _all_but_recent(prompt.history, min(recent, settings.preserve_recent_tokens))
+    if context.summaries or context.summary_wanted or all(item.info.id == context.summary_id for item in old):
+        old = prompt.history
+    through = context.summarised_through if old[-1].info.id == context.summary_id else old[-1].info.id
+    return Fit(summary_prompt(old, room), summarises_through=through)
+
+
+def _step_room(tokens: int, context: Context) -> int:
+    """Not by the density, which moves with every reply: where a step is cut must stay put."""
+    return int(min(tokens, context.ceiling or _UNLIMITED) * _ONE_STEP)
+
+
+def _all_but_recent(history: Sequence[Message], tokens: float) -> Sequence[Message]:
+    """A message is a whole step, so a call is never parted from its result. The last one always counts as recent."""
+    count, used = len(history) - 1, tokens_in(history[-1])
+    while count and (used := used + tokens_in(history[count - 1])) <= tokens:
+        count -= 1
+    return history[:count]

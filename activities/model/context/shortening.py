@@ -1,0 +1,72 @@
+"""Estimating the size of messages, and leaving tool output out of them. The `recall` tool brings it back."""
+
+from collections.abc import Callable, Sequence
+
+from outlast.activities.model.exchange import CHARACTERS_A_TOKEN, Prompt
+from outlast.text import middle_cut
+from outlast.transcript import FilePart, Message, ReasoningPart, TextPart, ToolCompleted, ToolPart
+
+_BYTES_A_FILE = 1600 * CHARACTERS_A_TOKEN
+_BYTES_OF_FRAMING = 80
+_TOO_SHORT_TO_PRUNE = 300
+
+
+def tokens_in(message: Message) -> int:
+    """By bytes, since a character that takes several of them also takes more of a token."""
+    size = 0
+    for part in message.parts:
+        if isinstance(part, TextPart | ReasoningPart):
+            size += _BYTES_OF_FRAMING + len(part.text.encode())
+        elif isinstance(part, FilePart):
+            size += _BYTES_A_FILE
+        elif isinstance(part, ToolPart):
+            size += 2 * _BYTES_OF_FRAMING + len(str(part.state.input).encode()) + len(part.result.encode())
+            size += _BYTES_A_FILE * len(getattr(part.state, "attachments", None) or ())
+    return size // CHARACTERS_A_TOKEN
+
+
+def fixed_tokens(prompt: Prompt) -> int:
+    return (len(prompt.system.encode()) + sum(tool.size for tool in prompt.tools)) // CHARACTERS_A_TOKEN
+
+
+def estimate(prompt: Prompt) -> int:
+    return fixed_tokens(prompt) + sum(map(tokens_in, prompt.history))
+
+
+def pruned(messages: Sequence[Message], through: str) -> list[Message]:
+    count = next((index + 1 for index, message in enumerate(messages) if message.info.id == through), 0)
+    return [*(_each_call(message, _cleared) for message in messages[:count]), *messages[count:]]
+
+
+def within(message: Message, tokens: int) -> Message:
+    """Cut the results of one step to share so many tokens. It depends on nothing else, so the cached prefix holds."""
+    sizes = sorted(len(call.result.encode()) for call in message.calls)
+    room = tokens * CHARACTERS_A_TOKEN
+    if sum(sizes) <= room:
+        return message
+    while sizes[0] * len(sizes) <= room:
+        room -= sizes.pop(0)
+    share = max(room // len(sizes), _TOO_SHORT_TO_PRUNE)
+
+    def cut(call: ToolPart) -> ToolPart:
+        text = middle_cut(call.result, share, f"[Cut to fit the context. recall {call.id} has it all.]")
+        return call if text == call.result else _with_result(call, text)
+
+    return _each_call(message, cut)
+
+
+def _cleared(call: ToolPart) -> ToolPart:
+    if len(call.result) <= _TOO_SHORT_TO_PRUNE and not getattr(call.state, "attachments", None):
+        return call
+    return _with_result(call, f"[Cleared from the context. recall {call.id} has it.]")
+
+
+def _with_result(call: ToolPart, text: str) -> ToolPart:
+    completed: dict[str, object] = {"output": text, "attachments": None, "metadata": {}}
+    state = call.state.model_copy(update=completed if isinstance(call.state, ToolCompleted) else {"error": text})
+    return call.model_copy(update={"state": state})
+
+
+def _each_call(message: Message, change: Callable[[ToolPart], ToolPart]) -> Message:
+    parts = tuple(change(part) if isinstance(part, ToolPart) else part for part in message.parts)
+    return Message(info=message.info, parts=parts)

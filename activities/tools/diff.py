@@ -1,0 +1,48 @@
+"""The `diff` tool."""
+
+import asyncio
+
+from pydantic import Field
+
+from outlast.activities.tools.arguments import ToolArguments
+from outlast.activities.tools.base import CallContext, Tool, ToolResult
+from outlast.jobs import changes
+from outlast.permissions.access import Access
+from outlast.snapshots import Archive
+from outlast.snapshots.diffs import diffs
+from outlast.text import middle_cut
+from outlast.workspace import Workspace
+
+
+class DiffArguments(ToolArguments):
+    path: str = Field("", description="Only this file or folder")
+
+
+class Diff(Tool[DiffArguments]):
+    name = "diff"
+    description = "Show what this session's agents have changed in the files so far, as a patch."
+    read_only = True
+    arguments = DiffArguments
+
+    def title(self, arguments: DiffArguments, workspace: Workspace) -> str:
+        return arguments.path
+
+    def accesses(self, arguments: DiffArguments, workspace: Workspace) -> list[Access]:
+        return []
+
+    async def run(self, arguments: DiffArguments, context: CallContext) -> ToolResult:
+        workspace = context.workspace
+        top = [session for session in context.scope.lineage if session.workspace.root == workspace.root][-1]
+        footprints = await context.host.store.read(changes.of, top.id)
+        under = workspace.resolve(arguments.path or "/")
+        wanted = [change for change in changes.net(footprints) if change.path.is_relative_to(under)]
+        shown = [item for item in wanted if item.path.is_relative_to(workspace.root) and context.may_read(item.path)]
+        found = await asyncio.to_thread(diffs, Archive(context.host.home, workspace.root), shown)
+        lines = [f"{item.status} {item.file} (+{item.additions} -{item.deletions})" for item in found]
+        lines += [
+            f"{workspace.display(item.path)}: not shown" for item in wanted if not (item in shown and item.is_known)
+        ]
+        lines += [f"Not known: what {item.title} changed" for item in footprints if item.problem][:1]
+        patch = context.mask("".join(item.patch for item in found))
+        text = "\n".join([*lines, "", patch]).strip() or "Nothing has been changed."
+        return ToolResult(middle_cut(text, context.limits.max_bytes, "[Cut here. Give a path to see one file.]"))

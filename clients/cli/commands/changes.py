@@ -1,0 +1,68 @@
+"""Looking at a job's changes, taking them back, and bringing them in."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from outlast.clients.cli.commands import common
+
+if TYPE_CHECKING:
+    from outlast.clients.sdk import Outlast, Restored
+
+
+@click.command()
+@common.session_argument
+@click.option("--stat", is_flag=True, help="List only the files.")
+@common.with_sdk
+async def diff(outlast: "Outlast", session: str, stat: bool) -> None:
+    """Show what a session and its subagents have changed."""
+    from outlast.clients.cli.output import calls, terminal
+
+    found = await (await outlast.job(session)).diff()
+    for item in found:
+        if stat:
+            terminal.out.print(terminal.styled(f"{item.status:<9}{item.file} +{item.additions} -{item.deletions}"))
+        elif terminal.out.is_terminal:
+            terminal.out.print(*map(calls.diff_line, item.patch.splitlines()), sep="\n")
+        else:
+            click.echo(item.patch.encode(), nl=False)
+    if not found:
+        common.note("It has changed nothing.")
+
+
+@click.command()
+@common.session_argument
+@click.option("--step", type=int, metavar="N", help="Go back to how the files were before this step.")
+@click.option("--partial", is_flag=True, help="Take back what can be, and leave the rest.")
+@common.with_sdk
+async def undo(outlast: "Outlast", session: str, step: int | None, partial: bool) -> None:
+    """Take back the last prompt's changes to the files."""
+    _report(await (await outlast.job(session)).undo(step=step, partial=partial), "Took back")
+
+
+@click.command()
+@common.session_argument
+@common.with_sdk
+async def redo(outlast: "Outlast", session: str) -> None:
+    """Bring back what the last undo took."""
+    _report(await (await outlast.job(session)).redo(), "Brought back")
+
+
+@click.command()
+@common.session_argument
+@common.with_sdk
+async def merge(outlast: "Outlast", session: str) -> None:
+    """Merge the branch of a job that ran with --worktree."""
+    await (await outlast.job(session)).merge()
+    common.note("Merged. The worktree and its branch are removed.")
+
+
+def _report(restored: "Restored", verb: str) -> None:
+    common.note(
+        f"{verb} the changes from step {restored.from_step} on: {', '.join(restored.files) or 'there were none'}."
+    )
+    if restored.left:
+        common.note(f"Left as they are: {', '.join(restored.left)}.")
+
+
+COMMANDS = [diff, undo, redo, merge]

@@ -1,0 +1,77 @@
+"""Listing, copying and removing sessions. These work on the store, and start nothing."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from outlast.clients.cli.commands import common
+
+if TYPE_CHECKING:
+    from outlast.clients.sdk import Outlast
+
+
+@click.command()
+@common.json_option
+@common.with_sdk
+async def sessions(outlast: "Outlast", as_json: bool) -> None:
+    """List sessions and their subagents, with state and cost."""
+    from outlast.clients.cli.output import terminal
+    from outlast.clients.cli.output.sessions import session_table
+
+    found = await outlast.sessions()
+    if as_json:
+        terminal.print_json(found)
+    elif not found:
+        common.note('There are no sessions yet. Start one: outlast run "what to do"')
+    else:
+        terminal.out.print(session_table(found))
+        if any(info.state == "running" for info in found) and not outlast.status().up:
+            common.note("The stack is down, so nothing is moving. `outlast up` lets running jobs go on.")
+
+
+@click.command()
+@common.session_argument
+@common.with_sdk
+async def export(outlast: "Outlast", session: str) -> None:
+    """Print a session as OpenCode's export JSON."""
+    exported = await (await outlast.job(session)).export()
+    click.echo(exported.model_dump_json(indent=2, exclude_none=True))
+
+
+@click.command("import")
+@click.argument("file")
+@click.option("--dir", "directory", metavar="DIR", help="The folder to go on in. Default: its own, else this one.")
+@common.with_sdk
+async def import_file(outlast: "Outlast", file: str, directory: str | None) -> None:
+    """Add a session from an export, ours or OpenCode's, and print its id."""
+    click.echo((await outlast.import_file(file, directory=directory)).id)
+
+
+@click.command()
+@common.session_argument
+@click.option("--step", type=int, metavar="N", help="Copy only up to this step.")
+@common.with_sdk
+async def fork(outlast: "Outlast", session: str, step: int | None) -> None:
+    """Copy a session's messages into a new one, and print its id."""
+    click.echo((await (await outlast.job(session)).fork(step=step)).id)
+
+
+@click.command()
+@common.session_argument
+@click.option("--force", is_flag=True, help="Even if its worktree has work that is not merged.")
+@common.with_sdk
+async def delete(outlast: "Outlast", session: str, force: bool) -> None:
+    """Remove an ended session and its subagents for good."""
+    await (await outlast.job(session)).delete(force=force)
+    common.note("Deleted.")
+
+
+@click.command()
+@click.option("--older-than", type=common.duration, default="7d", metavar="TIME", show_default=True)
+@common.with_sdk
+async def gc(outlast: "Outlast", older_than: float) -> None:
+    """Free the saved output, snapshots, keys and events of ended jobs. Transcripts stay."""
+    common.note(f"Freed {await outlast.gc(older_than=older_than) / 1e6:,.1f} MB.")
+
+
+COMMANDS = [sessions, export, import_file, fork, delete, gc]

@@ -1,0 +1,129 @@
+"""Removing sessions, and what ended jobs leave behind."""
+
+import asyncio
+import re
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from outlast import worktrees
+from outlast.clients.sdk.connection import Connection
+from outlast.errors import UsageError
+from outlast.home import Home
+from outlast.ids import now_ms
+from outlast.snapshots import Archive
+from outlast.store import Transaction
+from outlast.store.footprints import Footprint
+from outlast.store.records import Session
+
+# A client makes a secrets file or a worktree a moment before the store knows of it.
+_GRACE_SECONDS = 3600
+
+
+async def delete(connection: Connection, session_id: str, force: bool) -> None:
+    connection.refuse_agents()
+    tree = await connection.store.read(_deletable, session_id)
+    for session in tree:
+        if (
+            not force
+            and session.worktree
+            and await asyncio.to_thread(worktrees.has_work, session.worktree, session.workspace)
+        ):
+            raise UsageError(
+                f"The branch {session.worktree.branch} has work that is not merged. --force deletes it too."
+            )
+    owners = await connection.store.write(session_id, _drop, session_id)
+    for session in reversed(tree):
+        if session.worktree:
+            await asyncio.to_thread(worktrees.remove, session.worktree, session.workspace)
+    ids = {session.id for session in tree}
+    _remove(folder for folder in connection.home.calls.glob("*") if owners.get(_effect_key(folder)) in ids)
+    _remove(connection.home.folder("secrets").glob(f"{tree[0].job.secrets_id}.json") if tree[0].job else ())
+
+
+async def collect(connection: Connection, older_than: float) -> int:
+    """Returns the bytes freed."""
+    connection.refuse_agents()
+    home, store = connection.home, connection.store
+    before = await asyncio.to_thread(_size, home)
+    folders = list(home.calls.glob("*"))
+    sessions, owners = await store.read(lambda tx: (tx.sessions.all(), tx.removal.effect_owners()))
+    cutoff = now_ms() - older_than * 1000
+    live_roots = {session.root_id for session in sessions if session.active or session.updated > cutoff}
+    for root_id in {session.root_id for session in sessions} - live_roots:
+        if not await store.write(root_id, _drop_working_data, root_id):
+            live_roots.add(root_id)
+    live = {session.id for session in sessions if session.root_id in live_roots}
+    _remove(folder for folder in folders if owners.get(_effect_key(folder)) not in live)
+    in_use = {session.job.secrets_id for session in sessions if session.job and session.id in live}
+    in_use |= {session.id for session in sessions if session.worktree}
+    known = {session.job.secrets_id for session in sessions if session.job}
+    strays = [*home.folder("secrets").iterdir(), *home.worktrees.glob("ses_*")]
+    _remove(path for path in strays if path.stem not in in_use and (path.stem in known or _is_old(path)))
+    sessions, footprints = await store.read(lambda tx: (tx.sessions.all(), tx.footprints.all()))
+    await asyncio.to_thread(_collect_snapshots, home, sessions, footprints)
+    return max(0, before - await asyncio.to_thread(_size, home))
+
+
+def _deletable(tx: Transaction, session_id: str) -> list[Session]:
+    tree = tx.sessions.subtree(session_id)
+    if tree[0].parent_id:
+        raise UsageError(f"{session_id} is a subagent. It goes with its root session, {tree[0].root_id}.")
+    if any(session.active for session in tree):
+        raise UsageError("The job has not ended. Abort it first.")
+    return tree
+
+
+def _drop(tx: Transaction, session_id: str) -> dict[str, str]:
+    owners = tx.removal.effect_owners()
+    tx.removal.drop_tree(session_id, [session.id for session in _deletable(tx, session_id)])
+    return owners
+
+
+def _drop_working_data(tx: Transaction, root_id: str) -> bool:
+    if any(session.active for session in tx.sessions.subtree(root_id)):
+        return False
+    tx.removal.drop_working_data(root_id)
+    return True
+
+
+def _collect_snapshots(home: Home, sessions: Sequence[Session], footprints: Sequence[Footprint]) -> None:
+    busy = {Archive(home, session.workspace.root).folder for session in sessions if session.active}
+    versions: defaultdict[Path, set[str]] = defaultdict(set)
+    for footprint in footprints:
+        versions[footprint.workspace].update(v for item in footprint.changes for v in (item.before, item.after) if v)
+    archives = {archive.folder: archive for archive in (Archive(home, root) for root in versions)}
+    for folder in set(home.folder("snapshots").iterdir()) - busy:
+        if archive := archives.get(folder):
+            archive.keep_only(versions[archive.root])
+        else:
+            _remove([folder])
+
+
+def _effect_key(folder: Path) -> str:
+    """A call that was run again has a number after its key."""
+    return re.sub(r"^(prt_\w+)-\d+$", r"\1", folder.name)
+
+
+def _is_old(path: Path) -> bool:
+    return path.stat().st_mtime < time.time() - _GRACE_SECONDS
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _size(home: Home) -> int:
+    total = 0
+    for name in ("calls", "snapshots", "secrets"):
+        for path in (home.path / name).rglob("*"):
+            with suppress(OSError):
+                total += path.lstat().st_size
+    return total

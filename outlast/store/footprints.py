@@ -1,0 +1,72 @@
+"""What each call did to the files. A call that changed nothing leaves no row."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+
+from outlast.contracts.base import Record
+from outlast.snapshots import Change, Snapshot
+from outlast.store.schema import footprints
+
+
+class Footprint(Record):
+    key: str
+    """That of the effect."""
+    session_id: str
+    root_id: str
+    workspace: Path
+    step: int
+    """That of the root session, at the time."""
+    title: str
+    before: Snapshot | None = None
+    """Only while the call is under way."""
+    changes: tuple[Change, ...] = ()
+    problem: str = ""
+    """Why its changes are not known."""
+    undone: bool = False
+
+
+class Footprints:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def put(self, footprint: Footprint) -> None:
+        row = footprints.c.key == footprint.key
+        if not (footprint.before or footprint.changes or footprint.problem):
+            self._connection.execute(delete(footprints).where(row))
+        elif not self._connection.execute(
+            update(footprints).where(row).values(data=footprint.model_dump_json())
+        ).rowcount:
+            names = {"key": footprint.key, "root_id": footprint.root_id, "workspace": str(footprint.workspace)}
+            self._connection.execute(insert(footprints), {**names, "data": footprint.model_dump_json()})
+
+    def rename(self, key: str, new_key: str) -> None:
+        if footprint := self.find(key):
+            data = footprint.model_copy(update={"key": new_key}).model_dump_json()
+            self._connection.execute(update(footprints).where(footprints.c.key == key).values(key=new_key, data=data))
+
+    def find(self, key: str) -> Footprint | None:
+        return next(iter(self._select(footprints.c.key == key)), None)
+
+    def position(self) -> int:
+        return self._connection.scalar(select(func.max(footprints.c.seq))) or 0
+
+    def of_tree(self, root_id: str, after: int = 0) -> list[Footprint]:
+        return self._select(footprints.c.root_id == root_id, footprints.c.seq > after)
+
+    def begun_since(self, footprint: Footprint) -> list[Footprint]:
+        """In the same workspace, by any session."""
+        own = select(footprints.c.seq).where(footprints.c.key == footprint.key).scalar_subquery()
+        return self._select(footprints.c.workspace == str(footprint.workspace), footprints.c.seq > own)
+
+    def all(self) -> list[Footprint]:
+        return self._select()
+
+    def mark(self, keys: Iterable[str], *, undone: bool) -> None:
+        for footprint in filter(None, map(self.find, keys)):
+            self.put(footprint.model_copy(update={"undone": undone}))
+
+    def _select(self, *conditions: ColumnElement[bool]) -> list[Footprint]:
+        query = select(footprints.c.data).where(*conditions).order_by(footprints.c.seq)
+        return [Footprint.model_validate_json(data) for data in self._connection.scalars(query)]

@@ -1,0 +1,96 @@
+"""A provider that is busy, out of credit, or gone."""
+
+import json
+
+from temporalio.api.enums.v1 import EventType
+
+from outlast.workers.stack.dev_server import free_port
+from tests.support.dialects import refusal
+from tests.support.lab import parts_of
+from tests.support.scripts import attempts, bash
+from tests.support.waiting import until
+
+
+def key_of(request):
+    return request.headers["authorization"].removeprefix("Bearer ")
+
+
+def with_keys(lab, *keys):
+    lab.configure(provider={"scripted": {"options": {"baseURL": lab.model.url, "apiKeys": keys}}})
+
+
+async def test_a_wait_is_visible_and_is_a_durable_timer_that_a_crash_does_not_cut_short(lab):
+    lab.script(attempts(refusal(429, "slow down", retry_after="120"), "Never yet."))
+    job = await lab.start()
+    workflow = await lab.stack.workflow(job.id)
+
+    async def timers():
+        events = (await workflow.fetch_history()).events
+        return [event for event in events if event.event_type == EventType.EVENT_TYPE_TIMER_STARTED]
+
+    (timer,) = await until(timers, "the timer")
+    assert timer.timer_started_event_attributes.start_to_fire_timeout.seconds == 120
+    await lab.stack.kill("worker")
+    await job.steer("hurry")
+    await until(lambda: _count(timers, 2), "the wait to be taken up again")
+    assert "Trying again in 120 s" in (await workflow.query("status"))["reason"] and len(lab.model.requests) == 1
+
+
+async def _count(items, count):
+    return len(await items()) >= count
+
+
+async def test_a_quota_that_resets_in_hours_is_reported_at_once_and_another_model_goes_on(lab):
+    lab.script(
+        lambda request: "Here." if request.body["model"] == "other" else refusal(429, "quota", retry_after="9000")
+    )
+    ran = await lab.cli("run", "go")
+    assert (ran.code, len(lab.model.requests)) == (3, 1) and "asks for a wait of 9,000 s" in ran.err
+    session = (await lab.outlast.sessions())[-1].id
+    assert (await lab.cli("resume", session, "--model", "scripted/other", "--attach")).out == "Here.\n"
+
+
+async def test_retries_are_bounded_and_resume_tries_again(lab):
+    lab.script(attempts(*[refusal(500, "down")] * 3, "Back."))
+    job = await lab.start()
+    assert "No model answers. scripted/model: down" in (await lab.reaches(job, "suspended")).reason
+    await job.resume()
+    await lab.finish(job)
+    assert len(lab.model.requests) == 4 and lab.model.requests[-1].contents("assistant") == []
+
+
+async def test_an_endpoint_that_is_not_listening_is_named(lab):
+    port = free_port()
+    lab.configure(provider={"scripted": {"options": {"baseURL": f"http://127.0.0.1:{port}/v1"}}})
+    reason = (await lab.reaches(await lab.start(), "suspended")).reason
+    assert f"127.0.0.1:{port}" in reason
+
+
+async def test_keys_are_rotated_and_the_one_that_works_is_kept(lab):
+    with_keys(lab, "revoked", "busy", "good")
+    refusals = {"revoked": refusal(401, "bad key"), "busy": refusal(429, "slow down", retry_after="60")}
+    job = await lab.run(lambda request: refusals.get(key_of(request)) or bash("true"))
+    assert list(map(key_of, lab.model.requests)) == ["revoked", "busy", "good", "good"]
+    assert all("Trying the next key" in part.error.data.message for part in await parts_of(job, "retry"))
+
+
+async def test_a_key_is_stored_privately_and_a_suspended_job_takes_it_up(lab):
+    key, provider = "sk-stored-0123456789", "own"
+    lab.configure(model="own/model", provider={provider: {"options": {"baseURL": lab.model.url}}})
+    lab.script(lambda request: "In." if key_of(request) == key else refusal(401, f"bad key {key_of(request)}"))
+    job = await lab.start()
+    assert "resume with --reload" in (await lab.reaches(job, "suspended")).reason
+
+    assert (await lab.cli("auth", "login", provider, stdin=f"{key}\r\n".encode())).code == 0
+    assert (lab.stack.home / "auth.json").stat().st_mode & 0o777 == 0o600
+    assert (await lab.cli("auth", "list")).out == "own  …6789\n"
+    assert (await lab.cli("resume", job.id, "--reload", "--attach")).out == "In.\n"
+    assert [(await lab.cli("auth", "logout", provider)).code for _ in range(2)] == [0, 2]
+
+
+async def test_models_lists_what_opencodes_stored_key_makes_usable(lab):
+    stored = {"anthropic": {"type": "api", "key": "sk-ant-0123456789"}, "openai": {"type": "oauth", "access": "x"}}
+    lab.write(lab.user_home / ".local/share/opencode/auth.json", json.dumps(stored))
+    models = {model["id"]: model for model in (await lab.cli("models", "--json")).json}
+    assert {name.partition("/")[0] for name in models} == {"scripted", "anthropic"}
+    assert models["scripted/model"]["inputPrice"] == 10 and models["anthropic/claude-sonnet-5-5"]["contextLimit"] > 0
