@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import TypeVar
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
@@ -15,17 +14,12 @@ from outlast.activities.ending.conclude import conclude
 from outlast.activities.host import Host
 from outlast.activities.model.call import call_model
 from outlast.activities.orphans import AttemptRegister
+from outlast.activities.steps import Ref, Result, suspend_for, take
 from outlast.contracts.session import Briefing, Delivery
 from outlast.contracts.steps import CallRef, Conclusion, Done, Reply, StepRef, Wait
-from outlast.errors import OutlastError
-from outlast.jobs import states
-from outlast.store import Fenced, Transaction
+from outlast.store import Fenced
 from outlast.store.sessions import NoSuchSession
 from outlast.store.store import StoreUnavailable
-from outlast.text import clean, one_line
-
-Ref = TypeVar("Ref", StepRef, CallRef)
-Result = TypeVar("Result")
 
 _HEARTBEAT_SECONDS = 2
 _ATTEMPTS_AT_A_FAULT = 3
@@ -68,11 +62,7 @@ class Activities:
         as_of = round(info.started_time.timestamp() * 1000)
         async with self._alive():
             try:
-                try:
-                    return await step(self._host, ref, as_of)
-                except Fenced:
-                    # By a stop, which a second look reports; or by a later attempt, and then it is fenced again.
-                    return await step(self._host, ref, as_of)
+                return await take(step, self._host, ref, as_of)
             except (Fenced, StoreUnavailable) as error:
                 logger.warning("%s of %s gives way: %r", info.activity_type, ref.session, error)
                 raise _retryable(error) from None
@@ -80,7 +70,7 @@ class Activities:
                 logger.exception("%s of %s failed", info.activity_type, ref.session)
                 if info.attempt < _ATTEMPTS_AT_A_FAULT:
                     raise _retryable(error) from None
-                return await self._host.store.write(ref.session, _suspend_for, ref.session, error)
+                return await self._host.store.write(ref.session, suspend_for, ref.session, error)
 
     @asynccontextmanager
     async def _alive(self) -> AsyncIterator[None]:
@@ -101,14 +91,3 @@ async def _beat() -> None:
 def _retryable(error: Exception) -> ApplicationError:
     """Only the kind of error goes into the workflow's history: its text could be large, or private."""
     return ApplicationError("See the worker's log.", type=type(error).__name__)
-
-
-def _suspend_for(tx: Transaction, session_id: str, error: Exception) -> Wait:
-    """A fault that trying again does not mend must be seen, not retried for ever."""
-    reason = str(error)
-    if not isinstance(error, OutlastError):
-        reason = f"outlast itself failed ({type(error).__name__}: {one_line(reason, 200)}). The worker's log has more."
-    tx.sessions.change(session_id, hold=clean(reason))
-    states.refresh(tx, session_id, informed=True)
-    states.set_state(tx, session_id, "suspended", clean(reason))
-    return Wait(status=states.status(tx, session_id))

@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import Field
 
 from outlast.contracts.base import Record
+from outlast.extensions import Helper, McpServer, PluginFile, Skill
 from outlast.transcript import JsonObject, ModelRef
 
 Action = Literal["allow", "ask", "deny"]
@@ -47,6 +48,8 @@ class Agent(Record):
     options: JsonObject = Field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
     """Complete, weakest first: defaults, the built-in agent's, the global ones, this agent's."""
+    tools: tuple[str, ...] | None = None
+    """For one of outlast's own agents: exactly these."""
     plan_mode: bool = False
     """Binds the agent's descendants too: none of them changes a file without asking."""
 
@@ -137,6 +140,9 @@ class Settings(Record):
     instructions: tuple[Instruction, ...] = ()
     config_paths: tuple[Path, ...] = ()
     """The files and folders that configuration is read from. A change to one always asks."""
+    skills: tuple[Skill, ...] = ()
+    plugin_files: tuple[PluginFile, ...] = ()
+    disabled_plugins: tuple[str, ...] = ()
     shell: str | None = None
     pass_keys: tuple[str, ...] = ()
     """Provider key variables that commands may see."""
@@ -170,6 +176,10 @@ class Secrets(Record):
     environment: dict[str, str] = Field(default_factory=dict, repr=False)
     """That of the shell that submitted the job."""
     connections: dict[str, Connection] = Field(default_factory=dict, repr=False)
+    mcp: dict[str, McpServer] = Field(default_factory=dict, repr=False)
+    language_servers: tuple[Helper, ...] = Field((), repr=False)
+    formatters: tuple[Helper, ...] = Field((), repr=False)
+    """With the two above, here because a command or its environment may hold a credential."""
     stored_keys: dict[str, tuple[str, ...]] = Field(default_factory=dict, repr=False)
     """Those of `outlast auth`, by provider."""
     notify: Notify = Field(default_factory=Notify, repr=False)

@@ -23,6 +23,8 @@ async def connect(address: str) -> Client:
 
 async def wake(client: Client, session: Session) -> None:
     """Signal the session's workflow, starting it if need be. The store has the wake on record, so this may fail."""
+    if session.direct:
+        return
     try:
         await client.start_workflow(
             WORKFLOW,

@@ -185,6 +185,12 @@ class ToolPart(BasePart):
         return isinstance(self.state, ToolPending | ToolRunning)
 
     @property
+    def failed(self) -> bool:
+        """A command that exits with an error counts too."""
+        exited_badly = isinstance(self.state, ToolCompleted) and self.state.metadata.get("exit", 0) != 0
+        return exited_badly or isinstance(self.state, ToolFailed)
+
+    @property
     def result(self) -> str:
         """As the model reads it."""
         match self.state:

@@ -62,3 +62,8 @@ async def lab(stack, model, tmp_path):
     await stack.up()
     async with Outlast.open(stack.home) as outlast, Lab(stack, outlast, model, tmp_path) as opened:
         yield opened
+
+
+@pytest.fixture(params=["temporal", "direct"])
+def either_way(request, lab):
+    lab.direct = request.param == "direct"

@@ -8,7 +8,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from outlast.activities.ending.close_out import close_out
 from outlast.activities.host import Host
 from outlast.contracts.session import WORKFLOW
-from outlast.jobs import control
+from outlast.jobs import control, direct
 from outlast.store import Transaction
 from outlast.store.records import Session, Stop
 from outlast.temporal import RPC_TIMEOUT, wake
@@ -20,6 +20,7 @@ _ENDED_FROM_OUTSIDE = {
     WorkflowExecutionStatus.TIMED_OUT: Stop(state="failed", reason="Its workflow timed out."),
     WorkflowExecutionStatus.FAILED: Stop(state="failed", reason="Its workflow failed."),
 }
+_PROCESS_ENDED = Stop(state="aborted", reason="It ran with --direct, and its process has ended.")
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ async def wake_overdue(host: Host, client: Client) -> None:
 
 def _wake_again(tx: Transaction, session_id: str) -> Session | None:
     session = tx.sessions.get(session_id)
-    if not session.active:
+    if not session.active or session.direct:
         tx.sessions.heard_from_workflow(session_id)
         return None
     tx.sessions.expect_workflow(session_id)
@@ -53,12 +54,12 @@ async def check_workflows(host: Host, client: Client) -> None:
 
 async def _check(host: Host, client: Client, session_id: str) -> None:
     seen, owed = await host.store.read(lambda tx: (tx.sessions.get(session_id), tx.sessions.wake_is_owed(session_id)))
-    if owed:
+    if direct.is_attended(host.home, seen.root_id) if seen.direct else owed:
         return
     status = await _status(client, session_id)
     if status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
         return
-    why = _ENDED_FROM_OUTSIDE.get(status) if status else None
+    why = _PROCESS_ENDED if seen.direct else _ENDED_FROM_OUTSIDE.get(status) if status else None
     if await host.store.write(session_id, _mend, seen, why):
         logger.warning("Closing out %s: %s", session_id, why)
         await close_out(host, session_id)

@@ -55,11 +55,13 @@ async def serve(home: Home, address: str, on_ready: Callable[[], None] = lambda:
             tasks.create_task(_every(1, partial(reconciler.wake_overdue, host, client))),
             tasks.create_task(_every(3, partial(reconciler.check_workflows, host, client))),
             tasks.create_task(_every(1, partial(notifier.deliver, host))),
+            tasks.create_task(_every(60, host.stop_helpers)),
         ]
         on_ready()
         await stopping.wait()
         for chore in chores:
             chore.cancel()
+    await host.stop_helpers(idle_for=0)
 
 
 def _worker(client: Client, activities: Activities) -> Worker:

@@ -2,7 +2,7 @@
 
 from outlast.activities.calls import repeats
 from outlast.activities.tools.base import ToolResult
-from outlast.activities.tools.registry import TOOLS
+from outlast.activities.tools.registry import BUILT_IN
 from outlast.contracts.steps import Done
 from outlast.ids import now_ms
 from outlast.jobs import decisions
@@ -63,6 +63,6 @@ def _note_repeat(tx: Transaction, part: ToolPart, result: ToolResult | str) -> N
         part,
         result if isinstance(result, str) else result.output,
         edited=not isinstance(result, str) and bool(result.metadata.get("files")),
-        may_have_edited=not failed and not TOOLS[part.tool].read_only,
+        may_have_edited=not failed and not (part.tool in BUILT_IN and BUILT_IN[part.tool].read_only),
     )
     tx.sessions.change(part.session_id, repeats=recent)

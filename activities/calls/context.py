@@ -60,6 +60,7 @@ def call_context(
     return CallContext(
         host=host,
         scope=scope,
+        secrets=masker.secrets,
         call_id=effect.key,
         workspace=scope.session.workspace,
         environment=masker.environment(host.home) | {SESSION_VARIABLE: scope.session.id},

@@ -15,14 +15,14 @@ from outlast.text import MASK, clean
 class Masker:
     def __init__(self, settings: Settings, secrets: Secrets) -> None:
         self._settings = settings
-        self._secrets = secrets
+        self.secrets = secrets
         self._values = sorted(secret_values(settings, secrets), key=len, reverse=True)
 
     def environment(self, home: Home) -> dict[str, str]:
         hidden = key_variables(self._settings)
         return {
             name: value
-            for name, value in self._secrets.environment.items()
+            for name, value in self.secrets.environment.items()
             if name in self._settings.pass_keys or not (name in hidden or value in self._values)
         } | {JOB_HOME_VARIABLE: str(home.path)}
 

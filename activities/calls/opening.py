@@ -8,9 +8,10 @@ from outlast.activities.calls import repeats
 from outlast.activities.calls.approval import is_cleared
 from outlast.activities.calls.closing import close_call, recorded
 from outlast.activities.calls.context import folder_name
-from outlast.activities.tools.base import BaseTool, Tool, ToolError
+from outlast.activities.calls.masking import Masker
+from outlast.activities.tools.base import BaseTool, SessionCall, Tool, ToolError
 from outlast.activities.tools.registry import resolve
-from outlast.activities.tools.session.base import Dispatched, NotYet, SessionCall, SessionTool
+from outlast.activities.tools.session.base import Dispatched, NotYet, SessionTool
 from outlast.contracts.base import Record
 from outlast.contracts.steps import CallRef, Done, Wait
 from outlast.home import Home
@@ -49,14 +50,29 @@ class _Begun(Record):
     """The note of a session tool that has answered `NotYet`."""
 
 
-def open_call(tx: Transaction, home: Home, ref: CallRef, as_of: int) -> OpenCall | Done | Wait:
+@dataclass(frozen=True)
+class Unscreened:
+    """Plugins have yet to see the call. Their hooks cannot run inside a transaction."""
+
+    scope: Scope
+    part: ToolPart
+
+
+def open_call(
+    tx: Transaction, home: Home, ref: CallRef, as_of: int, objection: str | None = None
+) -> OpenCall | Unscreened | Done | Wait:
+    """`objection` is that of the plugins: empty if they have none, None if they have not been asked."""
     effect = tx.ledger.find(ref.call, as_of)
     assert effect is not None
     part = tx.transcripts.call(ref.call)
     scope = Scope.of(tx, ref.session)
     if effect.state == "done" or scope.session.stop:
         return recorded(part)
+    if objection is None and effect.note is None and "before_tool" in scope.inventory.hooks:
+        return Unscreened(scope, part)
     claim = tx.ledger.claim(effect, as_of)
+    if objection and effect.note is None:
+        return close_call(tx, claim, part, objection)
     try:
         return _open(tx, home, scope, claim, effect, part)
     except ToolError as error:
@@ -67,31 +83,29 @@ def _open(
     tx: Transaction, home: Home, scope: Scope, claim: Claim, effect: Effect, part: ToolPart
 ) -> OpenCall | Done | Wait:
     workspace = scope.session.workspace
-    tool, arguments = resolve(part)
+    tool, arguments = resolve(part, scope)
     policy = policy_of(scope, home, tx.requests.grants(str(workspace.project)))
+    call = SessionCall(tx, home, scope, secrets.load(home, scope.job.secrets_id), part.id, effect.note is not None)
     # With a note, an earlier attempt was cleared and has begun: it is seen through, whatever has changed since.
     cleared: list[Access] | None = []
     if effect.note is None:
-        if scope.held or (cleared := _clear(tx, scope, policy, part, tool, arguments)) is None:
+        if scope.held or (cleared := _clear(call, policy, part, tool, arguments)) is None:
             return _put_off(tx, claim, scope)
         part = _mark_running(tx, part, one_line(tool.title(arguments, workspace), 300), {})
     elif effect.state == "planned" and isinstance(tool, Tool):
         return _settle_unknown(tx, claim, scope, part)
 
     if isinstance(tool, SessionTool):
-        call = SessionCall(
-            tx, home, scope, secrets.load(home, scope.job.secrets_id), part.id, begun=effect.note is not None
-        )
         return _apply(call, claim, part, tool, arguments)
     assert isinstance(tool, Tool)
     return OpenCall(scope, claim, effect, part, tool, arguments, policy, cleared or [], folder_name(tx, part.id))
 
 
 def _clear(
-    tx: Transaction, scope: Scope, policy: Policy, part: ToolPart, tool: BaseTool[Any], arguments: Any
+    call: SessionCall, policy: Policy, part: ToolPart, tool: BaseTool[Any], arguments: Any
 ) -> list[Access] | None:
     """What the call may do, or None while a person has yet to decide."""
-    workspace = scope.session.workspace
+    scope, workspace = call.scope, call.scope.session.workspace
     try:
         accesses = tool.accesses(arguments, workspace)
         title = f"{tool.name}: {tool.title(arguments, workspace)}"
@@ -102,15 +116,20 @@ def _clear(
     verdict = policy.decide(accesses)
     if verdict.action != "deny" and not policy.offers(tool.name):
         raise ToolError(f"Permission denied. The agent {scope.agent.name!r} does not have the {tool.name} tool.")
-    detail = _shown(part.state.input) if verdict.action == "ask" else ""
-    return accesses if is_cleared(tx, scope, part.id, title, verdict, detail) else None
+    detail = ""
+    if verdict.action == "ask":
+        detail = tool.review(arguments, call) or _shown(part.state.input)
+        detail = Masker(scope.settings, call.secrets).text(detail)
+        detail = (
+            detail if len(detail) <= _DETAIL_LIMIT else f"{detail[:_DETAIL_LIMIT]}\n… `outlast export` has the rest."
+        )
+    return accesses if is_cleared(call.tx, scope, part.id, title, verdict, detail) else None
 
 
 def _shown(arguments: JsonObject) -> str:
     """The whole call, for the person who decides on it."""
     values = ((name, value if isinstance(value, str) else json.dumps(value)) for name, value in arguments.items())
-    text = "\n".join(f"{name}:\n{value}" if "\n" in value else f"{name}: {value}" for name, value in values)
-    return text if len(text) <= _DETAIL_LIMIT else f"{text[:_DETAIL_LIMIT]}\n… `outlast export` has the rest."
+    return "\n".join(f"{name}:\n{value}" if "\n" in value else f"{name}: {value}" for name, value in values)
 
 
 def _put_off(tx: Transaction, claim: Claim, scope: Scope) -> Wait:

@@ -11,9 +11,10 @@ from outlast.activities.calls import tracking
 from outlast.activities.calls.closing import close_call
 from outlast.activities.calls.context import call_context
 from outlast.activities.calls.masking import Masker
-from outlast.activities.calls.opening import OpenCall, open_call
+from outlast.activities.calls.opening import OpenCall, Unscreened, open_call
 from outlast.activities.host import Host
 from outlast.activities.keeper import Keeper
+from outlast.activities.plugins import hooks
 from outlast.activities.tools.base import CallContext, OutcomeUnknown, ToolError, ToolResult
 from outlast.activities.tools.files import Read
 from outlast.config import nested_instructions
@@ -29,6 +30,9 @@ logger = logging.getLogger(__name__)
 
 async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
     call = await host.store.write(ref.session, open_call, host.home, ref, as_of)
+    while isinstance(call, Unscreened):
+        objection = await hooks.before_tool(call.scope, call.part)
+        call = await host.store.write(ref.session, open_call, host.home, ref, as_of, objection)
     if not isinstance(call, OpenCall):
         return call
     faults.reach("tool.claimed")
@@ -58,6 +62,10 @@ async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
                 return await attempt.write(_await_resolution, call, masker.text(result), footprint)
         footprint = footprint and await tracking.measure(host, footprint, Keeper(context.folder).ended_at())
 
+    if isinstance(result, ToolResult):
+        result = replace(result, output=await hooks.after_tool(call.scope, call.part, masker.text(result.output)))
+    else:
+        result = await hooks.after_tool(call.scope, call.part, masker.text(result))
     instructions = await _instructions_near(call) if isinstance(result, ToolResult) else []
     faults.reach("tool.ran")
     done = await attempt.write(_record, call, masker.result(result), instructions, footprint)

@@ -14,7 +14,7 @@ from outlast.activities.keeper import processes
 from outlast.activities.model.failures import charge_estimate
 from outlast.activities.model.step import StepNote, abandon, retract
 from outlast.activities.tools.base import Tool
-from outlast.activities.tools.registry import TOOLS
+from outlast.activities.tools.registry import BUILT_IN
 from outlast.errors import OutlastError
 from outlast.jobs import endings, inputs, secrets
 from outlast.jobs.scope import Scope
@@ -66,7 +66,9 @@ def _unfinished_footprints(tx: Transaction, session_id: str) -> list[Footprint]:
 
 
 async def _interrupt(host: Host, begun: _Begun) -> str:
-    tool, effect = TOOLS[begun.tool_name], begun.effect
+    tool, effect = BUILT_IN.get(begun.tool_name), begun.effect
+    if tool is None:
+        return "It may have had its effect all the same."
     if not isinstance(tool, Tool):
         return ""
     attempt = Attempt(host.store, effect.session_id, Claim(effect.key, effect.token))

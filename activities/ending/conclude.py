@@ -15,15 +15,17 @@ from outlast.activities.tools.base import OutcomeUnknown, ToolError
 from outlast.activities.tools.shell import Bash
 from outlast.contracts.session import Outcome
 from outlast.contracts.steps import Conclusion, StepRef, Wait
-from outlast.jobs import endings, inputs, secrets, states
+from outlast.jobs import answers, control, endings, inputs, secrets, states
 from outlast.jobs.scope import Scope
 from outlast.store import Claim, Transaction
 from outlast.store.inbox import Input
 from outlast.store.ledger import Effect
+from outlast.store.records import Session, Stop
 from outlast.text import one_line
 
 _CHECK_TIMEOUT_MS = 60 * 60 * 1000
 _MOST_IDLE_CHECKS = 10
+_MOST_BAD_ANSWERS = 4
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,10 @@ def _decide(
     if not session.active:
         return _conclusion(tx, ref.session)
     scope = Scope.of(tx, ref.session)
-    key = f"{ref.session}-check-{session.step}"
-    check = tx.ledger.find(key, as_of)
+    check = tx.ledger.find(_key(session, "check"), as_of)
     if check and check.state != "done":
         return _Check(scope, check, tx.ledger.claim(check, as_of), scope.job.until or "")
-    merge = tx.ledger.find(f"{ref.session}-merge-{session.step}", as_of) if session.worktree else None
+    merge = tx.ledger.find(_key(session, "merge"), as_of) if session.worktree else None
     if merge and merge.state != "done":
         return isolation.Merge(scope, tx.ledger.claim(merge, as_of))
     is_due = session.reply_due or session.context.summary_wanted or tx.inbox.waiting(ref.session)
@@ -83,19 +84,45 @@ def _decide(
     working = [child.title for child in tx.sessions.subtree(ref.session)[1:] if child.active]
     if scope.held or working:
         return states.wait(tx, ref.session, f"Waiting for {', '.join(working)}" if working else "")
+    if _send_back_answer(tx, session):
+        return None if tx.sessions.get(ref.session).stop else _conclusion(tx, ref.session)
+    return _finish(tx, scope, check, merge, as_of)
+
+
+def _send_back_answer(tx: Transaction, session: Session) -> bool:
+    schema = session.job.answer_schema if session.job else None
+    if schema is None or (fault := answers.fault_in(endings.last_words(tx, session.id), schema)) is None:
+        return False
+    if tx.sessions.change(session.id, idle_checks=session.idle_checks + 1).idle_checks >= _MOST_BAD_ANSWERS:
+        control.stop(tx, session.id, Stop(state="failed", reason=f"The answer never fitted the schema. {fault}"))
+    else:
+        text = f"That answer does not fit. {fault}\n{answers.demand(schema)}"
+        inputs.enqueue(tx, session.id, Input(key=f"answer:{session.step}", text=text, synthetic=True))
+    return True
+
+
+def _finish(
+    tx: Transaction, scope: Scope, check: Effect | None, merge: Effect | None, as_of: int
+) -> Conclusion | _Check | _Leftovers | isolation.Merge:
+    """The agent has nothing more to do. Each of these is seen to in turn, and then the job is done."""
+    session = scope.session
     until = session.job.until if session.job else None
     # A check that fails leaves an input, so one that is done and left none has passed.
     if until and check is None:
-        check = tx.ledger.plan(key, ref.session, "check", until)
-        states.set_state(tx, ref.session, "running", f"Checking: {until}")
+        check = tx.ledger.plan(_key(session, "check"), session.id, "check", until)
+        states.set_state(tx, session.id, "running", f"Checking: {until}")
         return _Check(scope, check, tx.ledger.claim(check, as_of), until)
     if session.background:
         return _Leftovers(session.background)
     if session.worktree and session.parent_id and merge is None:
-        merge = tx.ledger.plan(f"{ref.session}-merge-{session.step}", ref.session, "merge", session.worktree.branch)
+        merge = tx.ledger.plan(_key(session, "merge"), session.id, "merge", session.worktree.branch)
         return isolation.Merge(scope, tx.ledger.claim(merge, as_of))
-    endings.end(tx, ref.session, "done", f"The check passed: {until}" if until else "")
-    return _conclusion(tx, ref.session)
+    endings.end(tx, session.id, "done", f"The check passed: {until}" if until else "")
+    return _conclusion(tx, session.id)
+
+
+def _key(session: Session, kind: str) -> str:
+    return f"{session.id}-{kind}-{session.step}"
 
 
 def _forget_leftovers(tx: Transaction, session_id: str, folders: tuple[str, ...]) -> None:

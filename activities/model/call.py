@@ -12,8 +12,10 @@ from outlast.activities.model.context import compaction, fitting, shortening
 from outlast.activities.model.exchange import Completion, Prompt, ProviderError
 from outlast.activities.model.live import LiveReply
 from outlast.activities.model.opening import open_step
+from outlast.activities.model.preparing import Unprepared, prepare
 from outlast.activities.model.step import OpenStep
 from outlast.activities.model.system_prompt import system_prompt
+from outlast.activities.plugins import hooks
 from outlast.activities.tools.registry import offered
 from outlast.contracts.steps import Reply, StepRef, Wait
 from outlast.errors import ConfigError
@@ -24,7 +26,9 @@ from outlast.transcript import Tokens
 
 
 async def call_model(host: Host, ref: StepRef, as_of: int) -> Reply | Wait:
-    step = await host.store.write(ref.session, open_step, ref, as_of)
+    screened: dict[str, str] = {}
+    while isinstance(step := await host.store.write(ref.session, open_step, ref, as_of, screened), Unprepared):
+        screened |= await prepare(host, step)
     if not isinstance(step, OpenStep):
         return step
     faults.reach("model.claimed")
@@ -40,6 +44,8 @@ async def call_model(host: Host, ref: StepRef, as_of: int) -> Reply | Wait:
     except ProviderError as error:
         return await attempt.write(failures.record_failure, step, error, live.received, keys)
 
+    if not fit.summarises_through:
+        completion = await hooks.after_model(step.scope, step.claim.key, completion)
     faults.reach("model.answered")
     reply = await attempt.write(commit, step, completion)
     faults.reach("model.committed")
@@ -64,7 +70,7 @@ async def _fitted_prompt(host: Host, step: OpenStep, way: Route) -> fitting.Fit:
         top_p=agent.top_p,
         options=agent.options,
     )
-    settings = scope.settings.compaction
+    prompt, settings = await hooks.before_model(scope, step.claim.key, step.model, prompt), scope.settings.compaction
     return fitting.fit(prompt, fitting.window(way, settings), scope.session.context, settings)
 
 

@@ -13,6 +13,7 @@ from outlast.activities.tools.registry import canonical_name
 from outlast.contracts.steps import Reply
 from outlast.ids import now_ms
 from outlast.jobs import budgets, control, inputs
+from outlast.jobs.scope import Scope
 from outlast.store import Transaction
 from outlast.store.inbox import Input
 from outlast.store.records import Detour, Stop, Usage
@@ -40,7 +41,7 @@ def commit(tx: Transaction, step: OpenStep, completion: Completion) -> Reply:
     tx.sessions.change(session_id, reply_due=bool(completion.calls))
     if completion.calls:
         tx.sessions.change(session_id, idle_checks=0, replies_cut_short=0)
-        _plan_calls(tx, reply, completion.calls)
+        _plan_calls(tx, step.scope, reply, completion.calls)
     else:
         finish_step(tx, reply.id)
         _judge_ending(tx, session_id, completion)
@@ -82,10 +83,10 @@ def _store_words(tx: Transaction, reply: AssistantMessage, completion: Completio
         tx.transcripts.remove_part(leftover)
 
 
-def _plan_calls(tx: Transaction, reply: AssistantMessage, calls: Sequence[ToolCall]) -> None:
+def _plan_calls(tx: Transaction, scope: Scope, reply: AssistantMessage, calls: Sequence[ToolCall]) -> None:
     planned = []
     for call in calls:
-        name, state = canonical_name(call.name), _pending(call.arguments)
+        name, state = canonical_name(call.name, scope), _pending(call.arguments)
         part = ToolPart.of(reply, call_id=call.id, tool=name, state=state, metadata=call.metadata)
         tx.transcripts.add_part(part)
         planned.append((part, tx.ledger.plan(part.id, reply.session_id, "tool", f"{name} {call.arguments}")))

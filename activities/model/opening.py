@@ -1,8 +1,10 @@
 """The transaction that begins a model call: replay it, put it off, or claim it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from outlast.activities.model import failures
+from outlast.activities.model.preparing import Unprepared
 from outlast.activities.model.retries import Position
 from outlast.activities.model.step import OpenStep, StepNote, abandon, replay, step_key
 from outlast.contracts.steps import Reply, StepRef, Wait
@@ -21,7 +23,10 @@ _STEP_LIMIT = (
 )
 
 
-def open_step(tx: Transaction, ref: StepRef, as_of: int) -> OpenStep | Reply | Wait:
+def open_step(
+    tx: Transaction, ref: StepRef, as_of: int, screened: Mapping[str, str]
+) -> OpenStep | Unprepared | Reply | Wait:
+    """`screened`: the text of each input that the plugins have seen, by its key."""
     session = tx.sessions.get(ref.session)
     effect = tx.ledger.find(step_key(ref.session, ref.step), as_of)
     if session.stop or not session.active or (effect and effect.state == "done"):
@@ -38,6 +43,10 @@ def open_step(tx: Transaction, ref: StepRef, as_of: int) -> OpenStep | Reply | W
     scope = Scope.of(tx, ref.session)
     if scope.held:
         return states.wait(tx, ref.session)
+    unseen = [item for item in arrived if item.key not in screened and not item.synthetic]
+    if not scope.job.inventory_id or (unseen and "on_message" in scope.inventory.hooks):
+        return Unprepared(scope, unseen)
+    arrived = [item.model_copy(update={"text": screened.get(item.key, item.text)}) for item in arrived]
     inputs.admit(tx, ref.session, arrived)
     changes.tell_of_undoing(tx, ref.session)
     return _begin(tx, scope, ref, as_of)
@@ -72,7 +81,7 @@ def _begin(tx: Transaction, scope: Scope, ref: StepRef, as_of: int) -> OpenStep:
     return OpenStep(replace(scope, lineage=tx.sessions.lineage(session.id)), tx.ledger.claim(effect, as_of), note)
 
 
-def _take_up(tx: Transaction, effect: Effect, as_of: int) -> OpenStep | Wait:
+def _take_up(tx: Transaction, effect: Effect, as_of: int) -> OpenStep | Reply | Wait:
     """A step that an earlier attempt claimed and did not commit."""
     note = effect.recall(StepNote)
     assert note is not None
@@ -82,10 +91,10 @@ def _take_up(tx: Transaction, effect: Effect, as_of: int) -> OpenStep | Wait:
     if any(request.decision is None for request in tx.requests.about(effect.key)):
         tx.ledger.record(step.claim, step.note, "planned")
         return states.wait(tx, effect.session_id)
-    if step.scope.held:
+    if step.scope.held or not step.scope.job.inventory_id:
         # Whoever resumes may change the model or add a message, and that needs a new step.
         abandon(tx, step.claim, step.note, NamedError.of("MessageAbortedError", "Suspended before the model replied."))
-        return states.wait(tx, effect.session_id)
+        return states.wait(tx, effect.session_id) if step.scope.held else replay(tx, effect.session_id)
     if (remaining := step.note.not_before - now_ms()) > 0:
         tx.ledger.record(step.claim, step.note, "planned")
         return states.wait(tx, effect.session_id, step.note.waiting_because, seconds=remaining / 1000)

@@ -60,7 +60,7 @@ def replay(tx: Transaction, session_id: str) -> Reply:
     """What is left of the last committed reply: the calls that have no result yet."""
     session = tx.sessions.get(session_id)
     keys = [] if session.stop else [effect.key for effect in tx.ledger.open(session_id) if effect.kind == "tool"]
-    calls = tuple(describe(tx.transcripts.call(key), session.workspace) for key in keys)
+    calls = tuple(describe(tx.transcripts.call(key), Scope.of(tx, session_id)) for key in keys)
     following = session.step + 1 if calls else next_step(tx, session_id)
     return Reply(calls=calls, next_step=following, cost=session.tree_usage.cost)
 

@@ -10,7 +10,7 @@ from outlast.store.records import Session
 
 
 def system_prompt(scope: Scope) -> str:
-    sections = [scope.agent.prompt or prompt_text("base")]
+    sections = [scope.agent.prompt or prompt_text(scope.agent.name if scope.agent.tools else "base")]
     if scope.session.parent_id:
         sections.append(prompt_text("subagent"))
     if scope.plan_mode:

@@ -4,14 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from pydantic import BaseModel
 
 from outlast.activities.host import Host
+from outlast.home import Home
 from outlast.jobs.scope import Scope
 from outlast.permissions.access import Access
-from outlast.settings import OutputLimits
+from outlast.settings import OutputLimits, Secrets
+from outlast.store import Transaction
+from outlast.text import middle_cut
 from outlast.transcript import Attachment, JsonObject
 from outlast.workspace import Workspace
 
@@ -54,6 +57,7 @@ class Journal(Protocol):
 class CallContext:
     host: Host
     scope: Scope
+    secrets: Secrets
     call_id: str
     workspace: Workspace
     environment: Mapping[str, str]
@@ -73,14 +77,35 @@ class CallContext:
     """Adds to the live output that people watch."""
 
 
+@dataclass(frozen=True)
+class SessionCall:
+    """A call, seen from inside the transaction that opens it."""
+
+    tx: Transaction
+    home: Home
+    scope: Scope
+    secrets: Secrets
+    id: str
+    begun: bool
+    """The tool has answered `NotYet` for this call before."""
+
+
 class BaseTool(ABC, Generic[Arguments]):
     """What the model is told of a tool, and what the rules are."""
 
-    name: ClassVar[str]
-    description: ClassVar[str]
-    read_only: ClassVar[bool] = False
+    name: str
+    description: str
+    read_only: bool = False
     """Such a call may run beside others, and again after a crash."""
     arguments: type[Arguments]
+
+    def describe(self, scope: Scope) -> str | None:
+        """None if it is of no use in this job. The same at every step, or the provider's cache misses."""
+        return self.description
+
+    def review(self, arguments: Arguments, call: SessionCall) -> str | None:
+        """What to show a person who is asked about the call, if not its arguments. May raise `ToolError`."""
+        return None
 
     @abstractmethod
     def title(self, arguments: Arguments, workspace: Workspace) -> str:
@@ -104,3 +129,13 @@ class Tool(BaseTool[Arguments]):
     async def interrupt(self, context: CallContext) -> str:
         """End for good whatever earlier attempts began, and say how far they got. Safe to repeat."""
         return ""
+
+
+def capped(text: str, context: CallContext) -> str:
+    """Within the limit. What is longer is saved whole, for the agent to read."""
+    text = context.mask(text)
+    if len(text.encode()) > context.limits.max_bytes:
+        context.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (saved := context.folder / "output").write_text(text, encoding="utf-8")
+        return middle_cut(text, context.limits.max_bytes, f"[Cut here. Read or grep the saved output: {saved}]")
+    return text

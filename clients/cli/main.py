@@ -5,7 +5,18 @@ import sys
 import click
 
 from outlast import __version__
-from outlast.clients.cli.commands import auth, changes, control, demo, jobs, project, requests, sessions, stack
+from outlast.clients.cli.commands import (
+    auth,
+    changes,
+    control,
+    demo,
+    extensions,
+    jobs,
+    project,
+    requests,
+    sessions,
+    stack,
+)
 from outlast.clients.cli.exits import Exit
 from outlast.errors import OutlastError, UsageError
 
@@ -20,7 +31,7 @@ def outlast() -> None:
     """
 
 
-for module in (jobs, control, requests, changes, sessions, project, auth, stack, demo):
+for module in (jobs, control, requests, changes, sessions, project, extensions, auth, stack, demo):
     for command in module.COMMANDS:
         outlast.add_command(command)
 

@@ -1,23 +1,29 @@
 """Following a job from a terminal or a script, until it ends or needs someone who is not there."""
 
 import asyncio
+import json
 import signal
 from contextlib import suppress
+
+import click
 
 from outlast.clients.cli.asking import ask
 from outlast.clients.cli.commands.common import is_interactive, note
 from outlast.clients.cli.exits import Exit
 from outlast.clients.cli.output.json_lines import JsonLines
 from outlast.clients.cli.output.narration import Narration
-from outlast.clients.cli.output.terminal import err, styled
+from outlast.clients.cli.output.pi_events import PiEvents
+from outlast.clients.cli.output.terminal import err, out, styled
 from outlast.clients.sdk import Job, Outlast, PendingRequest, SessionInfo, UsageError
 
 _EXITS = {"done": Exit.DONE, "failed": Exit.FAILED, "aborted": Exit.FAILED}
 _INTERRUPTED = 128 + signal.SIGINT
 
 
-async def watch(outlast: Outlast, job: Job, output_format: str, *, suspend_on_interrupt: bool) -> int:
-    view = JsonLines(job.id) if output_format == "json" else Narration(job.id)
+async def watch(outlast: Outlast, job: Job, output_format: str, *, owner: bool) -> int:
+    """Ctrl-C suspends the job of an `owner`, and leaves that of an onlooker running."""
+    started = await job.info()
+    view = _view(output_format, started)
     watching = asyncio.create_task(_watch(outlast, job, view))
     loop = asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGINT, watching.cancel)
@@ -25,9 +31,16 @@ async def watch(outlast: Outlast, job: Job, output_format: str, *, suspend_on_in
     loop.remove_signal_handler(signal.SIGINT)
     if not watching.cancelled():
         info = watching.result()
-        view.close(info, await job.pending() if info.pending else [])
+        left_behind = owner and info.direct
+        view.close(info, await job.pending() if info.pending and not left_behind else [])
+        if left_behind:
+            note("A --direct job cannot wait for anyone, so it ends here. --auto allows whatever would ask.")
+        if output_format == "answer" and info.state == "done":
+            click.echo(json.dumps(await job.result(), ensure_ascii=False))
         return _EXITS.get(info.state, Exit.NEEDS_A_PERSON)
-    if not suspend_on_interrupt:
+    if owner and started.direct:
+        return Exit.FAILED
+    if not owner:
         note(f"\nThe job goes on. To watch again: outlast attach {job.id}")
         return _INTERRUPTED
     await job.suspend()
@@ -36,10 +49,16 @@ async def watch(outlast: Outlast, job: Job, output_format: str, *, suspend_on_in
     return Exit.NEEDS_A_PERSON
 
 
-async def _watch(outlast: Outlast, job: Job, view: Narration | JsonLines) -> SessionInfo:
+def _view(output_format: str, session: SessionInfo) -> Narration | JsonLines | PiEvents:
+    if output_format in ("json", "pi"):
+        return JsonLines(session.id) if output_format == "json" else PiEvents(session)
+    return Narration(session.id, words=err if output_format == "answer" else out)
+
+
+async def _watch(outlast: Outlast, job: Job, view: Narration | JsonLines | PiEvents) -> SessionInfo:
     if isinstance(view, Narration):
         info = await job.info()
-        err.print(styled((f"{info.agent} · {info.model} · {job.workflow_url or info.id}", "dim")))
+        err.print(styled((f"{info.agent} · {info.model} · {(not info.direct and job.workflow_url) or info.id}", "dim")))
     async for update in job.follow():
         view.show(update)
         if isinstance(update, SessionInfo) and update.id == job.id and update.state != "running":

@@ -31,7 +31,7 @@ async def run_demo(outlast: Outlast) -> int:
         job = await outlast.run(story.PROMPT, directory=folder, title="Demo (scripted model)", environment=environment)
         crash = asyncio.create_task(_kill_worker_during_last_test(outlast, folder))
         try:
-            code = await watch(outlast, job, "text", suspend_on_interrupt=False)
+            code = await watch(outlast, job, "text", owner=False)
         finally:
             crash.cancel()
             await job.abort()  # Its folder and its model are about to go.

@@ -2,6 +2,7 @@
 
 from outlast.clients.sdk.client import Outlast
 from outlast.clients.sdk.job import Job
+from outlast.clients.sdk.stats import Stats
 from outlast.clients.sdk.views import (
     Delta,
     Export,
@@ -34,6 +35,7 @@ __all__ = [
     "Retraction",
     "SessionInfo",
     "StackStatus",
+    "Stats",
     "Update",
     "UsageError",
 ]

@@ -6,13 +6,15 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Self
 
-from outlast import worktrees
-from outlast.clients.sdk import copying, housekeeping, loading
+from outlast.clients.sdk import copying, housekeeping, loading, servers, stats
 from outlast.clients.sdk.connection import Connection
-from outlast.clients.sdk.inputs import make_input
+from outlast.clients.sdk.direct import DirectJobs
 from outlast.clients.sdk.job import Job
 from outlast.clients.sdk.project import Project
-from outlast.clients.sdk.terms import Reading, Wishes, terms_for
+from outlast.clients.sdk.servers import McpStatus, OpenUrl
+from outlast.clients.sdk.stats import Stats
+from outlast.clients.sdk.submitting import Order, submit
+from outlast.clients.sdk.terms import Reading, Wishes
 from outlast.clients.sdk.views import (
     PendingRequest,
     ProcessStatus,
@@ -21,20 +23,16 @@ from outlast.clients.sdk.views import (
     StoreStatus,
     TemporalStatus,
 )
-from outlast.errors import UsageError
 from outlast.home import Home
-from outlast.ids import derived_id, new_session_id, now_ms
-from outlast.jobs import control, decisions, secrets
-from outlast.jobs.scope import Scope
+from outlast.ids import now_ms
+from outlast.jobs import decisions
 from outlast.settings import Budget
-from outlast.store import Store, Transaction
-from outlast.store.inbox import Input
-from outlast.store.records import Session
+from outlast.store import Store
 from outlast.store.requests import Decision, RequestKind
-from outlast.text import clean, one_line
+from outlast.text import clean
+from outlast.transcript import JsonObject
 from outlast.workers.stack import launch
 from outlast.workers.stack.state import read_state
-from outlast.workspace import Workspace, Worktree
 
 
 class Outlast:
@@ -43,6 +41,7 @@ class Outlast:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._store = connection.store
+        self._direct = DirectJobs(connection)
 
     @classmethod
     @asynccontextmanager
@@ -52,15 +51,18 @@ class Outlast:
         """`progress` gets warnings, and news of slow things such as the stack's start."""
         opened = Home.open(home)
         store = await Store.open(opened.database_url)
+        outlast = cls(Connection(opened, store, progress))
         try:
-            yield cls(Connection(opened, store, progress))
+            yield outlast
         finally:
+            await outlast._direct.close()
             store.close()
 
     async def run(
         self,
-        prompt: str,
+        prompt: str = "",
         *,
+        command: str | None = None,
         directory: Path | str | None = None,
         session: str | None = None,
         agent: str | None = None,
@@ -70,37 +72,34 @@ class Outlast:
         auto: bool = False,
         until: str | None = None,
         budget: Budget | None = None,
+        schema: JsonObject | None = None,
         worktree: bool = False,
+        direct: bool = False,
         trust: loading.Trust = False,
         id: str | None = None,
         environment: Mapping[str, str] | None = None,
     ) -> Job:
         """Start a job, in a new session or in `session`, and return once it is stored. One `id` is one job."""
         self._connection.refuse_agents()
-        item = make_input(prompt, id, "follow_up", files)
-        environment = loading.environment_or_ours(environment)
-        if session:
-            session_id = (await self.job(session)).id
-        else:
-            session_id = derived_id("ses", item.key) if id else new_session_id()
-        if await self._store.read(lambda tx: tx.inbox.has_seen(session_id, item.key)):
-            self._connection.progress(f"A job with the id {id!r} exists already, so this prompt was not added.")
-            return Job(self._connection, session_id)
+        session_id = (await self.job(session)).id if session else None
+        order = Order(
+            prompt, command, files, title, directory, worktree, id, loading.environment_or_ours(environment), trust
+        )
+        wishes = Wishes(agent, model, auto or None, until, budget, schema, direct)
+        return Job(self._connection, await submit(self._connection, self._direct, session_id, order, wishes))
 
-        current = await self._store.read(Scope.of, session_id) if session else None
-        workspace = _workspace(directory, current, environment)
-        afresh = current is None or not (current.session.active or current.session.parent_id)
-        if worktree and current and not current.session.worktree:
-            raise UsageError("Only a new session can be given a worktree.")
-        reading = Reading(workspace, environment, trust) if afresh else None
-        wishes = Wishes(agent, model, auto or None, until, budget)
-        async with terms_for(self._connection, wishes, current, reading, afresh=afresh) as terms:
-            title = one_line(clean(title or prompt), 80)
-            place = await self._place(session_id, workspace, worktree and not current)
-            unused = await self._store.write(session_id, _submit, session_id, title, place, item, terms)
-        if unused:
-            secrets.discard(self._connection.home, unused)
-        return Job(self._connection, session_id)
+    async def stats(self, *, days: float | None = None) -> Stats:
+        return await self._store.read(stats.gather, now_ms() - round(days * 86_400_000) if days else 0)
+
+    async def mcp_servers(self, directory: Path | str = ".", *, trust: loading.Trust = False) -> list[McpStatus]:
+        """For the command line. Not part of the public interface."""
+        reading = Reading.here(directory, trust)
+        return await servers.statuses(self._connection.home, await reading.load(self._connection), reading.workspace)
+
+    async def mcp_login(self, name: str, directory: str, trust: loading.Trust, open_url: OpenUrl) -> None:
+        """For the command line. Not part of the public interface."""
+        loaded = await Reading.here(directory, trust).load(self._connection)
+        await servers.log_in(self._connection.home, loaded, name, open_url)
 
     async def import_file(self, path: Path | str, *, directory: Path | str | None = None) -> Job:
         """Add a session from an export, ours or OpenCode's. `run(session=...)` continues it."""
@@ -177,58 +176,7 @@ class Outlast:
             store=store,
         )
 
-    async def _place(self, session_id: str, origin: Workspace, isolated: bool) -> tuple[Worktree | None, Workspace]:
-        if not isolated:
-            return None, origin
-        planned, workspace = worktrees.plan(self._connection.home, session_id, origin)
-        made = await asyncio.to_thread(worktrees.create, planned, workspace, uncommitted=False)
-        self._connection.progress(f"Working on the branch {made.branch}, from the last commit, in {workspace.root}")
-        return made, workspace
-
     async def _decide(self, name: str, kinds: list[RequestKind], decision: Decision, *, always: bool = False) -> None:
         request = await self._store.read(decisions.find, clean(name), kinds)
-        await self._connection.take_control()
+        await self._connection.take_control(request.session_id)
         await self._store.write(request.session_id, decisions.decide, request.id, decision, always=always)
-
-
-def _workspace(directory: Path | str | None, current: Scope | None, environment: Mapping[str, str]) -> Workspace:
-    if current is None:
-        return loading.workspace_at(directory or ".", environment)
-    # The configuration is the person's own checkout's, not that of a worktree in which an agent has been at work.
-    own = current.root.worktree.origin if current.root.worktree else current.session.workspace
-    if loading.workspace_at(directory or own.directory, environment).directory != own.directory:
-        raise UsageError(f"{current.session.id} works in {own.directory}, and cannot move to {directory}.")
-    return own
-
-
-def _submit(
-    tx: Transaction,
-    session_id: str,
-    title: str,
-    place: tuple[Worktree | None, Workspace],
-    item: Input,
-    terms: control.Terms,
-) -> str | None:
-    """Returns the id of the secrets that nothing refers to any more, if there are any."""
-    assert terms.agent and terms.model
-    before, (worktree, workspace) = tx.sessions.find(session_id), place
-    if before is None:
-        session = Session(
-            id=session_id,
-            root_id=session_id,
-            title=title,
-            agent=terms.agent,
-            model=terms.model,
-            workspace=workspace,
-            worktree=worktree,
-            in_git=(workspace.root / ".git").exists(),
-            created=now_ms(),
-        )
-        control.create(tx, session)
-    taken = control.prompt(tx, session_id, item, terms)
-    if not terms.configuration:
-        return None
-    if not taken:
-        return terms.configuration.secrets_id
-    idle = before and not any(member.active for member in tx.sessions.subtree(session_id)[1:]) and not before.active
-    return before.job.secrets_id if before and before.job and idle else None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from outlast.errors import UsageError
 from outlast.home import Home
+from outlast.jobs import direct
 from outlast.jobs.secrets import JOB_HOME_VARIABLE
 from outlast.store import Store
 from outlast.store.records import Session
@@ -32,15 +33,21 @@ class Connection:
         if inside and Path(inside) == self.home.path:
             raise UsageError("This command was started by a job, and may not control the stack that runs it.")
 
-    async def need_stack(self) -> None:
+    async def need_stack(self, session_id: str | None = None) -> None:
+        """Unless the session is a direct one whose process lives."""
+        session = await self.store.read(lambda tx: tx.sessions.find(session_id)) if session_id else None
+        if session and session.direct and direct.is_attended(self.home, session.root_id):
+            return
         self._address = (await launch.up(self.home, self.progress)).address
 
-    async def take_control(self) -> None:
+    async def take_control(self, session_id: str | None) -> None:
         """Comes before every change to a job."""
         self.refuse_agents()
-        await self.need_stack()
+        await self.need_stack(session_id)
 
     async def _wake(self, session: Session) -> None:
+        if session.direct or not self._address:
+            return
         from outlast import temporal  # Slow to import, and commands that only read never need it.
 
         with suppress(RuntimeError):  # Temporal has just died. The reconciler will do this.

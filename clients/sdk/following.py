@@ -88,7 +88,7 @@ class _Cursor:
             self._finished.add(part.id)
         else:
             self._unfinished[part.id] = part
-        yield PartUpdate(part, tx.transcripts.info(part.message_id).role)
+        yield PartUpdate(part, tx.transcripts.info(part.message_id))
 
     def _subagent(self, tx: Transaction, session_id: str) -> Iterator[Update]:
         info = SessionInfo.of(tx.sessions.get(session_id))

@@ -25,16 +25,20 @@ def make_input(
         raise UsageError("The message is empty. Say what the agent should do.")
     if len(text) > TEXT_LIMIT:
         raise UsageError(f"The message is over {TEXT_LIMIT:,} characters. Put it in a file, and name that file.")
-    if key is not None and not 0 < len(key) <= _KEY_LIMIT:
-        raise UsageError(f"An id must have from 1 to {_KEY_LIMIT} characters.")
     attached = [_attach(Path(file)) for file in files]
     return Input(
-        key=clean(key or new_id("inp")),
+        key=checked_key(key),
         text=clean(text),
         delivery=delivery,
         documents=tuple(item for item in attached if isinstance(item, str)),
         attachments=tuple(item for item in attached if isinstance(item, Attachment)),
     )
+
+
+def checked_key(key: str | None) -> str:
+    if key is not None and not 0 < len(key) <= _KEY_LIMIT:
+        raise UsageError(f"An id must have from 1 to {_KEY_LIMIT} characters.")
+    return clean(key or new_id("inp"))
 
 
 def _attach(path: Path) -> Attachment | str:

@@ -3,12 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 
+from pydantic import JsonValue
+
 from outlast.clients.sdk import copying, following, housekeeping, loading, merging, undoing
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.inputs import make_input
 from outlast.clients.sdk.terms import Reading, Wishes, terms_for
 from outlast.clients.sdk.views import Export, PendingRequest, Restored, SessionInfo, Update
-from outlast.jobs import changes, control, endings
+from outlast.errors import UsageError
+from outlast.jobs import answers, changes, control, endings
 from outlast.jobs.scope import Scope
 from outlast.settings import Budget
 from outlast.snapshots import Archive, FileDiff
@@ -42,6 +45,12 @@ class Job:
         """The agent's latest words: its answer, once the job is done."""
         return await self._store.read(endings.last_words, self.id)
 
+    async def result(self) -> JsonValue:
+        """The answer of a job that was given a schema, once it is done."""
+        if (info := await self.info()).state != "done":
+            raise UsageError(f"The job is {info.state}, and has no result. {info.reason}".strip())
+        return answers.parse(await self.text())
+
     async def export(self) -> Export:
         def read(tx: Transaction) -> Export:
             return Export(info=SessionInfo.of(tx.sessions.get(self.id)), messages=tuple(tx.transcripts.of(self.id)))
@@ -56,7 +65,7 @@ class Job:
     async def follow(self) -> AsyncIterator[Update]:
         """The current job from its start, with its subagents. The last update is the session as it ended."""
         if not (await self.info()).has_ended:
-            await self._connection.need_stack()
+            await self._connection.need_stack(self.id)
         async for update in following.follow(self._store, self.id):
             yield update
 
@@ -70,18 +79,18 @@ class Job:
     async def steer(self, text: str, *, id: str | None = None) -> None:
         """Add to the context before the next model call. The same `id` twice counts once."""
         item = make_input(text, id, "steer")
-        await self._connection.take_control()
+        await self._connection.take_control(self.id)
         await self._store.write(self.id, control.steer, self.id, item)
 
     async def follow_up(self, text: str, *, id: str | None = None) -> None:
         """Like `steer`, but it waits until the agent would stop."""
         item = make_input(text, id, "follow_up")
-        await self._connection.take_control()
+        await self._connection.take_control(self.id)
         await self._store.write(self.id, control.steer, self.id, item)
 
     async def suspend(self) -> None:
         """Begin nothing new, here or in any subagent. What is in flight finishes."""
-        await self._connection.take_control()
+        await self._connection.take_control(self.id)
         await self._store.write(self.id, control.suspend, self.id)
 
     async def resume(
@@ -100,13 +109,14 @@ class Job:
         scope = await self._store.read(Scope.of, self.id)
         workspace = scope.root.worktree.origin if scope.root.worktree else scope.root.workspace
         reading = Reading(workspace, loading.environment_or_ours(environment), trust) if reload else None
+        loaded = await reading.load(self._connection) if reading else None
         wishes = Wishes(model=model, auto=auto, budget=budget)
-        async with terms_for(self._connection, wishes, scope, reading, afresh=False) as terms:
+        async with terms_for(self._connection, wishes, scope, loaded, afresh=False) as terms:
             await self._store.write(self.id, control.resume, self.id, item, terms)
 
     async def compact(self) -> None:
         """Have the model summarise the context before its next step, or now if the job has ended."""
-        await self._connection.take_control()
+        await self._connection.take_control(self.id)
         await self._store.write(self.id, control.compact, self.id)
 
     async def diff(self) -> list[FileDiff]:
@@ -140,7 +150,7 @@ class Job:
 
     async def abort(self) -> SessionInfo:
         """End the streams and commands of the whole tree, and return once they have ended."""
-        await self._connection.take_control()
+        await self._connection.take_control(self.id)
         await self._store.write(self.id, control.stop, self.id)
         async for update in self.follow():
             if isinstance(update, SessionInfo) and not await self._store.read(lambda tx: tx.sessions.get(self.id).stop):

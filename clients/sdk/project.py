@@ -17,6 +17,8 @@ class Project:
         self.sources = loaded.sources
         self.untrusted = [str(reason) for reason in loaded.untrusted]
         self.approvals = approvals
+        self.commands = list(loaded.commands.values())
+        self.skills = loaded.settings.skills
         self._workspace = workspace
         self._loaded = loaded
 
@@ -24,7 +26,11 @@ class Project:
         return [*self._loaded.warnings, *config.model_findings(self._loaded.settings, self._loaded.secrets)]
 
     def agents(self) -> list[AgentInfo]:
-        return [AgentInfo.of(agent, self._policy(agent)) for agent in self._loaded.settings.agents.values()]
+        return [
+            AgentInfo.of(agent, self._policy(agent))
+            for agent in self._loaded.settings.agents.values()
+            if not agent.tools
+        ]
 
     def models(self) -> list[ModelInfo]:
         return list(map(ModelInfo.of, models.usable_models(self._loaded.settings, self._loaded.secrets)))
@@ -62,6 +68,6 @@ class Project:
                 return FileChange(path, "change" if tool == "edit" or path.exists() else "create")
             case "list" | "glob" | "grep":
                 return Search(tool, subject, self._workspace.resolve(subject if tool == "list" else "."))
-            case "task" | "todowrite" | "question":
+            case "task" | "todowrite" | "question" | "skill" | "lsp" | "webfetch":
                 return Use(tool, subject or "*")
         raise UsageError(f"There is no tool named {tool!r}. Try: outlast explain bash 'git push'")

@@ -5,6 +5,8 @@ import math
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 from outlast.clients.sdk import loading
 from outlast.clients.sdk.connection import Connection
@@ -17,7 +19,7 @@ from outlast.jobs.scope import Scope, agent_named
 from outlast.models import default_model
 from outlast.settings import Budget, Secrets, Settings
 from outlast.text import clean
-from outlast.transcript import ModelRef
+from outlast.transcript import JsonObject, ModelRef
 from outlast.workspace import Workspace
 
 _MOST_WARNINGS = 3
@@ -32,6 +34,8 @@ class Wishes:
     auto: bool | None = None
     until: str | None = None
     budget: Budget | None = None
+    schema: JsonObject | None = None
+    direct: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,17 +46,24 @@ class Reading:
     environment: Mapping[str, str]
     trust: loading.Trust
 
+    @classmethod
+    def here(cls, directory: Path | str, trust: loading.Trust) -> Self:
+        environment = loading.environment_or_ours(None)
+        return cls(loading.workspace_at(directory, environment), environment, trust)
+
+    async def load(self, connection: Connection) -> Loaded:
+        """Raises `ConfigError` if it is not trusted."""
+        loaded = await asyncio.to_thread(loading.load, connection.home, self.workspace, self.environment, self.trust)
+        _report(loaded, connection.progress)
+        return loaded
+
 
 @asynccontextmanager
 async def terms_for(
-    connection: Connection, wishes: Wishes, current: Scope | None, reading: Reading | None, *, afresh: bool
+    connection: Connection, wishes: Wishes, current: Scope | None, loaded: Loaded | None, *, afresh: bool
 ) -> AsyncIterator[Terms]:
-    """Without `reading`, the job keeps its configuration. If the terms are refused, their secrets are removed."""
-    if reading:
-        loaded = await asyncio.to_thread(
-            loading.load, connection.home, reading.workspace, reading.environment, reading.trust
-        )
-        _report(loaded, connection.progress)
+    """Without `loaded`, the job keeps its configuration. If the terms are refused, their secrets are removed."""
+    if loaded:
         settings, private = loaded.settings, loaded.secrets
     else:
         assert current is not None
@@ -63,13 +74,15 @@ async def terms_for(
     agent, model = _agent_and_model(wishes, current, settings, private)
     check_models(model, agent_named(agent, settings), budget, settings, private)
 
-    await connection.take_control()
+    if not wishes.direct:
+        await connection.take_control(current.session.id if current else None)
     configuration = None
-    if reading:
+    if loaded:
         notifies = bool(private.notify.command or private.notify.webhook)
         configuration = Configuration(settings.model_dump_json(), secrets.save(connection.home, private), notifies)
     try:
-        yield Terms(configuration, agent, model, wishes.auto, wishes.until and clean(wishes.until), budget)
+        until = wishes.until and clean(wishes.until)
+        yield Terms(configuration, agent, model, wishes.auto, until, wishes.schema, wishes.direct, budget)
     except UsageError:
         if configuration:
             secrets.discard(connection.home, configuration.secrets_id)

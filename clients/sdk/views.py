@@ -8,7 +8,7 @@ from outlast.contracts.session import State
 from outlast.ids import derived_id
 from outlast.store.records import Session
 from outlast.store.requests import Need, Question, Request, RequestKind
-from outlast.transcript import Message, ModelRef, Part, Shape, Todo, Tokens
+from outlast.transcript import Message, MessageInfo, ModelRef, Part, Shape, Todo, Tokens
 
 
 class SessionTime(Shape):
@@ -37,6 +37,7 @@ class SessionInfo(Shape):
     pending: tuple[str, ...]
     """The ids of the requests that it, or a subagent of it, is waiting on."""
     directory: str
+    direct: bool
     branch: str | None
     """Set while it works in a worktree."""
     slug: str
@@ -62,6 +63,7 @@ class SessionInfo(Shape):
             todos=session.todos,
             pending=session.pending,
             directory=str(session.workspace.directory),
+            direct=session.direct,
             branch=session.worktree.branch if session.worktree else None,
             slug=session.id.removeprefix("ses_")[:8],
             project_id=derived_id("ses", str(session.workspace.project)).removeprefix("ses_"),
@@ -111,7 +113,11 @@ class PartUpdate:
     """A part is new, or has changed. A finished part is reported once."""
 
     part: Part
-    role: Literal["user", "assistant"]
+    message: MessageInfo
+
+    @property
+    def role(self) -> Literal["user", "assistant"]:
+        return self.message.role
 
 
 @dataclass(frozen=True)

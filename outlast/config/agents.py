@@ -19,7 +19,7 @@ _GUARDS = (
     *_rules("allow", "read", "*.env.example"),
 )
 _DEFAULTS = (*_rules("allow", "*"), *_rules("deny", "question"), *_GUARDS)
-_EXPLORING = ("read", "list", "glob", "grep", "bash")
+_EXPLORING = ("read", "list", "glob", "grep", "bash", "lsp", "webfetch")
 
 _BUILT_IN = (
     Agent(
@@ -45,6 +45,15 @@ _BUILT_IN = (
         rules=(*_rules("deny", "*"), *(rule for tool in _EXPLORING for rule in _rules("allow", tool)), *_GUARDS),
     ),
 )
+# Behind `outlast learn`. No configuration changes what it may do.
+_LEARN = Agent(
+    name="outlast-learn",
+    mode="primary",
+    hidden=True,
+    description="Proposes skills from past sessions.",
+    rules=_DEFAULTS,
+    tools=("past_sessions", "skill", "propose_skill"),
+)
 # OpenCode uses these for its own chores. Configuring one does not make an agent to delegate to.
 _CHORES = ("compaction", "title", "summary")
 _NOT_OPTIONS = (*RULE_KEYS, "color", "prompt", "system", "maxSteps", "disable", "disabled")
@@ -59,7 +68,7 @@ def assemble(document: Document, shared: Sequence[Rule], own: Mapping[str, Seque
             base = built_in.get(name) or Agent(name=name)
             rules = (*_DEFAULTS, *base.rules, *shared, *own.get(name, ()))
             agents[name] = _configured(base, section, document).model_copy(update={"rules": rules})
-    return agents
+    return agents | {_LEARN.name: _LEARN}
 
 
 def _configured(base: Agent, section: AgentSection, document: Document) -> Agent:

@@ -89,6 +89,7 @@ def _agents(table: Table) -> Iterator[tuple[str, Table]]:
 
 def _check_keys(table: Table, warn: Callable[[str], None]) -> None:
     known = [*Document.model_fields, *schema.RULE_KEYS, *schema.NOT_SUPPORTED, *schema.NOT_OURS]
+    known += schema.JAVASCRIPT_PLUGINS
     for key in table:
         if key not in known:
             near = difflib.get_close_matches(key, known, n=1)

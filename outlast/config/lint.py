@@ -13,12 +13,12 @@ from outlast.permissions.patterns import covers, is_catch_all, matches
 from outlast.settings import Rule, Secrets, Settings
 from outlast.transcript import ModelRef
 
-_WITH_PATTERNS = ("read", "edit", "write", "list", "glob", "grep", "bash", "task", "external_directory", "doom_loop")
+_WITH_PATTERNS = (
+    *("read", "edit", "write", "list", "glob", "grep", "bash", "task", "skill", "lsp", "webfetch"),
+    *("external_directory", "doom_loop"),
+)
 _WITHOUT_PATTERNS = ("todowrite", "question")
 _OPENCODE_ONLY = (
-    "skill",
-    "lsp",
-    "webfetch",
     "websearch",
     "codesearch",
     "todoread",

@@ -4,11 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.metadata import entry_points
 from pathlib import Path
 
-from outlast.config import agents, instructions
+from outlast.config import agents, helpers, instructions
 from outlast.config.keyring import Keys, opencode_keys
 from outlast.config.layer import Layer, read_layer
+from outlast.config.library import Librarian
 from outlast.config.lint import rule_findings
 from outlast.config.merging import merge
 from outlast.config.providers import connection_of, provider_of
@@ -17,6 +19,7 @@ from outlast.config.schema import Document
 from outlast.config.sources import Sources
 from outlast.config.trust import Reason, TrustRequest, reasons_in
 from outlast.errors import ConfigError
+from outlast.extensions import Command
 from outlast.models import secret_values
 from outlast.settings import Agent, Instruction, Notify, Rule, Secrets, Settings
 from outlast.text import MASK
@@ -28,6 +31,7 @@ from outlast.workspace import Workspace
 class Loaded:
     settings: Settings
     secrets: Secrets
+    commands: dict[str, Command]
     sources: list[str]
     warnings: list[str]
     untrusted: tuple[Reason, ...]
@@ -46,26 +50,34 @@ def load(
     sources = Sources(workspace, environment)
     layers = [read_layer(source, workspace, environment, warnings.append) for source in sources.all()]
     document = merge(layer.document for layer in layers)
-    team = _team(document, layers, warnings.append)
+    library = Librarian(sources, workspace, warnings.append).gather(document, layers)
+    team = _team(document, layers, bool(library.plugins), warnings.append)
 
     wanted = _wanted_instructions(sources, layers, workspace, warnings.append)
     reasons = [reason for layer in layers if layer.in_project for reason in reasons_in(layer, workspace.root)]
-    reasons += filter(None, wanted.values())
+    reasons += [*filter(None, wanted.values()), *library.reasons]
     untrusted = tuple(reasons) if reasons and not trusted(TrustRequest(workspace.root, tuple(reasons))) else ()
     allowed = [place for place, reason in wanted.items() if not (reason and untrusted)]
 
     secrets = Secrets(
         environment=dict(environment),
         connections={name: connection_of(section) for name, section in document.provider.items()},
+        mcp=helpers.mcp_servers(document.mcp, warnings.append),
+        language_servers=helpers.helpers(helpers.LANGUAGE_SERVERS, document.lsp, warnings.append),
+        formatters=helpers.helpers(helpers.FORMATTERS, document.formatter, warnings.append),
         stored_keys=opencode_keys(workspace.user_home, environment) | (keys or {}),
         notify=Notify.model_validate(document.notify.model_dump()),
     )
     settings = _settings(document, team, _read(allowed, workspace, warnings.append), sources.personal_paths)
+    found = {"skills": tuple(library.skills.values()), "plugin_files": tuple(library.plugins)}
+    settings = _without_keys(settings.model_copy(update=found), secrets)
     names = [layer.table.source for layer in layers]
-    return Loaded(_without_keys(settings, secrets), secrets, names, list(dict.fromkeys(warnings)), untrusted)
+    return Loaded(settings, secrets, library.commands, names, list(dict.fromkeys(warnings)), untrusted)
 
 
-def _team(document: Document, layers: Sequence[Layer], warn: Callable[[str], None]) -> dict[str, Agent]:
+def _team(
+    document: Document, layers: Sequence[Layer], has_plugins: bool, warn: Callable[[str], None]
+) -> dict[str, Agent]:
     # Numbered in the order in which they apply: every file's shared rules, then the agents' own.
     sections = [(None, layer.table) for layer in layers] + [pair for layer in layers for pair in layer.agents()]
     groups = [(name, read_rules(table, number)) for number, (name, table) in enumerate(sections, 1)]
@@ -73,15 +85,15 @@ def _team(document: Document, layers: Sequence[Layer], warn: Callable[[str], Non
     for name, group in groups:
         rules[name or ""] += group
     team = agents.assemble(document, rules[""], rules)
-    mcp = [table for layer in layers if isinstance(table := layer.table.get("mcp"), dict)]
-    servers = [name for table in mcp for name in (*table, *(table.get("servers") or ()))]
+    # A plugin's tool may have any name, and only running the plugin would tell.
+    servers = [""] if has_plugins or entry_points(group="outlast.plugins") else list(document.mcp)
     for _, group in groups:
         for finding in rule_findings(group, team, servers):
             warn(finding)
     chosen = team.get(document.default_agent or "")
     if document.default_agent and (chosen is None or chosen.mode == "subagent"):
         table = next(layer.table for layer in reversed(layers) if layer.document.default_agent)
-        leads = ", ".join(agent.name for agent in team.values() if agent.mode != "subagent")
+        leads = ", ".join(agent.name for agent in team.values() if agent.mode != "subagent" and not agent.hidden)
         raise table.error(["default_agent"], f"{document.default_agent!r} cannot lead a job. These can: {leads}.")
     return team
 
@@ -137,7 +149,7 @@ def _settings(document: Document, team: dict[str, Agent], texts: list[Instructio
         raise ConfigError("Every primary agent is disabled or hidden. Name one as default_agent.")
     depth = {} if document.subagent_depth is None else {"max_depth": document.subagent_depth}
     same = {"enabled_providers", "disabled_providers", "shell", "pass_keys", "tool_output", "retries", "budget"}
-    same |= {"compaction", "snapshot"}
+    same |= {"compaction", "snapshot", "disabled_plugins"}
     return Settings.model_validate(
         document.model_dump(include=same, exclude_none=True)
         | {

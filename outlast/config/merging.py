@@ -16,7 +16,8 @@ def merge(documents: Iterable[Document]) -> Document:
         dialects = (fields.pop(key, {}) for key in ("provider", "providers"))
         providers = _deeply(*({name: _as_v1(item) for name, item in dialect.items()} for dialect in dialects))
         merged = _deeply(merged, fields, {"agent": agents, "provider": providers})
-    return Document.model_validate(merged)
+    off = {key: False for key in ("lsp", "formatter") if key in merged and merged[key] is None}
+    return Document.model_validate(merged | off)
 
 
 def _as_v1(provider: dict[str, Any]) -> dict[str, Any]:

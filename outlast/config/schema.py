@@ -39,6 +39,21 @@ def _by_id(value: object) -> object:
     return {item["id"]: item.get("settings", {}) for item in value} if isinstance(value, list) and is_listed else value
 
 
+def _servers(value: object) -> object:
+    """V2 nests them under `servers`."""
+    if not isinstance(value, dict) or not isinstance(nested := value.get("servers"), dict) or "type" in nested:
+        return value
+    return {name: item for name, item in value.items() if name not in ("servers", "timeout")} | nested
+
+
+def _switch(value: object) -> object:
+    return {} if value is True else None if value is False else value
+
+
+def _skill_paths(value: object) -> object:
+    return [*value.get("paths", ()), *value.get("urls", ())] if isinstance(value, dict) else value
+
+
 ModelName = Annotated[str, AfterValidator(_model_name)]
 Address = Annotated[str, AfterValidator(_address)]
 Words = Annotated[list[str], BeforeValidator(_as_list)]
@@ -152,6 +167,40 @@ class CompactionSection(Section):
     )
 
 
+class HelperSection(Section):
+    command: Words | None = None
+    extensions: Words | None = None
+    environment: dict[str, str] | None = _named("environment", "env")
+    initialization: JsonObject | None = None
+    disabled: bool = False
+
+
+class OAuthSection(Section):
+    client_id: str | None = _named("clientId", "client_id")
+    client_secret: str | None = _named("clientSecret", "client_secret")
+    scope: str | None = None
+
+
+class McpSection(Section):
+    command: Words = Field(default_factory=list)
+    cwd: str = "."
+    environment: dict[str, str] | None = _named("environment", "env")
+    url: Address | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
+    oauth: OAuthSection | bool = True
+    enabled: bool = True
+    disabled: bool = False
+    timeout: Milliseconds | JsonObject | None = None
+
+
+class CommandSection(Section):
+    template: str | None = None
+    description: str = ""
+    agent: str | None = None
+    model: ModelName | None = None
+    subtask: bool | None = _named("subagent", "subtask")
+
+
 class Durability(OwnSection):
     on_unknown: Literal["continue", "suspend"] = "continue"
 
@@ -200,9 +249,16 @@ class Document(Section):
     shell: str | None = None
     tool_output: ToolOutput = Field(default_factory=ToolOutput)
     compaction: CompactionSection = Field(default_factory=CompactionSection)
+    mcp: Annotated[dict[str, McpSection], BeforeValidator(_servers)] = Field(default_factory=dict)
+    lsp: Annotated[dict[str, HelperSection] | None, BeforeValidator(_switch)] = Field(default_factory=dict)
+    formatter: Annotated[dict[str, HelperSection] | None, BeforeValidator(_switch)] = None
+    command: dict[str, CommandSection] = Field(default_factory=dict)
+    commands: dict[str, CommandSection] = Field(default_factory=dict)
+    skills: Annotated[Words, BeforeValidator(_skill_paths)] = Field(default_factory=list)
     snapshot: bool | None = _named("snapshots", "snapshot")
 
     fallback: Annotated[list[ModelName], BeforeValidator(_as_list)] = Field(default_factory=list)
+    disabled_plugins: Words = Field(default_factory=list)
     pass_keys: Words = Field(default_factory=list)
     durability: Durability = Field(default_factory=Durability)
     control: Control = Field(default_factory=Control)
@@ -214,7 +270,8 @@ class Document(Section):
 
 RULE_KEYS = ("tools", "permission", "permissions")
 AGENT_TABLES = ("mode", "agent", "agents")
-NOT_SUPPORTED = ("mcp", "lsp", "formatter", "plugin", "plugins", "command", "commands", "skills", "references")
+JAVASCRIPT_PLUGINS = ("plugin", "plugins")
+NOT_SUPPORTED = ("references",)
 """OpenCode's keys for abilities that outlast lacks."""
 NOT_OURS = (
     *("$schema", "small_model", "experimental", "snapshots", "attachment", "media"),

@@ -45,6 +45,16 @@ class Sources:
         named = (*self._named("OPENCODE_CONFIG"), *self._named("OPENCODE_CONFIG_DIR"))
         return [path.resolve() for path in (self.opencode_folder, self.outlast_folder, *named)]
 
+    def folders(self, *others: str) -> list[tuple[Path, bool]]:
+        """The configuration folders, weakest first, each with whether it came with the project."""
+        home, names = self._workspace.user_home, (*others, ".opencode", ".outlast")
+        own = [*(home / name for name in (*others, ".opencode")), self.opencode_folder, self.outlast_folder]
+        theirs = (folder / name for folder in self.project_folders if folder != home for name in names)
+        return [
+            *((path, False) for path in (*own, *self._named("OPENCODE_CONFIG_DIR"))),
+            *((path, True) for path in theirs),
+        ]
+
     def all(self) -> list[File | Variable]:
         """A file that is reached by two ways counts once."""
         found: dict[Path | str, File | Variable] = {}

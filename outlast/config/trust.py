@@ -14,8 +14,6 @@ _POWERS = {
     "mcp": "starts or calls MCP servers",
     "lsp": "starts language servers",
     "formatter": "starts formatters",
-    "plugin": "loads plugins",
-    "plugins": "loads plugins",
     "shell": "chooses the shell",
     "notify": "runs a command or calls a webhook",
     "pass_keys": "lets commands see provider keys",

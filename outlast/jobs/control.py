@@ -11,7 +11,7 @@ from outlast.store import Transaction
 from outlast.store.inbox import Input
 from outlast.store.records import Clock, Detour, Job, Session, Stop
 from outlast.store.requests import Decision
-from outlast.transcript import ModelRef
+from outlast.transcript import JsonObject, ModelRef
 
 ABORTED = Stop(state="aborted", reason="Aborted on request.")
 _GO_ON = "The job was stopped and has now been resumed. Check where things stand, then go on with it."
@@ -35,6 +35,8 @@ class Terms:
     model: ModelRef | None = None
     auto: bool | None = None
     until: str | None = None
+    answer_schema: JsonObject | None = None
+    direct: bool = False
     budget: Budget = field(default_factory=Budget)
 
 
@@ -100,7 +102,7 @@ def compact(tx: Transaction, session_id: str) -> None:
         raise UsageError("There is nothing to compact: nothing has been said since the last summary.")
     tx.sessions.change(session_id, context=session.context.but(summary_wanted=True))
     if not session.active:
-        fresh = {"until": None, "baseline": session.tree_usage}
+        fresh = {"until": None, "answer_schema": None, "baseline": session.tree_usage}
         tx.sessions.change(session_id, job=session.job and session.job.model_copy(update=fresh), clock=Clock())
         set_state(tx, session_id, "running", "")
     tx.sessions.nudge(session_id)
@@ -142,7 +144,10 @@ def _amend(tx: Transaction, session: Session, terms: Terms, *, afresh: bool) -> 
     job = root.job
     if given := terms.configuration:
         frozen = Job(
-            settings_id=tx.blobs.put(given.settings_json), secrets_id=given.secrets_id, notifies=given.notifies
+            settings_id=tx.blobs.put(given.settings_json),
+            secrets_id=given.secrets_id,
+            notifies=given.notifies,
+            inventory_id="",
         )
         keeps_terms = job and not (afresh and session.id == root.id)
         job = job.model_copy(update=frozen.model_dump(exclude_unset=True)) if job and keeps_terms else frozen
@@ -150,7 +155,12 @@ def _amend(tx: Transaction, session: Session, terms: Terms, *, afresh: bool) -> 
     budget = job.budget.model_copy(update=terms.budget.model_dump(exclude_none=True))
     auto = job.auto if terms.auto is None else terms.auto
     changes = {"budget": budget, "auto": auto, "until": terms.until or job.until}
-    tx.sessions.change(root.id, job=job.model_copy(update=changes))
+    schema = job.answer_schema if terms.answer_schema is None else terms.answer_schema
+    tx.sessions.change(root.id, job=job.model_copy(update={**changes, "answer_schema": schema}))
+    if terms.direct:
+        if session.active or session.parent_id:
+            raise UsageError("A job that is under way, or a subagent's, cannot be taken over with --direct.")
+        tx.sessions.change(session.id, direct=True)
     agent, model = terms.agent or session.agent, terms.model or session.model
     tx.sessions.change(session.id, agent=agent, model=model, detour=Detour())
     if model != session.model:

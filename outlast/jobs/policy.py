@@ -11,12 +11,16 @@ from outlast.settings import Rule
 def policy_of(scope: Scope, home: Home | None = None, grants: Sequence[Rule] = ()) -> Policy:
     # A worktree lies in the home, and from there the rest of the home is an outside directory.
     state = [home.path] if home and not scope.session.workspace.root.is_relative_to(home.path) else []
+    workspace, skills = scope.session.workspace, (skill.path.parent for skill in scope.settings.skills)
     return Policy(
         scope.agent.rules,
-        scope.session.workspace,
+        workspace,
         grants=grants,
         plan_mode=scope.plan_mode,
         subagent=scope.session.parent_id is not None,
-        readable=[home.calls] if home else [],
+        readable=[
+            *([home.calls] if home else []),
+            *(path for path in skills if not path.is_relative_to(workspace.root)),
+        ],
         protected=[*scope.settings.config_paths, *state],
     )

@@ -1,18 +1,13 @@
 """Everything that governs a session at one moment."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Self
 
 from outlast.errors import ConfigError
+from outlast.extensions import Inventory
 from outlast.settings import Agent, Settings
 from outlast.store import Transaction
 from outlast.store.records import Job, Session
-
-
-@lru_cache(maxsize=32)
-def _parse_settings(frozen: str) -> Settings:
-    return Settings.model_validate_json(frozen)
 
 
 @dataclass(frozen=True)
@@ -21,13 +16,15 @@ class Scope:
     """The session first, the root last."""
     job: Job
     settings: Settings
+    inventory: Inventory
 
     @classmethod
     def of(cls, tx: Transaction, session_id: str) -> Self:
         lineage = tx.sessions.lineage(session_id)
         job = lineage[-1].job
         assert job is not None
-        return cls(lineage, job, _parse_settings(tx.blobs.get(job.settings_id)))
+        inventory = tx.blobs.load(job.inventory_id, Inventory) if job.inventory_id else Inventory()
+        return cls(lineage, job, tx.blobs.load(job.settings_id, Settings), inventory)
 
     @property
     def session(self) -> Session:

@@ -42,7 +42,8 @@ def _derive(
         return "running", ""
     if hold := next((session.hold for session in lineage if session.hold), None):
         still_working = any(session.id in busy for session in below)
-        return ("running", "Suspending after the work in flight.") if still_working else ("suspended", hold)
+        cause = "" if hold == BY_A_PERSON else f" {hold}"
+        return ("running", f"Suspending after the work in flight.{cause}") if still_working else ("suspended", hold)
     if unknown := next((request for request in asked if request.kind == "unknown"), None):
         return "suspended", f"The outcome is unknown: {unknown.title}"
     if asked:

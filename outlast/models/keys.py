@@ -30,8 +30,10 @@ def key_variables(settings: Settings) -> set[str]:
 def secret_values(settings: Settings, secrets: Secrets) -> set[str]:
     values = {secrets.environment.get(name, "").strip() for name in key_variables(settings)}
     values.update(key for keys in secrets.stored_keys.values() for key in keys)
+    tables = [server.headers | server.environment for server in secrets.mcp.values()]
     for connection in secrets.connections.values():
         values.update(connection.api_keys)
-        for headers in (connection.headers, *connection.model_headers.values()):
-            values.update(text.rpartition(" ")[2] for name, text in headers.items() if _CREDENTIAL_HEADER.search(name))
+        tables += [connection.headers, *connection.model_headers.values()]
+    for table in tables:
+        values.update(text.rpartition(" ")[2] for name, text in table.items() if _CREDENTIAL_HEADER.search(name))
     return {value for value in values if len(value) >= _SHORTEST_SECRET}

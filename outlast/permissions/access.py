@@ -40,4 +40,11 @@ class Use:
     pattern: str = "*"
 
 
-Access = FileRead | FileChange | Search | ShellCommand | Use
+@dataclass(frozen=True)
+class Foreign:
+    """A plugin's or an MCP server's tool that does not say that it only reads."""
+
+    tool: str
+
+
+Access = FileRead | FileChange | Search | ShellCommand | Use | Foreign

@@ -22,7 +22,7 @@ class FileRules:
     workspace: Workspace
     plan_mode: bool
     readable: Sequence[Path]
-    """Outside the project, but the agent's to read: saved output."""
+    """Outside the project, but the agent's to read: saved output, and skills."""
     protected: Sequence[Path]
     """Folders and files with configuration or state."""
 
@@ -33,7 +33,10 @@ class FileRules:
 
     def change(self, change: FileChange) -> list[Check]:
         path, name = change.path, self.name(change.path)
-        checks = [*self.outside(path), self.named("write" if change.kind == "create" else "edit", path, always="*")]
+        checks = [
+            *self.outside(path, reading=False),
+            self.named("write" if change.kind == "create" else "edit", path, always="*"),
+        ]
         if any(matches(pattern, name) for pattern in PLAN_FILES):
             return checks
         if self.plan_mode:
@@ -42,8 +45,8 @@ class FileRules:
             checks.append(Check("configuration", name, "ask", f"{name} is configuration or state."))
         return checks
 
-    def outside(self, path: Path) -> list[Check]:
-        if any(map(path.is_relative_to, [self.workspace.root, *self.readable])):
+    def outside(self, path: Path, *, reading: bool = True) -> list[Check]:
+        if any(map(path.is_relative_to, [self.workspace.root, *(self.readable if reading else ())])):
             return []
         folder = path if os.path.isdir(path) else path.parent  # noqa: PTH112 - this one never raises.
         inside = str(folder / "*")

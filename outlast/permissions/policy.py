@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from outlast.permissions.access import Access, FileChange, FileRead, Search, ShellCommand, Use
+from outlast.permissions.access import Access, FileChange, FileRead, Foreign, Search, ShellCommand, Use
 from outlast.permissions.files import FileRules
-from outlast.permissions.patterns import literal
+from outlast.permissions.patterns import is_catch_all, literal
 from outlast.permissions.rulebook import Rulebook
 from outlast.permissions.shell import check_line
 from outlast.permissions.verdict import Check, Verdict
@@ -59,5 +59,15 @@ class Policy:
                 return [*self._files.outside(path), self.book.check(tool, pattern, always="*")]
             case ShellCommand():
                 return check_line(access, self._files)
+            case Foreign(tool):
+                return self._foreign(tool)
             case Use(permission, pattern):
                 return [self.book.check(permission, pattern, always=pattern if pattern == "*" else literal(pattern))]
+
+    def _foreign(self, tool: str) -> list[Check]:
+        """It might edit, so an agent that may not needs a rule that names it, or a person's word."""
+        check = self.book.check(tool, "*", always="*")
+        named = check.rule is not None and not is_catch_all(check.rule.permission)
+        if named or not (self._files.plan_mode or self.book.in_force("edit")[0].action == "deny"):
+            return [check]
+        return [check, Check(tool, "*", "ask", f"This agent may not edit, and {tool} does not say that it only reads.")]

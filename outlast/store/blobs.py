@@ -1,11 +1,18 @@
 """Text stored once, under its hash."""
 
 import hashlib
+from typing import TypeVar
 
+from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
 from outlast.store.dialects import Dialect
 from outlast.store.schema import blobs
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+_MOST_PARSED = 256
+_parsed: dict[str, BaseModel] = {}
 
 
 class Blobs:
@@ -17,6 +24,15 @@ class Blobs:
         digest = hashlib.sha256(content.encode()).hexdigest()[:32]
         self._connection.execute(self._dialect.insert_if_absent(blobs), {"hash": digest, "data": content})
         return digest
+
+    def load(self, digest: str, shape: type[Shape]) -> Shape:
+        """Parsed once in each process: what is under a hash never changes."""
+        found = _parsed.get(digest) or shape.model_validate_json(self.get(digest))
+        if len(_parsed) > _MOST_PARSED:
+            _parsed.clear()
+        _parsed[digest] = found
+        assert isinstance(found, shape)
+        return found
 
     def get(self, digest: str) -> str:
         content: str = self._connection.execute(select(blobs.c.data).where(blobs.c.hash == digest)).scalar_one()

@@ -7,7 +7,7 @@ from pydantic import Field
 from outlast.contracts.base import Record
 from outlast.contracts.session import State
 from outlast.settings import Budget
-from outlast.transcript import ModelRef, Todo, Tokens
+from outlast.transcript import JsonObject, ModelRef, Todo, Tokens
 from outlast.workspace import Workspace, Worktree
 
 END_STATES = ("done", "failed", "aborted")
@@ -42,7 +42,10 @@ class Job(Record):
     secrets_id: str
     auto: bool = False
     notifies: bool = False
+    inventory_id: str = ""
+    """Empty until the first step has looked."""
     until: str | None = None
+    answer_schema: JsonObject | None = None
     budget: Budget = Field(default_factory=Budget)
     baseline: Usage = Field(default_factory=Usage)
     """What the tree had used before: the budget counts from here."""
@@ -123,6 +126,8 @@ class Session(Record):
     job: Job | None = None
     """On the root."""
     assignment: Assignment | None = None
+    direct: bool = False
+    """Its job runs in a client's own process, and no workflow is to be woken for it."""
 
     state: State = "running"
     reason: str = ""

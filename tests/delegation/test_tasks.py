@@ -46,6 +46,7 @@ async def test_a_childs_command_runs_once_when_the_worker_is_killed(lab):
     assert len(await lab.children(job)) == 1
 
 
+@pytest.mark.usefixtures("either_way")
 async def test_tasks_in_one_reply_run_at_the_same_time(lab):
     meet = {me: [bash(f"touch {me}; {gated(other)}"), f"{me} met {other}"] for me, other in ("ab", "ba")}
     lab.script(go=[[task("a"), task("b", model="scripted/other")]], **meet)
@@ -54,6 +55,7 @@ async def test_tasks_in_one_reply_run_at_the_same_time(lab):
     assert [lab.requests_of(name)[0].body["model"] for name in "ab"] == ["model", "other"]
 
 
+@pytest.mark.usefixtures("either_way")
 async def test_a_child_is_continued_with_its_context(lab):
     lab.script(go=[task("first"), continued("second")], first=["One.", "Two."])
     job = await lab.finish(await lab.start())
@@ -72,6 +74,7 @@ async def test_only_ones_own_child_can_be_continued(lab):
     assert "no subagent named 'build'. You may use: general, explore" in results[3]
 
 
+@pytest.mark.usefixtures("either_way")
 async def test_a_background_child_reports_as_an_input_and_the_job_waits_for_it(lab):
     lab.script(go=[task("slow", background=True), "Waiting.", "Got it."], slow=[bash(gated()), "Slow result."])
     job = await lab.start()
@@ -82,6 +85,7 @@ async def test_a_background_child_reports_as_an_input_and_the_job_waits_for_it(l
     assert "Slow result." in lab.requests_of("go")[-1].contents("user")[-1] and await job.text() == "Got it."
 
 
+@pytest.mark.usefixtures("either_way")
 async def test_a_child_past_its_deadline_is_ended_and_can_be_continued(lab):
     lab.script(go=[task("slow", timeout=4), continued("be quick")], slow=[bash("echo $$ >pid; sleep 600"), "Quick."])
     await lab.finish(await lab.start())
@@ -95,6 +99,7 @@ async def test_a_child_that_fails_comes_back_as_a_result(lab):
     assert 'state="failed"' in lab.told[0] and "malformed" in lab.told[0] and "Recovered." in lab.told[1]
 
 
+@pytest.mark.usefixtures("either_way")
 async def test_a_child_can_be_steered_and_aborted_directly(lab):
     stuck = Held("Never seen.")
     lab.script(go=[task("work")], work=[bash(f"echo >began; {gated()}"), stuck])

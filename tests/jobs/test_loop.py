@@ -8,6 +8,8 @@ from outlast.clients.demo.scripted import Call, Raw, Reply, chunk
 from tests.support.lab import outputs_of, parts_of
 from tests.support.scripts import attempts, bash, call
 
+pytestmark = pytest.mark.usefixtures("either_way")
+
 
 def calls_sent(request):
     return [item for message in request.body["messages"] for item in message.get("tool_calls", ())]

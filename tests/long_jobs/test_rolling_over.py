@@ -29,17 +29,16 @@ async def test_steers_a_budget_and_background_children_are_carried_across_severa
     job = await lab.start(budget=Budget(steps=STEPS - 20), title="The long one")
 
     steers = []
-    while (info := await job.info()).state != "suspended":
+    while "--max-steps" not in (info := await job.info()).reason:
         steers.append(f"steer {len(steers)}")
         for _ in range(2):
             await lab.signal(job, "steer", {"id": steers[-1], "text": steers[-1]})
 
         async def moved_on(steps=info.steps):
             now = await job.info()
-            return now.steps > steps + 2 or now.state == "suspended"
+            return now.steps > steps + 2 or "--max-steps" in now.reason
 
         await until(moved_on, "two more steps")
-    assert "--max-steps" in info.reason
     await job.resume(budget=Budget(steps=1000))
     await lab.outlast.approve((await lab.request(job)).id)
     lab.write("go")

@@ -17,6 +17,7 @@ class Lab:
         self.folder.mkdir()
         self.user_home.mkdir()
         self.environment = stack.environment | {"HOME": str(self.user_home)}
+        self.direct = False
         self.configure()
 
     async def __aenter__(self):
@@ -28,6 +29,12 @@ class Lab:
             if not info.has_ended and not info.parent_id:
                 await self.stack.up()
                 await (await self.outlast.job(info.id)).abort()
+
+    def put_on_path(self, *programs):
+        """These alone, and not whatever lies beside them."""
+        for program in programs:
+            self.write(self.user_home / "bin" / program.name, f'#!/bin/sh\nexec "{program}" "$@"\n').chmod(0o755)
+        self.environment["PATH"] = f"{self.user_home / 'bin'}:{self.environment['PATH']}"
 
     def configure(self, limit=None, **settings):
         """The person's own configuration, which needs no trust."""
@@ -65,7 +72,9 @@ class Lab:
         self.model.script = scripts.cast(**roles) if roles else scripts.lines(*steps)
 
     async def start(self, prompt="go", **options):
-        return await self.outlast.run(prompt, **{"directory": self.folder, "environment": self.environment} | options)
+        return await self.outlast.run(
+            prompt, **{"directory": self.folder, "environment": self.environment, "direct": self.direct} | options
+        )
 
     async def run(self, *steps, prompt="go", **options):
         """Run a job on this script, to a good end."""

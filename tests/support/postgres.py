@@ -1,30 +1,27 @@
 """A private PostgreSQL server: from PATH, else from conda-forge."""
 
-import asyncio
 import os
 import secrets
 import shutil
 import subprocess
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psycopg
 import pytest
 
-from outlast import programs
 from outlast.workers.stack.dev_server import free_port
+from tests.support.programs import from_conda
 
 # It refuses to run as root.
 USER = "nobody" if os.geteuid() == 0 else None
 
 
 def _programs():
-    with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor() as thread:
+    with pytest.MonkeyPatch.context() as patch:
         if USER:  # Root's own cache is closed to others.
             patch.setenv("OUTLAST_CACHE", str(Path(tempfile.gettempdir(), "outlast-test-programs")))
-        initdb = thread.submit(asyncio.run, programs.ensure(programs.Program("initdb", "postgresql"))).result()
-    return initdb.parent
+        return from_conda("initdb", "postgresql").parent
 
 
 class Server:

@@ -7,7 +7,7 @@ import threading
 from outlast.clients.demo.scripted import Call, Reply
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return Call(name, arguments)
 
 

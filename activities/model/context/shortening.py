@@ -56,7 +56,8 @@ def within(message: Message, tokens: int) -> Message:
 
 
 def _cleared(call: ToolPart) -> ToolPart:
-    if len(call.result) <= _TOO_SHORT_TO_PRUNE and not getattr(call.state, "attachments", None):
+    is_short = len(call.result) <= _TOO_SHORT_TO_PRUNE and not getattr(call.state, "attachments", None)
+    if is_short or call.tool == "skill":  # A skill is instructions, and still applies.
         return call
     return _with_result(call, f"[Cleared from the context. recall {call.id} has it.]")
 

@@ -5,11 +5,21 @@ import difflib
 import os
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from outlast.activities import faults
-from outlast.activities.tools.base import Arguments, CallContext, OutcomeUnknown, Tool, ToolError, ToolResult
+from outlast.activities.tools.base import (
+    Arguments,
+    CallContext,
+    OutcomeUnknown,
+    SessionCall,
+    Tool,
+    ToolError,
+    ToolResult,
+)
+from outlast.activities.tools.files import aftercare
 from outlast.activities.tools.files.document import split_lines
 from outlast.activities.tools.files.read import no_such_file
 from outlast.activities.tools.files.staging import Stage, Staged, digest
@@ -47,6 +57,8 @@ class _Landing(Record):
     changes: tuple[Staged, ...]
     output: str
     diff: str
+    landed: bool = False
+    """Noted before a formatter runs, since the hashes then no longer tell."""
 
 
 def existing_content(path: Path) -> bytes:
@@ -66,21 +78,39 @@ class FileTool(Tool[Arguments]):
 
     async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         # It is brief, and left to finish it never leaves a folder behind that no note mentions.
-        return await asyncio.shield(self._run(arguments, context))
+        landing = await asyncio.shield(self._run(arguments, context))
+        written = [change.path for change in landing.changes if change.after and change.path.is_file()]
+        notes = []
+        if formatters := aftercare.formatters(written, context):
+            await context.journal.note(landing.model_copy(update={"landed": True}))
+            notes = [await asyncio.to_thread(aftercare.reformat, helper, path, context) for helper, path in formatters]
+            faults.reach("file.formatted")
+        output = "\n".join(filter(None, [landing.output, *notes, *await aftercare.verdicts(written, context)]))
+        return ToolResult(output, {"diff": landing.diff, "files": [str(item.path) for item in landing.changes]})
+
+    def review(self, arguments: Arguments, call: SessionCall) -> str | None:
+        """The diff. An edit that cannot apply gets no word here: that would tell of a file that may not be read."""
+        workspace = call.scope.session.workspace
+        with suppress(ToolError, OSError):
+            return "".join(_diff(change, workspace) for change in self.plan(arguments, workspace).changes)
+        return None
 
     async def interrupt(self, context: CallContext) -> str:
         if (landing := context.journal.recall(_Landing)) is None:
             return ""
+        if landing.landed:
+            return landing.output
         stage = Stage(context.call_id, context.journal.token, landing.changes)
         await asyncio.to_thread(stage.take_over, landing.token)
         account = await asyncio.to_thread(_account, stage, landing, context.workspace)
         await asyncio.to_thread(stage.clear)
         return account
 
-    async def _run(self, arguments: Arguments, context: CallContext) -> ToolResult:
+    async def _run(self, arguments: Arguments, context: CallContext) -> _Landing:
         landing = context.journal.recall(_Landing) or await self._stage(arguments, context)
-        await asyncio.to_thread(_land, landing, context)
-        return ToolResult(landing.output, {"diff": landing.diff, "files": [str(item.path) for item in landing.changes]})
+        if not landing.landed:
+            await asyncio.to_thread(_land, landing, context)
+        return landing
 
     async def _stage(self, arguments: Arguments, context: CallContext) -> _Landing:
         plan = await asyncio.to_thread(self.plan, arguments, context.workspace)

@@ -62,8 +62,8 @@ def _read(arguments: ReadArguments, context: CallContext) -> ToolResult:
         raise no_such_file(path)
     with path.open("rb") as file:
         start = file.peek(8192)[:8192]
-        if mime := next((mime for (at, mark), mime in _SIGNATURES.items() if start.startswith(mark, at)), None):
-            return _media(file, path, mime)
+        if _mime_of(start) and (media := as_media(file.read(_MEDIA_BYTES + 1), path.name)):
+            return media
         if b"\0" in start:
             raise ToolError(f"{path} is not UTF-8 text: it is binary, or UTF-16. Use a shell command to look into it.")
         return ToolResult(_numbered(file, max(1, arguments.offset), arguments.limit, context))
@@ -77,13 +77,19 @@ def no_such_file(path: Path) -> ToolError:
     return ToolError(f"There is no file {path}." + (f" That folder has: {', '.join(near)}." if near else ""))
 
 
-def _media(file: BinaryIO, path: Path, mime: str) -> ToolResult:
-    data = file.read(_MEDIA_BYTES + 1)
+def _mime_of(data: bytes) -> str | None:
+    return next((mime for (at, mark), mime in _SIGNATURES.items() if data.startswith(mark, at)), None)
+
+
+def as_media(data: bytes, name: str) -> ToolResult | None:
+    """None for what is neither an image nor a PDF."""
+    if (mime := _mime_of(data)) is None:
+        return None
     if len(data) > _MEDIA_BYTES:
-        raise ToolError(f"{path} is over {_MEDIA_BYTES:,} bytes. Make a smaller copy, and read that.")
+        raise ToolError(f"{name} is over {_MEDIA_BYTES:,} bytes. Make a smaller copy, and read that.")
     url = f"data:{mime};base64,{base64.b64encode(data).decode()}"
-    attachment = Attachment(mime=mime, url=url, filename=clean(path.name))
-    return ToolResult(f"{path.name} ({mime}, {len(data):,} bytes) is attached.", attachments=(attachment,))
+    attachment = Attachment(mime=mime, url=url, filename=clean(name))
+    return ToolResult(f"{name} ({mime}, {len(data):,} bytes) is attached.", attachments=(attachment,))
 
 
 def _numbered(file: BinaryIO, first: int, limit: int | None, context: CallContext) -> str:

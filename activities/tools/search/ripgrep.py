@@ -29,6 +29,13 @@ async def files(folder: Path, globs: Sequence[str] = ()) -> AsyncGenerator[Path]
             yield folder / os.fsdecode(record)
 
 
+async def files_with(folder: Path, word: str) -> AsyncGenerator[Path]:
+    options = ["--files-with-matches", "--word-regexp", "--fixed-strings", f"--regexp={word}"]
+    async with aclosing(_records(folder, options, ".", b"\0")) as records:
+        async for record in records:
+            yield folder / os.fsdecode(record)
+
+
 async def matches(path: Path, pattern: str, include: str) -> AsyncGenerator[Match]:
     folder, target = (path, ".") if path.is_dir() else (path.parent, path.name)
     options = ["--with-filename", "--line-number", "--no-heading", "--max-columns=4000", "--max-columns-preview"]

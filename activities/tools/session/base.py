@@ -1,26 +1,11 @@
-"""What a session tool is, and what it is given."""
+"""What a session tool is."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
 
-from outlast.activities.tools.base import Arguments, BaseTool, ToolResult
+from outlast.activities.tools.base import Arguments, BaseTool, SessionCall, ToolResult
 from outlast.contracts.steps import Child
-from outlast.home import Home
-from outlast.jobs.scope import Scope
-from outlast.settings import Secrets
-from outlast.store import Transaction
 from outlast.transcript import JsonObject
-
-
-@dataclass(frozen=True)
-class SessionCall:
-    tx: Transaction
-    home: Home
-    scope: Scope
-    secrets: Secrets
-    id: str
-    begun: bool
-    """The tool has answered `NotYet` for this call before."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +25,6 @@ class Dispatched(ToolResult):
 
 
 class SessionTool(BaseTool[Arguments]):
-    def describe(self, scope: Scope) -> str:
-        return self.description
-
     @abstractmethod
     def apply(self, arguments: Arguments, call: SessionCall) -> ToolResult | NotYet:
         """May raise `ToolError`, but only before it has changed anything."""

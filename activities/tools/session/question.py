@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from outlast.activities.tools.arguments import ToolArguments
-from outlast.activities.tools.base import ToolError, ToolResult
-from outlast.activities.tools.session.base import NotYet, SessionCall, SessionTool
+from outlast.activities.tools.base import SessionCall, ToolError, ToolResult
+from outlast.activities.tools.session.base import NotYet, SessionTool
 from outlast.jobs import decisions
 from outlast.permissions.access import Access, Use
 from outlast.store.requests import Question

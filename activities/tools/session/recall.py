@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from outlast.activities.tools.arguments import ToolArguments
-from outlast.activities.tools.base import ToolError, ToolResult
-from outlast.activities.tools.session.base import SessionCall, SessionTool
+from outlast.activities.tools.base import SessionCall, ToolError, ToolResult
+from outlast.activities.tools.session.base import SessionTool
 from outlast.permissions.access import Access
 from outlast.transcript import ToolPart
 from outlast.workspace import Workspace

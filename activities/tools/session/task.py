@@ -6,8 +6,8 @@ from pydantic import AliasChoices, Field
 
 from outlast import worktrees
 from outlast.activities.tools.arguments import ToolArguments
-from outlast.activities.tools.base import ToolError, ToolResult
-from outlast.activities.tools.session.base import Dispatched, NotYet, SessionCall, SessionTool
+from outlast.activities.tools.base import SessionCall, ToolError, ToolResult
+from outlast.activities.tools.session.base import Dispatched, NotYet, SessionTool
 from outlast.contracts.steps import Child
 from outlast.errors import ConfigError
 from outlast.ids import derived_id, now_ms
@@ -102,7 +102,9 @@ class Task(SessionTool[TaskArguments]):
         assignment = Assignment(call_id=call.id, background=arguments.background, seconds=arguments.timeout)
         session = tx.sessions.get(child_id)
         clock = Clock().set_running(session.state == "running", now_ms())
-        tx.sessions.change(child_id, model=model, assignment=assignment, clock=clock, nudges=session.nudges + 1)
+        tx.sessions.change(
+            child_id, model=model, direct=parent.direct, assignment=assignment, clock=clock, nudges=session.nudges + 1
+        )
         # The parent's workflow starts or wakes it, so that Temporal links the two.
         tx.sessions.expect_workflow(child_id)
         states.refresh(tx, parent.id, informed=True)

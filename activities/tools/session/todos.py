@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from outlast.activities.tools.arguments import ToolArguments
-from outlast.activities.tools.base import ToolResult
-from outlast.activities.tools.session.base import SessionCall, SessionTool
+from outlast.activities.tools.base import SessionCall, ToolResult
+from outlast.activities.tools.session.base import SessionTool
 from outlast.permissions.access import Access, Use
 from outlast.transcript import Todo
 from outlast.workspace import Workspace

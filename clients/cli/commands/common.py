@@ -26,9 +26,9 @@ auto_option = click.option("--auto", is_flag=True, help="Allow whatever would as
 format_option = click.option(
     "--format",
     "output_format",
-    type=click.Choice(["text", "json"]),
+    type=click.Choice(["text", "json", "pi"]),
     default="text",
-    help="json: a line for each event.",
+    help="json: OpenCode's event lines. pi: those of the pi coding agent.",
 )
 
 

@@ -72,7 +72,7 @@ async def resume(
     if attach:
         from outlast.clients.cli.watch import watch
 
-        return await watch(outlast, job, "text", suspend_on_interrupt=True)
+        return await watch(outlast, job, "text", owner=True)
     info = await job.info()
     if info.state == "running":
         common.note(f"Resumed. To watch: outlast attach {job.id}")

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 @click.option("-s", "--session", metavar="ID", help="Continue this session.")
 @click.option("-c", "--continue", "latest", is_flag=True, help="Continue the folder's latest session.")
 @click.option("-f", "--file", "files", multiple=True, metavar="PATH", help="Attach a text file, an image or a PDF.")
+@click.option("--command", metavar="NAME", help="Run this slash command, with PROMPT as its arguments.")
+@click.option("--schema", metavar="FILE", help="The answer must be JSON that fits this JSON Schema.")
+@click.option("--direct", is_flag=True, help="Run in this process, with no Temporal and no recovery from a crash.")
 @click.option("--title", help="The session's title. Default: the start of the prompt.")
 @click.option("--until", metavar="CMD", help="The job is done only when this command passes.")
 @click.option("--worktree", is_flag=True, help="Work on a branch and in a folder of its own, until `outlast merge`.")
@@ -41,6 +44,9 @@ async def run(
     session: str | None,
     latest: bool,
     files: tuple[str, ...],
+    command: str | None,
+    schema: str | None,
+    direct: bool,
     title: str | None,
     until: str | None,
     worktree: bool,
@@ -54,8 +60,13 @@ async def run(
     """Hand over a job, and watch it. With no PROMPT, it is read from standard input."""
     if latest and session:
         raise UsageError("Give either --session or --continue, not both.")
+    if direct and detach:
+        raise UsageError("A --direct job lives only as long as this command, so it cannot be detached.")
     job = await outlast.run(
-        _prompt(words),
+        " ".join(words) if command else _prompt(words),
+        command=command,
+        schema=_schema(Path(schema)) if schema else None,
+        direct=direct,
         directory=directory,
         session=await _latest_session(outlast, directory) if latest else session,
         agent=agent,
@@ -74,7 +85,8 @@ async def run(
         return 0
     from outlast.clients.cli.watch import watch
 
-    return await watch(outlast, job, output_format, suspend_on_interrupt=True)
+    shown = "answer" if schema and output_format == "text" else output_format
+    return await watch(outlast, job, shown, owner=True)
 
 
 @click.command()
@@ -85,7 +97,14 @@ async def attach(outlast: "Outlast", session: str, output_format: str) -> int:
     """Watch a job to its end. Ctrl-C leaves it running."""
     from outlast.clients.cli.watch import watch
 
-    return await watch(outlast, await outlast.job(session), output_format, suspend_on_interrupt=False)
+    return await watch(outlast, await outlast.job(session), output_format, owner=False)
+
+
+def _schema(path: Path) -> dict[str, Any]:
+    from outlast.config.syntax import jsonc
+    from outlast.config.syntax.located import read_text
+
+    return dict(jsonc.parse(read_text(path), str(path), common.note))
 
 
 def _prompt(words: tuple[str, ...]) -> str:

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from outlast.clients.cli.output import calls, requests
 from outlast.clients.cli.output.sessions import STATE_STYLES
-from outlast.clients.cli.output.terminal import dollars, err, out, printable, styled
+from outlast.clients.cli.output.terminal import dollars, err, printable, styled
 from outlast.clients.sdk import Delta, PartUpdate, PendingRequest, Retraction, SessionInfo, Update
 from outlast.clients.sdk.following import is_finished
 from outlast.text import one_line
@@ -26,8 +26,9 @@ class _Shown:
 
 
 class Narration:
-    def __init__(self, session_id: str) -> None:
+    def __init__(self, session_id: str, words: Console) -> None:
         self._session_id = session_id
+        self._words_to = words
         self._sessions: dict[str, SessionInfo] = {}
         self._unfinished: dict[str, _Shown] = {}
         self._open_line: tuple[Console, str] | None = None
@@ -65,7 +66,7 @@ class Narration:
             err.print(styled(info.reason))
         if info.branch and info.has_ended:
             err.print(styled(f"The work is on {info.branch}. To bring it back: ", (f"outlast merge {info.id}", "cyan")))
-        if info.state == "suspended" and not pending:
+        if info.state == "suspended" and not pending and not info.direct:
             err.print(styled("To go on: ", (f"outlast resume {info.id} --attach", "cyan")))
 
     def end_line(self) -> None:
@@ -75,7 +76,7 @@ class Narration:
 
     def _session(self, info: SessionInfo) -> None:
         before, self._sessions[info.id] = self._sessions.get(info.id), info
-        if info.notice and before and info.notice != before.notice:
+        if info.notice and info.notice != (before.notice if before else ""):
             self._line(info.id, styled((f"! {info.notice}", "yellow")))
         if info.state == "running" and info.reason and not (before and before.reason == info.reason):
             self._line(info.id, styled((info.reason, "dim")))
@@ -124,7 +125,7 @@ class Narration:
         part = shown.part
         if not isinstance(part, ToolPart):
             # A pipe cannot take back the text of a call that is cut off, so it gets whole replies only.
-            if part.session_id == self._session_id and out.is_terminal:
+            if part.session_id == self._session_id and self._words_to.is_terminal:
                 self._stream(shown, text)
             return
         shown.characters += len(text)
@@ -136,7 +137,7 @@ class Narration:
 
     def _stream(self, shown: _Shown, text: str) -> None:
         is_answer = isinstance(shown.part, TextPart)
-        console = out if is_answer else err
+        console = self._words_to if is_answer else err
         shown.characters += len(text)
         if self._open_line != (console, shown.part.id):
             self.end_line()

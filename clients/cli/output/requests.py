@@ -2,6 +2,7 @@
 
 from rich.text import Text
 
+from outlast.clients.cli.output.calls import diff_line
 from outlast.clients.cli.output.terminal import styled
 from outlast.clients.sdk import PendingRequest
 
@@ -12,9 +13,10 @@ def described(request: PendingRequest, asker: str = "") -> Text:
     lines = [styled((_HEADINGS[request.kind], "bold yellow"), (f"  {asker}" if asker else "", "dim"))]
     if request.kind != "question":
         lines.append(styled("  ", (request.title, "bold")))
+    show = diff_line if request.detail.startswith("--- ") else styled
     # The title may be cut short, and nobody should approve what they have not seen.
     if request.detail.partition(": ")[2] != request.title.partition(": ")[2]:
-        lines += [styled(f"    {line}") for line in request.detail.splitlines()]
+        lines += [Text("    ") + show(line) for line in request.detail.splitlines()]
     lines += [styled((f"  {reason}", "dim")) for reason in dict.fromkeys(need.reason for need in request.needs)]
     for question in request.questions:
         lines.append(styled("  ", (question.question, "bold"), " (one or more)" if question.multiple else ""))

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from rich.table import Column, Table
 
-from outlast.clients.cli.output.terminal import dollars, styled
-from outlast.clients.sdk import SessionInfo
+from outlast.clients.cli.output.terminal import dollars, out, styled
+from outlast.clients.sdk import SessionInfo, Stats
 
 STATE_STYLES = {
     "running": "cyan",
@@ -45,3 +45,20 @@ def session_table(sessions: Sequence[SessionInfo]) -> Table:
                 styled((lines, "dim"), info.title),
             )
     return table
+
+
+def show_stats(stats: Stats) -> None:
+    tokens = f"{stats.tokens.count():,} tokens ({stats.tokens.cache.read:,} cached)"
+    out.print(f"{stats.sessions:,} sessions · {stats.steps:,} steps · {tokens} · {dollars(stats.cost)}")
+    tables: dict[tuple[str, ...], Sequence[tuple[object, ...]]] = {
+        ("MODEL", "COST"): [(name, dollars(cost)) for name, cost in stats.cost_by_model.items()],
+        ("TOOL", "CALLS", "FAILED"): [(name, item.calls, item.failures) for name, item in stats.tools.items()],
+        ("SKILL", "USES"): list(stats.skills.items()),
+    }
+    for (subject, *headings), rows in tables.items():
+        numbers = (Column(heading, justify="right") for heading in headings)
+        table = Table(subject, *numbers, box=None, pad_edge=False, header_style="dim")
+        for row in rows:
+            table.add_row(*(styled(str(cell)) for cell in row))
+        if rows:
+            out.print("", table)

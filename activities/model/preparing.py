@@ -1,0 +1,60 @@
+"""What must happen before a step can be claimed, and cannot happen inside a transaction."""
+
+import asyncio
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from outlast.activities.calls.masking import Masker
+from outlast.activities.host import Host
+from outlast.activities.mcp import catalogue
+from outlast.activities.plugins import hooks, loading
+from outlast.activities.tools.external import legalised
+from outlast.activities.tools.registry import BUILT_IN
+from outlast.extensions import Inventory
+from outlast.jobs import secrets
+from outlast.jobs.scope import Scope
+from outlast.store import Transaction
+from outlast.store.inbox import Input
+
+
+@dataclass(frozen=True)
+class Unprepared:
+    scope: Scope
+    inputs: Sequence[Input]
+
+
+async def prepare(host: Host, step: Unprepared) -> dict[str, str]:
+    """Take the job's inventory, or else show the plugins its new inputs and return their texts."""
+    scope = step.scope
+    if scope.job.inventory_id:
+        return {item.key: await hooks.on_message(scope, item) for item in step.inputs}
+    masker = Masker(scope.settings, secrets.load(host.home, scope.job.secrets_id))
+    environment, problems = masker.environment(host.home), list[str]()
+    plugins = await asyncio.to_thread(loading.plugins_of, scope.settings)
+    tools = [tool for plugin in plugins for tool in loading.tools_of(plugin)]
+    tools += await catalogue.tools(
+        host.mcp, masker.secrets.mcp, scope.root.workspace.root, environment, problems.append
+    )
+    servers = masker.secrets.language_servers
+    inventory = Inventory(
+        tools=tuple(legalised(tools, BUILT_IN, problems.append)),
+        plugins=tuple(plugin.name for plugin in plugins),
+        hooks=tuple({kind: None for plugin in plugins for kind, _ in plugin._hooks}),
+        language_servers=tuple(
+            item.name for item in servers if shutil.which(item.command[0], path=environment.get("PATH"))
+        ),
+    )
+    await host.store.write(scope.root.id, _store, scope, inventory, masker.text(" ".join(problems)))
+    return {}
+
+
+def _store(tx: Transaction, scope: Scope, inventory: Inventory, notice: str) -> None:
+    job = tx.sessions.get(scope.root.id).job
+    if job and not job.inventory_id and job.secrets_id == scope.job.secrets_id:
+        tx.sessions.change(
+            scope.root.id, job=job.model_copy(update={"inventory_id": tx.blobs.put(inventory.model_dump_json())})
+        )
+        if notice:
+            tx.sessions.change(scope.root.id, notice=notice)
+            tx.sessions.announce(scope.root.id)

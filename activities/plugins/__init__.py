@@ -1,0 +1,1 @@
+"""Python plugins, which run inside the worker."""

@@ -1,0 +1,75 @@
+"""What follows a change to a file: its formatter, and its language server's verdict."""
+
+import asyncio
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from outlast.activities.lsp.places import Place
+from outlast.activities.lsp.pool import LspFailure, helper_for
+from outlast.activities.tools.base import CallContext
+from outlast.extensions import Helper
+from outlast.text import one_line
+
+_FORMAT_SECONDS = 60
+_DIAGNOSTIC_SECONDS = 5
+_MOST_ERRORS = 20
+_MOST_FILES_CHECKED = 10
+
+
+def formatters(paths: Sequence[Path], context: CallContext) -> list[tuple[Helper, Path]]:
+    root, search = context.workspace.root, context.environment.get("PATH")
+
+    def applies(helper: Helper, path: Path) -> bool:
+        is_used = not helper.needs_one_of or any(any(root.glob(marker)) for marker in helper.needs_one_of)
+        return (
+            helper.handles(path)
+            and is_used
+            and bool("/" in helper.command[0] or shutil.which(helper.command[0], path=search))
+        )
+
+    found = ((next((item for item in context.secrets.formatters if applies(item, path)), None), path) for path in paths)
+    return [(helper, path) for helper, path in found if helper and path.is_relative_to(root)]
+
+
+def reformat(helper: Helper, path: Path, context: CallContext) -> str:
+    """Formatting twice is formatting once, so after a crash it is simply run again. This blocks."""
+    name, before = context.workspace.display(path), path.read_bytes()
+    try:
+        subprocess.run(
+            [word.replace("$FILE", str(path)) for word in helper.command],
+            cwd=context.workspace.root,
+            env={**context.environment, **helper.environment},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_FORMAT_SECONDS,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        said = (getattr(error, "stderr", None) or b"").decode(errors="replace") or str(error)
+        return f"{helper.name} could not format {name}: {one_line(said, 300)}"
+    return "" if path.read_bytes() == before else f"{helper.name} has reformatted {name}."
+
+
+async def verdicts(paths: Sequence[Path], context: CallContext) -> list[str]:
+    inside = [path for path in paths if path.is_relative_to(context.workspace.root)]
+    return await asyncio.gather(*(_verdict(path, context) for path in inside[:_MOST_FILES_CHECKED]))
+
+
+async def _verdict(path: Path, context: CallContext) -> str:
+    helper = helper_for(path, context.secrets.language_servers, context.scope.inventory.language_servers)
+    if helper is None:
+        return ""
+    name = context.workspace.display(path)
+    try:
+        server = await context.host.language_servers.server(helper, context.workspace.root, context.environment)
+    except LspFailure as failure:
+        return f"{name} was not checked: {failure}"
+    if (diagnostics := await server.diagnostics(path, _DIAGNOSTIC_SECONDS)) is None:
+        return f"{name} was not checked: {helper.name} has not answered yet."
+    lines = []
+    for error in [item for item in diagnostics if item.severity in (None, 1)][:_MOST_ERRORS]:
+        place = Place.from_wire(path, error.range.start.line, error.range.start.character)
+        lines.append(f"{name}:{place.line}:{place.character}: {one_line(str(error.message), 400)}")
+    return "\n".join([f"{helper.name} finds errors:", *lines]) if lines else f"{helper.name} finds no errors in {name}."

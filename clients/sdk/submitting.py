@@ -1,0 +1,123 @@
+"""From what a person asks for to a job in the store."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from outlast import worktrees
+from outlast.clients.sdk import loading, prompts
+from outlast.clients.sdk.connection import Connection
+from outlast.clients.sdk.direct import DirectJobs
+from outlast.clients.sdk.inputs import checked_key, make_input
+from outlast.clients.sdk.terms import Reading, Wishes, terms_for
+from outlast.errors import UsageError
+from outlast.ids import derived_id, new_session_id, now_ms
+from outlast.jobs import answers, control, secrets
+from outlast.jobs.scope import Scope
+from outlast.store import Transaction
+from outlast.store.inbox import Input
+from outlast.store.records import Session
+from outlast.text import clean, one_line
+from outlast.workspace import Workspace, Worktree
+
+
+@dataclass(frozen=True)
+class Order:
+    prompt: str
+    command: str | None
+    files: Sequence[Path | str]
+    title: str | None
+    directory: Path | str | None
+    worktree: bool
+    id: str | None
+    environment: Mapping[str, str]
+    trust: loading.Trust
+
+
+async def submit(connection: Connection, here: DirectJobs, session_id: str | None, order: Order, wishes: Wishes) -> str:
+    store, key = connection.store, checked_key(order.id)
+    current = await store.read(Scope.of, session_id) if session_id else None
+    session_id = session_id or (derived_id("ses", key) if order.id else new_session_id())
+    if await store.read(lambda tx: tx.inbox.has_seen(session_id, key)):
+        connection.progress(f"A job with the id {order.id!r} exists already, so this prompt was not added.")
+        return session_id
+    if order.worktree and current and not current.session.worktree:
+        raise UsageError("Only a new session can be given a worktree.")
+
+    workspace = _workspace(order.directory, current, order.environment)
+    afresh = current is None or not (current.session.active or current.session.parent_id)
+    reading = Reading(workspace, order.environment, order.trust)
+    loaded = await reading.load(connection) if afresh or order.command else None
+    text = order.prompt
+    if loaded and order.command:
+        expanded = await prompts.expand(order.command, order.prompt, loaded, workspace, connection.home)
+        text = expanded.text
+        wishes = replace(wishes, agent=wishes.agent or expanded.agent, model=wishes.model or expanded.model)
+    item = make_input(text, key, "follow_up", [*order.files, *prompts.mentioned(text, workspace)])
+    if wishes.schema is not None:
+        item = item.model_copy(update={"documents": (*item.documents, clean(answers.demand(wishes.schema)))})
+    title = one_line(clean(order.title or (f"/{order.command} {order.prompt}" if order.command else text)), 80)
+
+    async with (
+        terms_for(connection, wishes, current, loaded if afresh else None, afresh=afresh) as terms,
+        here.starting(session_id) if wishes.direct else nullcontext(),
+    ):
+        place = (
+            await _isolated(connection, session_id, workspace) if order.worktree and not current else (None, workspace)
+        )
+        unused = await store.write(session_id, _submit, session_id, title, place, item, terms)
+    if unused:
+        secrets.discard(connection.home, unused)
+    return session_id
+
+
+async def _isolated(connection: Connection, session_id: str, origin: Workspace) -> tuple[Worktree | None, Workspace]:
+    planned, workspace = worktrees.plan(connection.home, session_id, origin)
+    made = await asyncio.to_thread(worktrees.create, planned, workspace, uncommitted=False)
+    connection.progress(f"Working on the branch {made.branch}, from the last commit, in {workspace.root}")
+    return made, workspace
+
+
+def _workspace(directory: Path | str | None, current: Scope | None, environment: Mapping[str, str]) -> Workspace:
+    if current is None:
+        return loading.workspace_at(directory or ".", environment)
+    # The configuration is the person's own checkout's, not that of a worktree in which an agent has been at work.
+    own = current.root.worktree.origin if current.root.worktree else current.session.workspace
+    if loading.workspace_at(directory or own.directory, environment).directory != own.directory:
+        raise UsageError(f"{current.session.id} works in {own.directory}, and cannot move to {directory}.")
+    return own
+
+
+def _submit(
+    tx: Transaction,
+    session_id: str,
+    title: str,
+    place: tuple[Worktree | None, Workspace],
+    item: Input,
+    terms: control.Terms,
+) -> str | None:
+    """Returns the id of the secrets that nothing refers to any more, if there are any."""
+    assert terms.agent and terms.model
+    before, (worktree, workspace) = tx.sessions.find(session_id), place
+    if before is None:
+        session = Session(
+            id=session_id,
+            root_id=session_id,
+            title=title,
+            agent=terms.agent,
+            model=terms.model,
+            workspace=workspace,
+            worktree=worktree,
+            in_git=(workspace.root / ".git").exists(),
+            created=now_ms(),
+        )
+        control.create(tx, session)
+    taken = control.prompt(tx, session_id, item, terms)
+    if not terms.configuration:
+        return None
+    if not taken:
+        return terms.configuration.secrets_id
+    idle = before and not any(member.active for member in tx.sessions.subtree(session_id)[1:]) and not before.active
+    return before.job.secrets_id if before and before.job and idle else None

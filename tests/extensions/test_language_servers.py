@@ -1,0 +1,149 @@
+"""Real clangd and ty, and formatters."""
+
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from outlast.activities.lsp.pool import LanguageServers
+from outlast.extensions import Helper
+from tests.support.programs import from_conda
+from tests.support.scripts import bash, call, task
+
+BESIDE_PYTHON = Path(sys.executable).parent
+C_PROJECT = {
+    "state.h": "extern int counter;\nvoid tick(void);\n",
+    "state.c": '#include "state.h"\n/* 한글 😀 */ int counter = 0;\nvoid tick(void) { counter++; }\n',
+    "main.c": '#include "state.h"\n// counter is only mentioned here\n'
+    "int shadow(void) { int counter = 1; return counter; }\n"
+    'int main(void) { const char *s = "😀😀 값"; tick(); return counter + *s; }\n',
+}
+
+
+def lsp(operation, **arguments):
+    return call("lsp", operation=operation, **arguments)
+
+
+def places(result):
+    return [line.partition(": ")[0] for line in result.split("\n")]
+
+
+def running(lab, name):
+    children = psutil.Process(lab.stack.state.worker).children()
+    return [
+        child
+        for child in children
+        if name in child.name() and child.status() != "zombie" and child.cwd() == str(lab.folder)
+    ]
+
+
+@pytest.fixture
+def c_project(lab):
+    lab.put_on_path(from_conda("clangd", "clang-tools"))
+    for name, text in C_PROJECT.items():
+        lab.write(name, text)
+
+
+async def test_a_reviewer_tells_a_globals_definition_from_its_references_on_the_leads_own_clangd(lab, c_project):
+    lab.configure(agent={"reviewer": {"mode": "subagent", "tools": {"edit": False, "bash": False}}})
+    questions = [lsp("goToDefinition", symbol="counter"), lsp("findReferences", symbol="counter")]
+    lab.script(
+        go=[lsp("documentSymbol", filePath="main.c"), [task("review", "reviewer") for _ in range(2)]],
+        review=[questions],
+    )
+    await lab.finish(await lab.start())
+
+    assert lab.told[0] == "main.c:3:5: function shadow\nmain.c:4:5: function main"
+    definition, references = lab.requests_of("review")[-1].contents("tool")
+    assert definition == "state.c:2:16: /* 한글 😀 */ int counter = 0;"
+    assert places(references) == [
+        "Declared at:",
+        "state.c:2:16",
+        "state.h:1:12",
+        "Used at:",
+        "main.c:4:57",
+        "state.c:3:19",
+    ]
+    assert len(running(lab, "clangd")) == 1
+
+
+async def test_positions_and_the_other_operations_and_a_restart_after_a_crash(lab, c_project):
+    def after_a_crash(_request):
+        running(lab, "clangd")[0].kill()
+        return bash("true")
+
+    await lab.run(
+        lsp("goToDefinition", filePath="main.c", line=4, character=42),
+        lsp("findReferences", filePath="main.c", line=3, symbol="counter"),
+        lsp("hover", symbol="counter"),
+        lsp("incomingCalls", symbol="tick"),
+        lsp("workspaceSymbol", query="shadow"),
+        lsp("hover", symbol="absent"),
+        after_a_crash,
+        call("edit", filePath="main.c", oldString="tick();", newString="undeclared++;"),
+    )
+    definition, local, hover, callers, found, absent, _, edited = lab.told
+    assert (places(definition), places(local)) == (
+        ["state.c:3:6"],
+        ["Declared at:", "main.c:3:24", "Used at:", "main.c:3:44"],
+    )
+    assert "int" in hover and callers.endswith("function main") and found == "main.c:3:5: function shadow"
+    assert absent.startswith("Error:") and "main.c:4:42: Use of undeclared identifier 'undeclared'" in edited
+
+
+async def test_an_edit_that_breaks_a_type_returns_the_error_and_the_fix_clears_it(lab):
+    lab.put_on_path(BESIDE_PYTHON / "ty")
+    lab.write("a.py", 'def double(n: int) -> int:\n    return n * 2\n\n인사 = "😀😀"; x = double(1)\n')
+    await lab.run(
+        call("edit", filePath="a.py", oldString="double(1)", newString='double("one")'),
+        call("edit", filePath="a.py", oldString='"one"', newString="2"),
+        lsp("findReferences", symbol="double"),
+    )
+    broken, mended, references = lab.told
+    assert broken.startswith("Edited a.py.\nty finds errors:\na.py:4:23: ") and "Expected `int`" in broken
+    assert mended == "Edited a.py.\nty finds no errors in a.py."
+    assert places(references) == ["Declared at:", "a.py:1:5", "Used at:", "a.py:4:16"]
+
+
+@pytest.mark.parametrize("manner", ["versions", "no versions"])
+async def test_diagnostics_for_an_old_text_are_never_shown_and_an_idle_server_is_stopped(tmp_path, manner):
+    command = (sys.executable, str(Path(__file__).with_name("slow_language_server.py")), manner)
+    pool, file = LanguageServers(), tmp_path / "a.slow"
+    server = await pool.server(Helper(name="slow", command=command, extensions=(".slow",)), tmp_path, {})
+    verdicts = []
+    for text, seconds in (("bad", 0.1), ("mended", 1), ("bad, promptly", 60)):
+        file.write_text(text)
+        verdicts.append(await server.diagnostics(file, seconds))
+    assert verdicts[:2] == [None, None] and [item.message for item in verdicts[2]] == ["a bad word"]
+
+    await pool.stop(idle_for=600)
+    assert not server.has_ended
+    await pool.stop(idle_for=0)
+    assert server.has_ended
+
+
+async def test_a_server_that_does_not_start_costs_only_the_check_and_lsp_can_be_switched_off(lab):
+    write = call("write", filePath="a.x", content="1")
+    lab.configure(lsp={"broken": {"command": ["false"], "extensions": [".x"]}})
+    assert "Created a.x.\na.x was not checked: broken does not start" in await lab.result(write)
+    lab.put_on_path(BESIDE_PYTHON / "ty")
+    lab.configure(lsp=False)
+    assert await lab.result(call("write", filePath="a.py", content="x: int = ''")) == "Created a.py."
+    assert "lsp" not in [tool["function"]["name"] for tool in lab.model.requests[-1].body["tools"]]
+
+
+async def test_a_formatter_follows_an_edit_that_lands_once_even_across_a_crash(lab):
+    lab.put_on_path(BESIDE_PYTHON / "ruff")
+    lab.configure(formatter={"ruff": {"command": ["ruff", "format", "--no-cache", "$FILE"]}})
+    lab.write("a; b.py", "x = [1]\n")
+    lab.stack.arm("file.formatted")
+    job = await lab.run(
+        call("edit", filePath="a; b.py", oldString="1", newString="1,2"),
+        call("write", filePath="c.py", content="y=1"),
+        call("write", filePath="d.py", content="def"),
+    )
+    assert lab.stack.fired("file.formatted") and (lab.read("a; b.py"), lab.read("c.py")) == ("x = [1, 2]\n", "y = 1\n")
+    assert lab.told[1] == "Created c.py.\nruff has reformatted c.py." and "ruff could not format d.py" in lab.told[2]
+    await job.undo()
+    assert lab.read("a; b.py") == "x = [1]\n"
