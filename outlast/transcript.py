@@ -179,6 +179,8 @@ class ToolPart(BasePart):
     state: ToolState
     metadata: JsonObject | None = None
     """As in `ReasoningPart`."""
+    recovered: int | None = None
+    """When another attempt last took the call over from one that had died."""
 
     @property
     def is_open(self) -> bool:
@@ -239,6 +241,8 @@ Part = Annotated[
 
 class MessageTime(Shape):
     created: int
+    answered: int | None = None
+    """When the model's reply was stored. Its calls run after that."""
     completed: int | None = None
 
 

@@ -10,7 +10,6 @@ from functools import partial
 from temporalio.client import Client
 from temporalio.service import RPCError
 from temporalio.worker import Worker
-from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from outlast import temporal
 from outlast.activities.host import Host
@@ -22,6 +21,7 @@ from outlast.home import Home
 from outlast.store import Store
 from outlast.store.store import StoreUnavailable
 from outlast.workers import notifier, reconciler, search_attributes
+from outlast.workflows.sandbox import workflow_runner
 from outlast.workflows.session import SessionWorkflow
 
 _CONCURRENT_ACTIVITIES = 500
@@ -32,11 +32,6 @@ logger = logging.getLogger(__name__)
 def preload() -> None:
     """Pay for the slow imports before polling, or before forking."""
     provider.warm_up()
-
-
-def workflow_runner() -> SandboxedWorkflowRunner:
-    shared = SandboxRestrictions.default.with_passthrough_modules("outlast.contracts", "pydantic", "pydantic_core")
-    return SandboxedWorkflowRunner(restrictions=shared)
 
 
 async def serve(home: Home, address: str, on_ready: Callable[[], None] = lambda: None) -> None:

@@ -18,8 +18,14 @@ def is_cleared(tx: Transaction, scope: Scope, call_id: str, title: str, verdict:
     if asked and asked[-1].decision and asked[-1].decision.verdict == "rejected":
         message = asked[-1].decision.message
         raise ToolError("The person rejected this call." + (f" They say: {message}" if message else ""))
+    home = f"({scope.session.workspace.user_home}/"
     needs = [
-        Need(permission=check.permission, pattern=check.pattern, reason=check.reason, always=check.always)
+        Need(
+            permission=check.permission,
+            pattern=check.pattern,
+            reason=check.reason.replace(home, "(~/"),
+            always=check.always,
+        )
         for check in verdict.deciding
     ]
     if verdict.action == "allow" or scope.job.auto or _were_approved(needs, asked):

@@ -71,6 +71,8 @@ def open_call(
     if objection is None and effect.note is None and "before_tool" in scope.inventory.hooks:
         return Unscreened(scope, part)
     claim = tx.ledger.claim(effect, as_of)
+    if effect.in_flight:
+        tx.transcripts.replace_part(part := part.model_copy(update={"recovered": now_ms()}))
     if objection and effect.note is None:
         return close_call(tx, claim, part, objection)
     try:

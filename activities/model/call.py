@@ -78,6 +78,7 @@ def _mark_sent(tx: Transaction, step: OpenStep, way: Route, fit: fitting.Fit) ->
     tokens = shortening.estimate(fit.prompt)
     costs = {"input_cost": way.cost(Tokens(input=tokens)), "cost_per_output_token": way.cost(Tokens(output=1))}
     note = step.note.model_copy(update={"input_tokens": tokens, "summarises_through": fit.summarises_through, **costs})
+    note = note.model_copy(update={"window": way.context_limit})
     tx.ledger.record(step.claim, note, "sent")
     if fit.prunes_through:
         compaction.prune(tx, step.scope.session.id, fit.prunes_through)

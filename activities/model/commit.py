@@ -52,6 +52,7 @@ def _settle(tx: Transaction, step: OpenStep, completion: Completion) -> Assistan
     reply = tx.transcripts.reply(step.note.reply_id)
     facts = {"provider_id": step.model.provider_id, "model_id": step.model.model_id, "finish": completion.finish}
     costs = {"cost": reply.cost + completion.cost, "tokens": completion.tokens}
+    reply = reply.model_copy(update={"time": reply.time.model_copy(update={"answered": now_ms()})})
     reply = reply.model_copy(update={**facts, **costs, "summary": bool(step.note.summarises_through) or None})
     tx.ledger.finish(step.claim)
     tx.transcripts.replace_message(reply)

@@ -25,6 +25,7 @@ class StepNote(Record):
     failures: int = 0
     not_before: int = 0
     waiting_because: str = ""
+    window: int | None = None
     input_tokens: int = 0
     input_cost: float = 0.0
     cost_per_output_token: float = 0.0

@@ -10,6 +10,7 @@ from outlast.clients.sdk import copying, housekeeping, loading, servers, stats
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.direct import DirectJobs
 from outlast.clients.sdk.job import Job
+from outlast.clients.sdk.live import Live
 from outlast.clients.sdk.project import Project
 from outlast.clients.sdk.servers import McpStatus, OpenUrl
 from outlast.clients.sdk.stats import Stats
@@ -18,6 +19,7 @@ from outlast.clients.sdk.terms import Reading, Wishes
 from outlast.clients.sdk.views import (
     PendingRequest,
     ProcessStatus,
+    ServerStatus,
     SessionInfo,
     StackStatus,
     StoreStatus,
@@ -31,7 +33,7 @@ from outlast.store import Store
 from outlast.store.requests import Decision, RequestKind
 from outlast.text import clean
 from outlast.transcript import JsonObject
-from outlast.workers.stack import launch
+from outlast.workers.stack import access, launch
 from outlast.workers.stack.state import read_state
 
 
@@ -42,6 +44,8 @@ class Outlast:
         self._connection = connection
         self._store = connection.store
         self._direct = DirectJobs(connection)
+        self.live = Live(connection)
+        """For outlast's own clients. Not part of the public interface."""
 
     @classmethod
     @asynccontextmanager
@@ -75,15 +79,28 @@ class Outlast:
         schema: JsonObject | None = None,
         worktree: bool = False,
         direct: bool = False,
+        steer: bool = False,
         trust: loading.Trust = False,
         id: str | None = None,
         environment: Mapping[str, str] | None = None,
     ) -> Job:
-        """Start a job, in a new session or in `session`, and return once it is stored. One `id` is one job."""
+        """Start a job, in a new session or in `session`, and return once it is stored. One `id` is one job.
+
+        If that session's job is under way, the prompt waits until the agent would stop, unless `steer` is set.
+        """
         self._connection.refuse_agents()
         session_id = (await self.job(session)).id if session else None
         order = Order(
-            prompt, command, files, title, directory, worktree, id, loading.environment_or_ours(environment), trust
+            prompt,
+            command,
+            files,
+            title,
+            directory,
+            worktree,
+            id,
+            loading.environment_or_ours(environment),
+            trust,
+            steer,
         )
         wishes = Wishes(agent, model, auto or None, until, budget, schema, direct)
         return Job(self._connection, await submit(self._connection, self._direct, session_id, order, wishes))
@@ -138,9 +155,9 @@ class Outlast:
         decision = Decision(verdict="rerun" if rerun else "continue", message=clean(message))
         await self._decide(request, ["unknown"], decision)
 
-    async def project(self, directory: Path | str = ".") -> Project:
+    async def project(self, directory: Path | str = ".", environment: Mapping[str, str] | None = None) -> Project:
         """For the command line. Not part of the public interface."""
-        environment = loading.environment_or_ours(None)
+        environment = loading.environment_or_ours(environment)
         workspace = loading.workspace_at(directory, environment)
         loaded = await asyncio.to_thread(loading.load, self._connection.home, workspace, environment, False)
         return Project(workspace, loaded, await self._store.read(lambda tx: tx.requests.grants(str(workspace.root))))
@@ -164,7 +181,7 @@ class Outlast:
         state = read_state(self._connection.home)
         if state is None:
             return StackStatus(up=False, home=home, store=store)
-        supervisor, temporal, worker = map(state.process, (state.supervisor, state.temporal, state.worker))
+        supervisor, temporal, worker, server = map(state.process, state.pids)
         return StackStatus(
             up=state.is_up(),
             home=home,
@@ -173,6 +190,10 @@ class Outlast:
             temporal=temporal
             and TemporalStatus(address=state.address, ui=state.ui, binary=state.binary, pid=temporal.pid),
             workers=(ProcessStatus(pid=worker.pid),) if worker else (),
+            server=supervisor
+            and ServerStatus(
+                url=state.server_url, password=access.password(self._connection.home), pid=server and server.pid
+            ),
             store=store,
         )
 

@@ -8,11 +8,10 @@ from outlast.clients.sdk import importing, loading
 from outlast.clients.sdk.connection import Connection
 from outlast.errors import UsageError
 from outlast.ids import derived_id, new_session_id, now_ms
-from outlast.jobs import copies, secrets
+from outlast.jobs import control, copies, secrets
 from outlast.jobs.scope import Scope
-from outlast.settings import Settings
 from outlast.store import Transaction
-from outlast.store.records import Job, Session
+from outlast.store.records import Session
 from outlast.text import one_line
 from outlast.transcript import Message, UserMessage
 
@@ -65,6 +64,4 @@ async def import_file(connection: Connection, path: Path, directory: Path | str 
 def _add(tx: Transaction, session: Session, messages: list[Message]) -> None:
     if tx.sessions.find(session.id):
         raise UsageError(f"{session.id} is here already. Delete it first, or fork it.")
-    # It has no configuration until a prompt brings one.
-    job = Job(settings_id=tx.blobs.put(Settings().model_dump_json()), secrets_id="none")
-    copies.create(tx, session.model_copy(update={"job": job}), messages)
+    copies.create(tx, control.unconfigured(tx, session), messages)

@@ -74,9 +74,8 @@ class _Cursor:
                 yield from self._part(tx, part)
             if event.ref in self._unfinished:
                 yield Delta(event.ref, event.text)
-        elif event.type == "removed" and event.ref in self._unfinished:
-            del self._unfinished[event.ref]
-            yield Retraction(event.ref)
+        elif event.type == "removed" and (gone := self._unfinished.pop(event.ref.rpartition("/")[2], None)):
+            yield Retraction(gone.id)
 
     def _part(self, tx: Transaction, part: Part) -> Iterator[Update]:
         if not self._is_ours(tx, part.session_id) or self._unfinished.get(part.id) == part:

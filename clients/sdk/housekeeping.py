@@ -80,6 +80,7 @@ def _deletable(tx: Transaction, session_id: str) -> list[Session]:
 def _drop(tx: Transaction, session_id: str) -> dict[str, str]:
     owners = tx.removal.effect_owners()
     tx.removal.drop_tree(session_id, [session.id for session in _deletable(tx, session_id)])
+    tx.events.append(session_id, "deleted", session_id)
     return owners
 
 

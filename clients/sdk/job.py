@@ -1,7 +1,7 @@
 """A handle on one session."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, Mapping
 
 from pydantic import JsonValue
 
@@ -62,7 +62,7 @@ class Job:
         requests = await self._store.read(lambda tx: list(map(tx.requests.get, tx.sessions.get(self.id).pending)))
         return list(map(PendingRequest.of, requests))
 
-    async def follow(self) -> AsyncIterator[Update]:
+    async def follow(self) -> AsyncGenerator[Update]:
         """The current job from its start, with its subagents. The last update is the session as it ended."""
         if not (await self.info()).has_ended:
             await self._connection.need_stack(self.id)

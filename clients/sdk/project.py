@@ -1,15 +1,21 @@
 """A folder's configuration, for looking at."""
 
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from outlast import config, models
 from outlast.clients.sdk.project_views import AgentInfo, ModelInfo
+from outlast.config.syntax.located import read_text
 from outlast.errors import UsageError
 from outlast.jobs.scope import agent_named
 from outlast.permissions import Policy, Verdict
 from outlast.permissions.access import Access, FileChange, FileRead, Search, ShellCommand, Use
 from outlast.settings import Agent, Rule
+from outlast.text import MASK
 from outlast.workspace import Workspace
+
+_HOLDS_CREDENTIALS = re.compile(r"(opencode|outlast|auth)\.jsonc?")
 
 
 class Project:
@@ -19,7 +25,8 @@ class Project:
         self.approvals = approvals
         self.commands = list(loaded.commands.values())
         self.skills = loaded.settings.skills
-        self._workspace = workspace
+        self.workspace = workspace
+        self.settings = loaded.settings
         self._loaded = loaded
 
     def warnings(self) -> list[str]:
@@ -41,6 +48,16 @@ class Project:
         ref = settings.agents[settings.default_agent].model or models.default_model(settings, secrets)
         return str(models.route(ref, settings, secrets).ref)
 
+    def shown(self, path: Path) -> str:
+        """A file's text, for a client. Raises `UsageError` for one that the default agent would not read unasked."""
+        policy = self._policy(self.settings.agents[self.settings.default_agent])
+        if _HOLDS_CREDENTIALS.fullmatch(path.name) or policy.decide([FileRead(path)]).action != "allow":
+            raise UsageError(f"{path.name} is not shown: it is configuration, or the rules guard it.")
+        text = read_text(path)
+        for secret in models.secret_values(self.settings, self._loaded.secrets):
+            text = text.replace(secret, MASK)
+        return text
+
     def explain(self, tool: str, subject: str, *, agent: str | None = None) -> Verdict:
         settings = self._loaded.settings
         return self._policy(agent_named(agent or settings.default_agent, settings)).decide(
@@ -50,7 +67,7 @@ class Project:
     def _policy(self, agent: Agent) -> Policy:
         return Policy(
             agent.rules,
-            self._workspace,
+            self.workspace,
             grants=self.approvals,
             plan_mode=agent.plan_mode,
             subagent=agent.mode == "subagent",
@@ -60,14 +77,14 @@ class Project:
     def _access(self, tool: str, subject: str) -> Access:
         match tool:
             case "bash" | "shell":
-                return ShellCommand(subject, self._workspace.directory)
+                return ShellCommand(subject, self.workspace.directory)
             case "read":
-                return FileRead(self._workspace.resolve(subject))
+                return FileRead(self.workspace.resolve(subject))
             case "write" | "edit" | "apply_patch":
-                path = self._workspace.resolve(subject)
+                path = self.workspace.resolve(subject)
                 return FileChange(path, "change" if tool == "edit" or path.exists() else "create")
             case "list" | "glob" | "grep":
-                return Search(tool, subject, self._workspace.resolve(subject if tool == "list" else "."))
+                return Search(tool, subject, self.workspace.resolve(subject if tool == "list" else "."))
             case "task" | "todowrite" | "question" | "skill" | "lsp" | "webfetch":
                 return Use(tool, subject or "*")
         raise UsageError(f"There is no tool named {tool!r}. Try: outlast explain bash 'git push'")

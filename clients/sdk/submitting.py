@@ -11,6 +11,7 @@ from outlast.clients.sdk import loading, prompts
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.direct import DirectJobs
 from outlast.clients.sdk.inputs import checked_key, make_input
+from outlast.clients.sdk.live import UNTITLED
 from outlast.clients.sdk.terms import Reading, Wishes, terms_for
 from outlast.errors import UsageError
 from outlast.ids import derived_id, new_session_id, now_ms
@@ -34,6 +35,7 @@ class Order:
     id: str | None
     environment: Mapping[str, str]
     trust: loading.Trust
+    steer: bool
 
 
 async def submit(connection: Connection, here: DirectJobs, session_id: str | None, order: Order, wishes: Wishes) -> str:
@@ -55,7 +57,9 @@ async def submit(connection: Connection, here: DirectJobs, session_id: str | Non
         expanded = await prompts.expand(order.command, order.prompt, loaded, workspace, connection.home)
         text = expanded.text
         wishes = replace(wishes, agent=wishes.agent or expanded.agent, model=wishes.model or expanded.model)
-    item = make_input(text, key, "follow_up", [*order.files, *prompts.mentioned(text, workspace)])
+    item = make_input(
+        text, key, "steer" if order.steer else "follow_up", [*order.files, *prompts.mentioned(text, workspace)]
+    )
     if wishes.schema is not None:
         item = item.model_copy(update={"documents": (*item.documents, clean(answers.demand(wishes.schema)))})
     title = one_line(clean(order.title or (f"/{order.command} {order.prompt}" if order.command else text)), 80)
@@ -114,6 +118,8 @@ def _submit(
             created=now_ms(),
         )
         control.create(tx, session)
+    elif before.is_blank and before.title == UNTITLED:
+        tx.sessions.change(session_id, title=title)
     taken = control.prompt(tx, session_id, item, terms)
     if not terms.configuration:
         return None

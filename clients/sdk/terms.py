@@ -110,7 +110,7 @@ def _budget(base: Budget, wished: Budget | None) -> Budget:
 def _agent_and_model(
     wishes: Wishes, current: Scope | None, settings: Settings, private: Secrets
 ) -> tuple[str, ModelRef]:
-    session = current.session if current else None
+    session = current.session if current and not current.session.is_blank else None
     agent = agent_named(wishes.agent or (session.agent if session else settings.default_agent), settings)
     if agent.mode == "subagent" and not (session and session.parent_id):
         raise UsageError(f'{agent.name!r} is a subagent: only another agent can start it. Give it the mode "all".')

@@ -24,7 +24,11 @@ async def undo(connection: Connection, session_id: str, from_step: int | None, p
         )
     backwards = [change.reversed() for change in changes.net(footprints)]
     restored = await _restore(connection, session, backwards, changes.interleaved(footprints), partial, step)
-    record = Undone(from_step=step, footprints=tuple(item.key for item in footprints), files=restored.files)
+    infos = await connection.store.read(lambda tx: tx.transcripts.infos(session_id))
+    first = next((info.id for info in infos if info.step >= step), "")
+    record = Undone(
+        from_step=step, message_id=first, footprints=tuple(item.key for item in footprints), files=restored.files
+    )
     await connection.store.write(session_id, _note, session_id, (*session.undone, record), record, True)
     return restored
 

@@ -19,6 +19,7 @@ class SessionTime(Shape):
 class SessionInfo(Shape):
     id: str
     parent_id: str | None
+    root_id: str
     title: str
     agent: str
     model: ModelRef
@@ -33,6 +34,10 @@ class SessionInfo(Shape):
     total_cost: float
     """With that of its subagents."""
     tokens: Tokens
+    context_used: int
+    context_window: int | None
+    undone_from: str | None
+    """The message from which an undo that can still be redone took the changes back."""
     todos: tuple[Todo, ...]
     pending: tuple[str, ...]
     """The ids of the requests that it, or a subagent of it, is waiting on."""
@@ -50,6 +55,10 @@ class SessionInfo(Shape):
         return cls(
             id=session.id,
             parent_id=session.parent_id,
+            root_id=session.root_id,
+            context_used=session.context.used,
+            context_window=session.context.window,
+            undone_from=session.undone[-1].message_id if session.undone else None,
             title=session.title,
             agent=session.agent,
             model=session.model,
@@ -82,6 +91,8 @@ class PendingRequest(Shape):
     id: str
     session_id: str
     root_id: str
+    call_id: str
+    """The id of the part that waits, if it is a tool call."""
     kind: RequestKind
     title: str
     detail: str
@@ -91,7 +102,7 @@ class PendingRequest(Shape):
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        return cls.model_validate(request.model_dump())
+        return cls.model_validate(request.model_dump() | {"callID": request.effect_key})
 
 
 class Export(Shape):
@@ -149,6 +160,13 @@ class ProcessStatus(Shape):
     pid: int
 
 
+class ServerStatus(Shape):
+    url: str
+    password: str
+    pid: int | None
+    """None until its first request."""
+
+
 class StoreStatus(Shape):
     url: str
 
@@ -163,4 +181,5 @@ class StackStatus(Shape):
     supervisor: ProcessStatus | None = None
     temporal: TemporalStatus | None = None
     workers: tuple[ProcessStatus, ...] = ()
+    server: ServerStatus | None = None
     store: StoreStatus

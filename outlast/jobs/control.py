@@ -6,7 +6,7 @@ from outlast.errors import UsageError
 from outlast.ids import new_id
 from outlast.jobs import budgets, inputs
 from outlast.jobs.states import BY_A_PERSON, refresh, set_state
-from outlast.settings import Budget
+from outlast.settings import Budget, Settings
 from outlast.store import Transaction
 from outlast.store.inbox import Input
 from outlast.store.records import Clock, Detour, Job, Session, Stop
@@ -43,6 +43,12 @@ class Terms:
 def create(tx: Transaction, session: Session) -> None:
     """A session begins as one whose job has ended: its first input begins the next."""
     tx.sessions.add(session.model_copy(update={"state": "done"}))
+
+
+def unconfigured(tx: Transaction, session: Session) -> Session:
+    """For a session that has no configuration until a prompt brings one."""
+    job = Job(settings_id=tx.blobs.put(Settings().model_dump_json()), secrets_id="none")
+    return session.model_copy(update={"job": job})
 
 
 def prompt(tx: Transaction, session_id: str, item: Input, terms: Terms) -> bool:

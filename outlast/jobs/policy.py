@@ -13,7 +13,7 @@ def policy_of(scope: Scope, home: Home | None = None, grants: Sequence[Rule] = (
     state = [home.path] if home and not scope.session.workspace.root.is_relative_to(home.path) else []
     workspace, skills = scope.session.workspace, (skill.path.parent for skill in scope.settings.skills)
     return Policy(
-        scope.agent.rules,
+        (*scope.agent.rules, *scope.root.denials),
         workspace,
         grants=grants,
         plan_mode=scope.plan_mode,

@@ -1,5 +1,6 @@
 """The numbered log of changes that clients follow. An event refers to content; only a delta holds any."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select
 from outlast.store.dialects import Dialect
 from outlast.store.schema import events
 
-EventType = Literal["session", "message", "part", "removed", "delta", "request"]
+EventType = Literal["created", "session", "deleted", "message", "part", "removed", "delta", "request"]
 
 _INSERT = insert(events)
 _DELTAS_OF = (events.c.ref == bindparam("part"), events.c.text.is_not(None))
@@ -43,6 +44,17 @@ class Events:
     def after(self, root_id: str, position: int, most: int) -> list[Event]:
         rows = self._connection.execute(_AFTER, {"root": root_id, "after": position, "most": most})
         return [Event(*row) for row in rows]
+
+    def everywhere_after(self, position: int, most: int) -> list[Event]:
+        columns = (events.c.seq, events.c.type, events.c.ref, events.c.text)
+        query = select(*columns).where(events.c.seq > position).order_by(events.c.seq).limit(most)
+        return [Event(*row) for row in self._connection.execute(query)]
+
+    def latest(self, refs: Collection[str], position: int) -> dict[str, int]:
+        """The last event after `position` about each of these, deltas aside."""
+        conditions = (events.c.seq > position, events.c.ref.in_(refs), events.c.text.is_(None))
+        query = select(events.c.ref, func.max(events.c.seq)).where(*conditions).group_by(events.c.ref)
+        return {ref: seq for ref, seq in self._connection.execute(query)}  # noqa: C416 - a result is no mapping.
 
     def position(self) -> int:
         return self._connection.scalar(select(func.max(events.c.seq))) or 0

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from outlast.contracts.base import Record
 from outlast.contracts.session import State
-from outlast.settings import Budget
+from outlast.settings import Budget, Rule
 from outlast.transcript import JsonObject, ModelRef, Todo, Tokens
 from outlast.workspace import Workspace, Worktree
 
@@ -89,6 +89,9 @@ class Context(Record):
     """Tool output up to this message is left out."""
     request_ids: tuple[str, ...] = ()
     """The job's first message from a person and their latest ones, which outlast a summary word for word."""
+    used: int = 0
+    window: int | None = None
+    """With the one above, in tokens, as of the last reply."""
     density: float = 1.0
     """The provider's count of tokens over our estimate."""
     ceiling: int | None = None
@@ -106,6 +109,8 @@ class Undone(Record):
     """One `undo`, kept until the model has been told of it or it is redone."""
 
     from_step: int
+    message_id: str
+    """The first whose changes were taken back."""
     footprints: tuple[str, ...]
     files: tuple[str, ...]
 
@@ -125,6 +130,8 @@ class Session(Record):
 
     job: Job | None = None
     """On the root."""
+    denials: tuple[Rule, ...] = ()
+    """On the root, and binding its whole tree."""
     assignment: Assignment | None = None
     direct: bool = False
     """Its job runs in a client's own process, and no workflow is to be woken for it."""
@@ -168,6 +175,11 @@ class Session(Record):
     tree_usage: Usage = Field(default_factory=Usage)
     """Its own and its descendants'."""
     clock: Clock = Field(default_factory=Clock)
+
+    @property
+    def is_blank(self) -> bool:
+        """Created by a client, and never prompted."""
+        return not (self.prompt_id or self.active)
 
     @property
     def active(self) -> bool:

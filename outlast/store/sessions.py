@@ -74,6 +74,7 @@ class Sessions:
         row = {"id": session.id, "root_id": session.root_id, "active": session.active}
         self._connection.execute(insert(sessions), {**row, "data": session.model_dump_json()})
         self._known[session.id] = session
+        self._events.append(session.root_id, "created", session.id)
         return self.change(session.id)
 
     def change(self, session_id: str, **fields: object) -> Session:

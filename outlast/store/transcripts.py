@@ -54,6 +54,17 @@ class Transcripts:
         ids = self._connection.scalars(query.limit(count)).all()
         return list(map(self.message, ids))
 
+    def page(self, session_id: str, count: int | None, before: str = "") -> list[Message]:
+        """The last so many messages, or those before the one with this id, oldest first."""
+        conditions = [messages.c.session_id == session_id, *([messages.c.seq < _SEQ_OF] if before else [])]
+        query = select(messages.c.data).where(*conditions).order_by(messages.c.seq.desc()).limit(count)
+        infos = map(_INFO.validate_json, reversed(self._connection.scalars(query, {"after": before}).all()))
+        return [Message(info=info, parts=tuple(self.parts(info.id))) for info in infos]
+
+    def find_info(self, message_id: str) -> MessageInfo | None:
+        data = self._connection.scalar(_GET_MESSAGE, {"message": message_id})
+        return None if data is None else _INFO.validate_json(data)
+
     def message(self, message_id: str) -> Message:
         return Message(info=self.info(message_id), parts=tuple(self.parts(message_id)))
 
@@ -101,7 +112,7 @@ class Transcripts:
     def remove_part(self, part: Part) -> None:
         self._connection.execute(delete(parts).where(parts.c.id == part.id))
         self._events.drop_deltas(part.id)
-        self._log(part.session_id, "removed", part.id)
+        self._log(part.session_id, "removed", f"{part.session_id}/{part.message_id}/{part.id}")
 
     def stream(self, part: Part, text: str) -> None:
         self._log(part.session_id, "delta", part.id, text)

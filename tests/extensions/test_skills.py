@@ -25,7 +25,7 @@ async def test_skills_are_found_in_every_folder_and_loaded_on_request(lab):
         lab.write(
             f"{place}/{name}/SKILL.md", f"\ufeff---\r\nname: {name}\r\ndescription: Use when: x\r\n---\r\nDo {name}."
         )
-    lab.write(".claude/skills/broken/SKILL.md", "---\nname: [\n---\n")
+    lab.write(".claude/skills/broken/SKILL.md", "---\nmetadata: [\n---\n")
     notes = lab.write(lab.user_home / ".claude/skills/own/notes.md", "More.")
     lab.configure(permission={"skill": {"hidden": "deny"}})
     own, read, hidden = await lab.results(

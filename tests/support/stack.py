@@ -97,7 +97,7 @@ class Stack:
         return (await temporal.connect(self.state.address)).get_workflow_handle(session_id)
 
     async def kill(self, part):
-        """`kill -9` the worker, Temporal or the supervisor."""
+        """`kill -9` the worker, Temporal, the HTTP server or the supervisor."""
         await until(lambda: self.state.is_up(), "the stack")
         pid = getattr(self.state, part)
         os.kill(pid, signal.SIGKILL)

@@ -45,11 +45,11 @@ async def down(home: Home) -> bool:
 
 async def _end(home: Home) -> bool:
     state = read_state(home)
-    if not state or not any(map(state.process, (state.supervisor, state.worker, state.temporal))):
+    if not state or not any(map(state.process, state.pids)):
         return False
     await asyncio.to_thread(state.end, state.supervisor, patience=30)
     state = read_state(home) or state
-    for orphan in (state.worker, state.temporal):
+    for orphan in (state.server, state.worker, state.temporal):
         await asyncio.to_thread(state.end, orphan, patience=5)
     return True
 

@@ -21,6 +21,8 @@ class StackState(Record):
     supervisor: int
     temporal: int | None = None
     worker: int | None = None
+    server: int | None = None
+    server_port: int = 0
     port: int = 0
     ui_port: int = 0
     ready: bool = False
@@ -34,6 +36,14 @@ class StackState(Record):
     @property
     def ui(self) -> str:
         return f"http://127.0.0.1:{self.ui_port}"
+
+    @property
+    def server_url(self) -> str:
+        return f"http://127.0.0.1:{self.server_port}"
+
+    @property
+    def pids(self) -> tuple[int | None, ...]:
+        return self.supervisor, self.temporal, self.worker, self.server
 
     def process(self, pid: int | None) -> psutil.Process | None:
         """The process, if it lives and belongs to this stack."""

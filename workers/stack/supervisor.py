@@ -10,7 +10,9 @@ import gc
 import logging
 import multiprocessing
 import os
+import select
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -37,6 +39,7 @@ from outlast.workers.stack.state import (
 
 _FAILURES_BEFORE_REPORT = 3
 _MOST_BACKOFF_SECONDS = 10
+_SERVER_PORT = 4096
 # System libraries on macOS are not safe across a fork.
 _PROCESSES = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
 
@@ -52,6 +55,9 @@ class Supervisor:
         )
         self._temporal: subprocess.Popen[bytes] | None = None
         self._worker: BaseProcess | None = None
+        self._server: subprocess.Popen[bytes] | None = None
+        self._server_due = 0.0
+        self._door: socket.socket | None = None
         self._worker_ready = _PROCESSES.Event()
         self._failures = 0
         self._stopping = False
@@ -65,19 +71,44 @@ class Supervisor:
             # A home that has been deleted needs no stack.
             while not self._stopping and state_file(self._home).exists():
                 self._tend()
+                self._tend_server()
                 wait([self._worker.sentinel] if self._worker else [], timeout=0.25 if self._state.ready else 0.02)
         finally:
+            self._state.end(self._state.server, patience=0)
             self._state.end(self._state.worker, patience=5)
             self._state.end(self._state.temporal, patience=5)
 
     def _take_over(self) -> None:
         """End what a killed supervisor left running, and keep its ports, so that links to the UI still work."""
         ports = dev_server.DEFAULT_PORTS if self._home.path == platformdirs.user_data_path("outlast") else (0, 0)
+        server_port = _SERVER_PORT if ports[0] else 0
         if earlier := read_state(self._home):
+            earlier.end(earlier.server, patience=0)
+            server_port = earlier.server_port
             earlier.end(earlier.worker, patience=5)
             earlier.end(earlier.temporal, patience=5)
             ports = (earlier.port, earlier.ui_port)
-        self._publish(port=ports[0], ui_port=ports[1])
+        self._door = socket.create_server(("127.0.0.1", server_port := dev_server.free_port(server_port)))
+        self._publish(port=ports[0], ui_port=ports[1], server_port=server_port)
+
+    def _tend_server(self) -> None:
+        """The HTTP server starts when someone first knocks. The socket stays ours, so a restart refuses nobody."""
+        assert self._door
+        is_down = self._server is None or self._server.poll() is not None
+        if is_down and time.monotonic() > self._server_due and select.select([self._door], [], [], 0)[0]:
+            command = [
+                sys.executable,
+                "-P",
+                "-m",
+                "outlast.clients.server",
+                str(self._home.path),
+                str(self._door.fileno()),
+            ]
+            self._server, self._server_due = (
+                subprocess.Popen(command, pass_fds=[self._door.fileno()]),
+                time.monotonic() + 2,
+            )
+            self._publish(server=self._server.pid)
 
     def _tend(self) -> None:
         state = self._state
@@ -113,7 +144,8 @@ class Supervisor:
 
     def _start_worker(self) -> None:
         self._worker_ready = _PROCESSES.Event()
-        inherited = self._lock if _PROCESSES.get_start_method() == "fork" else None
+        assert self._door
+        inherited = (self._lock, self._door.fileno()) if _PROCESSES.get_start_method() == "fork" else ()
         self._worker = _PROCESSES.Process(
             target=_work, args=(self._home, self._state.address, self._worker_ready, inherited)
         )
@@ -132,11 +164,11 @@ def _preload() -> None:
     gc.freeze()  # A collection in the worker would copy every page that it shares with this process.
 
 
-def _work(home: Home, address: str, ready: Event, inherited_lock: int | None) -> None:
+def _work(home: Home, address: str, ready: Event, inherited: tuple[int, ...]) -> None:
     from outlast.workers import worker
 
-    if inherited_lock is not None:
-        os.close(inherited_lock)
+    for descriptor in inherited:
+        os.close(descriptor)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     log_to_stderr()
     worker.preload()

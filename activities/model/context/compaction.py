@@ -59,7 +59,8 @@ def learn_density(tx: Transaction, step: OpenStep, tokens: Tokens) -> None:
     counted = tokens.input + tokens.cache.read + tokens.cache.write
     density = round(min(max(1.0, counted / max(1, step.note.input_tokens)), _MOST_DENSITY), 2)
     session = tx.sessions.get(step.scope.session.id)
-    tx.sessions.change(session.id, context=session.context.but(density=density, summaries=0, overflows=0))
+    context = session.context.but(used=tokens.count(), window=step.note.window, density=density)
+    tx.sessions.change(session.id, context=context.but(summaries=0, overflows=0))
 
 
 def learn_ceiling(tx: Transaction, step: OpenStep) -> bool:

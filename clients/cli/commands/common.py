@@ -4,6 +4,7 @@ import functools
 import re
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import click
@@ -54,6 +55,13 @@ def note(text: str) -> None:
     from outlast.clients.cli.output.terminal import printable
 
     click.echo(printable(text), err=True)
+
+
+def lend_environment(outlast: "Outlast") -> None:
+    from outlast.clients.sdk.loading import environment_or_ours
+    from outlast.workers.stack import access
+
+    access.lend_environment(outlast.live.home, environment_or_ours(None) | {"PWD": str(Path.cwd())})
 
 
 def is_interactive() -> bool:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 async def up(outlast: "Outlast") -> None:
     """Start Temporal and the worker. Other commands do this when they need to."""
     _show(await outlast.up())
+    if common.is_interactive():  # Not for a login service, whose environment has no keys.
+        common.lend_environment(outlast)
 
 
 @click.command()
@@ -81,6 +83,8 @@ def _show(stack: "StackStatus") -> None:
         lines |= {"temporal": f"{stack.temporal.address} (pid {stack.temporal.pid})", "web UI": stack.temporal.ui}
     if stack.workers:
         lines["worker"] = ", ".join(f"pid {worker.pid}" for worker in stack.workers)
+    if stack.server:
+        lines["server"] = f"{stack.server.url} (`outlast web` opens it)"
     if stack.version not in (None, __version__):
         lines["version"] = f"the worker runs {stack.version}; `outlast down` and `up` move it to {__version__}"
     for name, value in (lines | {"store": stack.store.url, "home": stack.home}).items():

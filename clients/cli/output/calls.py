@@ -31,8 +31,7 @@ def result_lines(part: ToolPart, *, streamed: bool) -> Iterator[Text]:
         one_file = sum(line.startswith("+++ ") for line in lines) == 1
         yield from _excerpt(lines[2:] if one_file and lines[0].startswith("--- ") else lines, _DIFF_LINES, None)
     elif isinstance(todos := state.metadata.get("todos"), list):
-        for todo in map(Todo.model_validate, todos):
-            yield styled((f"{_TODO_MARKS[todo.status]} {todo.content}", "" if todo.status == "in_progress" else "dim"))
+        yield from map(todo_line, map(Todo.model_validate, todos))
     elif part.tool == "bash":
         *output, ending = state.output.splitlines() or [""]
         output = [] if streamed else [line for line in output if line.strip()]
@@ -41,6 +40,10 @@ def result_lines(part: ToolPart, *, streamed: bool) -> Iterator[Text]:
         yield from _excerpt(output[-_OUTPUT_LINES:], _OUTPUT_LINES, "dim")
         if state.metadata.get("exit") != 0:
             yield styled((ending, "dim" if state.metadata.get("background") else "red"))
+
+
+def todo_line(todo: Todo) -> Text:
+    return styled((f"{_TODO_MARKS[todo.status]} {todo.content}", "" if todo.status == "in_progress" else "dim"))
 
 
 def diff_line(line: str) -> Text:

@@ -1,0 +1,105 @@
+"""A job's updates as the protocol's."""
+
+import re
+from collections.abc import Iterator
+
+from acp import schema
+
+from outlast.clients.sdk import Delta, PartUpdate, Retraction, SessionInfo, Update
+from outlast.clients.sdk.following import is_finished
+from outlast.transcript import Part, ReasoningPart, RetryPart, TextPart, Todo, ToolPart
+
+AcpUpdate = (
+    schema.UserMessageChunk
+    | schema.AgentMessageChunk
+    | schema.AgentThoughtChunk
+    | schema.ToolCallStart
+    | schema.ToolCallProgress
+    | schema.AgentPlanUpdate
+)
+
+_KINDS = {
+    **dict.fromkeys(("read", "list", "diff", "skill", "recall"), "read"),
+    **dict.fromkeys(("edit", "write", "apply_patch"), "edit"),
+    **dict.fromkeys(("glob", "grep", "lsp"), "search"),
+    "bash": "execute",
+    "process": "execute",
+    "webfetch": "fetch",
+    "task": "think",
+}
+_STATUSES = {"pending": "pending", "running": "in_progress", "completed": "completed", "error": "failed"}
+
+
+class Translator:
+    """Subagents show as their tool calls only."""
+
+    def __init__(self, session_id: str, *, with_prompts: bool) -> None:
+        self._session_id = session_id
+        self._with_prompts = with_prompts
+        self._words: dict[str, tuple[TextPart | ReasoningPart, int]] = {}
+        self._calls: set[str] = set()
+        self._todos: tuple[Todo, ...] = ()
+
+    def of(self, update: Update) -> Iterator[AcpUpdate]:
+        match update:
+            case SessionInfo() if update.id == self._session_id and update.todos != self._todos:
+                self._todos = update.todos
+                yield schema.AgentPlanUpdate(
+                    entries=[_entry(todo) for todo in update.todos if todo.status != "cancelled"]
+                )
+            case Delta() if update.part_id in self._words:
+                yield from self._say(update.part_id, update.text)
+            case Retraction() if update.part_id in self._words:
+                yield from self._say(update.part_id, "\n\n(That reply was cut off, and does not count.)\n\n")
+            case PartUpdate():
+                yield from self._part(update.part, update.role)
+
+    def _part(self, part: Part, role: str) -> Iterator[AcpUpdate]:
+        if isinstance(part, ToolPart):
+            yield (schema.ToolCallProgress if part.id in self._calls else schema.ToolCallStart).model_validate(
+                _call(part)
+            )
+            self._calls.add(part.id)
+        elif part.session_id != self._session_id or getattr(part, "synthetic", None):
+            return
+        elif isinstance(part, RetryPart):
+            yield schema.AgentThoughtChunk(content=text(f"{part.error.data.message}\n"))
+        elif isinstance(part, TextPart) and role == "user":
+            yield from [schema.UserMessageChunk(content=text(part.text))] if self._with_prompts else []
+        elif isinstance(part, TextPart | ReasoningPart):
+            _, sent = self._words.setdefault(part.id, (part, 0))
+            yield from self._say(part.id, part.text[sent:]) if is_finished(part) else []
+
+    def _say(self, part_id: str, words: str) -> Iterator[AcpUpdate]:
+        part, sent = self._words[part_id]
+        self._words[part_id] = (part, sent + len(words))
+        if words:
+            yield (schema.AgentMessageChunk if isinstance(part, TextPart) else schema.AgentThoughtChunk)(
+                content=text(words)
+            )
+
+
+def text(words: str) -> schema.TextContentBlock:
+    return schema.TextContentBlock(text=words)
+
+
+def _entry(todo: Todo) -> schema.PlanEntry:
+    return schema.PlanEntry.model_validate(todo.model_dump())
+
+
+def _call(part: ToolPart) -> dict[str, object]:
+    shown = getattr(part.state, "metadata", {}).get("diff") or part.result
+    return {
+        "toolCallId": part.id,
+        "title": f"{part.tool} {getattr(part.state, 'title', None) or ''}".strip(),
+        "kind": _KINDS.get(part.tool, "other"),
+        "status": _STATUSES[part.state.status],
+        "rawInput": part.state.input,
+        "content": None if part.is_open else [schema.ContentToolCallContent(content=text(fenced(shown)))],
+    }
+
+
+def fenced(words: str) -> str:
+    """Editors read content as markdown."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", words))])
+    return f"{fence}\n{words}\n{fence}"

@@ -1,0 +1,72 @@
+"""The other ways in: the web app, the HTTP server, and editors."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from outlast.clients.cli.commands import common
+
+if TYPE_CHECKING:
+    from outlast.clients.sdk import Outlast
+
+
+@common.with_sdk
+async def open_terminal_ui(outlast: "Outlast") -> None:
+    from outlast.clients.tui.app import OutlastApp
+
+    # Asked here, while the terminal is still a plain one.
+    await outlast.live.settle_trust(".", common.trust_from(False))
+    app = OutlastApp(outlast, Path.cwd())
+    await app.run_async()
+    if app.session and not app.session.has_ended:
+        common.note(f"The job goes on. To watch it: outlast attach {app.session.root_id}")
+
+
+@click.command()
+@click.option("--no-open", is_flag=True, help="Only print the address.")
+@common.with_sdk
+async def web(outlast: "Outlast", no_open: bool) -> None:
+    """Open the web app. Jobs started there get this shell's keys and PATH."""
+    server = (await outlast.up()).server
+    assert server is not None
+    common.lend_environment(outlast)
+    # After the #, the password stays in the browser.
+    click.echo(address := f"{server.url}/app/#password={server.password}")
+    if not no_open and common.is_interactive():
+        click.launch(address)
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
+@click.option("--listen", default="127.0.0.1", metavar="ADDRESS", help="Anything but loopback needs TLS in front.")
+@click.option("--host-name", "hosts", multiple=True, metavar="NAME", help="A name that clients reach it by.")
+def serve(port: int, listen: str, hosts: tuple[str, ...]) -> None:
+    """Run the HTTP server in the foreground. Its password is OUTLAST_SERVER_PASSWORD, or else the home's."""
+    import socket
+
+    from outlast.clients.server import app
+    from outlast.home import Home
+    from outlast.workers.stack import access
+
+    home, door = Home.open(), socket.create_server((listen, port))
+    password = os.environ.pop("OUTLAST_SERVER_PASSWORD", "") or access.password(home)
+    environment = {**os.environ, "PWD": str(Path.cwd())}
+    click.echo(f"http://{listen}:{door.getsockname()[1]}")
+    app.serve(home, door, password, environment.copy, [host.lower() for host in hosts])
+
+
+@click.command()
+@common.trust_option
+@common.with_sdk
+async def acp(outlast: "Outlast", trust: bool) -> None:
+    """Speak the Agent Client Protocol on standard input and output, for an editor."""
+    from acp import run_agent
+
+    from outlast.clients.acp.agent import EditorAgent
+
+    await run_agent(EditorAgent(outlast, trust=trust))  # type: ignore[arg-type]  # It needs only the methods that it offers.
+
+
+COMMANDS = [web, serve, acp]

@@ -1,0 +1,11 @@
+"""The embedded server. The supervisor hands it the home and a listening socket."""
+
+import socket
+import sys
+
+from outlast.clients.server.app import serve
+from outlast.home import Home
+from outlast.workers.stack import access
+
+home = Home.open(sys.argv[1])
+serve(home, socket.socket(fileno=int(sys.argv[2])), access.password(home), lambda: access.lent_environment(home))

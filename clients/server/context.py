@@ -1,0 +1,56 @@
+"""What routes are given."""
+
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import unquote
+
+from fastapi import Depends, Header, Request
+
+from outlast.clients.sdk import Job, Outlast
+from outlast.clients.sdk.project import Project
+from outlast.transcript import Shape
+
+
+class Body(Shape, defer_build=False):
+    """FastAPI needs its validators at once."""
+
+
+async def _outlast(request: Request) -> Outlast:
+    outlast: Outlast = request.state.outlast
+    return outlast
+
+
+async def _environment(request: Request) -> dict[str, str]:
+    environment: dict[str, str] = request.state.environment()
+    return environment
+
+
+Sdk = Annotated[Outlast, Depends(_outlast)]
+Environment = Annotated[dict[str, str], Depends(_environment)]
+
+
+async def _named_directory(directory: str = "", x_opencode_directory: Annotated[str, Header()] = "") -> Path | None:
+    named = (directory or unquote(x_opencode_directory)).replace("\0", "")
+    return Path(named).resolve() if named else None
+
+
+NamedDirectory = Annotated[Path | None, Depends(_named_directory)]
+
+
+async def _directory(named: NamedDirectory, environment: Environment) -> Path:
+    return named or Path(environment.get("PWD") or Path.home())
+
+
+Directory = Annotated[Path, Depends(_directory)]
+
+
+async def _project(outlast: Sdk, directory: Directory, environment: Environment) -> Project:
+    return await outlast.project(directory, environment)
+
+
+async def _job(outlast: Sdk, session_id: str) -> Job:
+    return await outlast.job(session_id)
+
+
+TheProject = Annotated[Project, Depends(_project)]
+TheJob = Annotated[Job, Depends(_job)]

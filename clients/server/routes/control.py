@@ -1,0 +1,146 @@
+"""What outlast can do beyond OpenCode."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from fastapi import APIRouter
+from fastapi.responses import RedirectResponse
+from pydantic import Field
+
+from outlast.clients.sdk import Budget, Message, PendingRequest, SessionInfo
+from outlast.clients.server.context import Body, Directory, Environment, Sdk, TheJob
+from outlast.transcript import RetryPart, Shape, ToolPart, ToolPending
+
+_TIMELINE_MESSAGES = 200
+
+router = APIRouter(tags=["outlast"])
+
+
+class NewJob(Body):
+    prompt: str
+    directory: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    until: str | None = None
+    budget: Budget | None = None
+    auto: bool = False
+    worktree: bool = False
+    trust: bool = False
+    id: str | None = None
+
+
+class Steer(Body):
+    text: str
+    follow_up: bool = False
+    id: str | None = None
+
+
+class Resume(Body):
+    text: str | None = None
+    model: str | None = None
+    budget: Budget | None = None
+    reload: bool = False
+
+
+class Resolution(Body):
+    message: str = ""
+    rerun: bool = False
+
+
+class Overview(Shape):
+    position: int
+    sessions: list[SessionInfo]
+    pending: list[PendingRequest]
+    directory: str
+    temporal_ui: str | None
+
+
+class Moment(Shape):
+    session_id: str
+    kind: Literal["model", "tool", "failure", "retry", "recovery"]
+    start: int
+    end: int | None = Field(None, description="None while it lasts")
+    title: str
+
+
+@router.get("/", include_in_schema=False)
+async def web_app() -> RedirectResponse:
+    return RedirectResponse("/app/")
+
+
+@router.get("/outlast/overview")
+async def overview(outlast: Sdk, directory: Directory) -> Overview:
+    temporal = outlast.status().temporal
+    return Overview(
+        position=await outlast.live.position(),
+        sessions=await outlast.sessions(),
+        pending=await outlast.pending(),
+        directory=str(directory),
+        temporal_ui=temporal.ui if temporal else None,
+    )
+
+
+@router.post("/outlast/job")
+async def start(outlast: Sdk, directory: Directory, environment: Environment, body: NewJob) -> SessionInfo:
+    options = {name: value for name, value in body if name not in ("prompt", "directory")}
+    job = await outlast.run(body.prompt, directory=body.directory or directory, environment=environment, **options)
+    return await job.info()
+
+
+@router.post("/session/{session_id}/steer")
+async def steer(job: TheJob, body: Steer) -> SessionInfo:
+    await (job.follow_up if body.follow_up else job.steer)(body.text, id=body.id)
+    return await job.info()
+
+
+@router.post("/session/{session_id}/suspend")
+async def suspend(job: TheJob) -> SessionInfo:
+    await job.suspend()
+    return await job.info()
+
+
+@router.post("/session/{session_id}/resume")
+async def resume(job: TheJob, environment: Environment, body: Resume | None = None) -> SessionInfo:
+    """A budget given here replaces the limits that it names."""
+    body = body or Resume()
+    await job.resume(body.text, model=body.model, budget=body.budget, reload=body.reload, environment=environment)
+    return await job.info()
+
+
+@router.post("/session/{session_id}/merge")
+async def merge(job: TheJob) -> SessionInfo:
+    await job.merge()
+    return await job.info()
+
+
+@router.post("/outlast/request/{request_id}/resolve")
+async def resolve(outlast: Sdk, request_id: str, body: Resolution) -> bool:
+    await outlast.resolve(request_id, body.message, rerun=body.rerun)
+    return True
+
+
+@router.get("/session/{session_id}/timeline")
+async def timeline(outlast: Sdk, job: TheJob) -> list[Moment]:
+    """The latest steps of each session of its tree."""
+    pages = [await outlast.live.page(info.id, _TIMELINE_MESSAGES) for info in await outlast.live.tree(job.id)]
+    return [moment for page in pages for message in page.messages for moment in _moments(message)]
+
+
+def _moments(message: Message) -> Iterator[Moment]:
+    def moment(kind: str, start: int, end: int | None, title: str) -> Moment:
+        return Moment.model_validate(
+            {"sessionID": info.session_id, "kind": kind, "start": start, "end": end, "title": title}
+        )
+
+    info = message.info
+    if info.role == "assistant":
+        yield moment("model", info.time.created, info.time.answered or info.time.completed, f"Step {info.step}")
+    for part in message.parts:
+        if isinstance(part, RetryPart):
+            kind = "recovery" if part.error.name == "InterruptedError" else "retry"
+            yield moment(kind, part.time.created, part.time.created, part.error.data.message)
+        elif isinstance(part, ToolPart) and not isinstance(part.state, ToolPending):
+            title = f"{part.tool}: {part.state.title or ''}"
+            yield moment("failure" if part.failed else "tool", part.state.time.start, part.state.time.end, title)
+            if part.recovered:
+                yield moment("recovery", part.recovered, part.recovered, f"Picked up after a crash: {title}")

@@ -1,0 +1,1 @@
+"""The web app: plain files, served as they are."""

@@ -1,0 +1,94 @@
+"""Records a history of each kind of flow into `histories/VERSION/`: `python -m tests.replay.record`.
+
+Run it for a release. Histories of earlier releases stay for good: they stand for jobs that are running at an upgrade.
+"""
+
+import asyncio
+import gzip
+from pathlib import Path
+
+from benchmarks.bench import fresh_lab
+from outlast import __version__, temporal
+from outlast.clients.sdk import Budget
+from tests.support.dialects import refusal
+from tests.support.scripts import attempts, bash, call, gated, task
+
+FOLDER = Path(__file__).with_name("histories") / __version__
+WAITING = bash(f"echo >began; {gated()}")
+
+
+async def plain(lab):
+    return await lab.run([call("list"), call("glob", pattern="*")], [bash("true"), bash("true")], until="true")
+
+
+async def retry(lab):
+    return await lab.run(attempts(refusal(429, "busy", retry_after="0.1"), "Through."))
+
+
+async def delegation(lab):
+    tasks = [task("quick"), task("late", timeout=1), task("quick", background=True)]
+    lab.script(go=[tasks], quick=[], late=[bash("sleep 600")])
+    return await lab.finish(await lab.start())
+
+
+async def approval(lab):
+    lab.script(call("read", filePath=".env"))
+    job = await lab.start()
+    await lab.request(job)
+    await lab.signal(job, "approve")
+    return await lab.finish(job)
+
+
+async def signals_and_a_crash(lab):
+    lab.script(WAITING)
+    job = await lab.start(budget=Budget(steps=1))
+    await lab.appears("began")
+    for name, argument in (("steer", "also"), ("nonsense", 1), ("suspend", None)):
+        await lab.signal(job, name, argument)
+    await lab.stack.kill("worker")
+    lab.write("go")
+    await lab.reaches(job, "suspended")
+    await job.resume(budget=Budget(steps=9))
+    return await lab.finish(job)
+
+
+async def cancel(lab):
+    lab.script(WAITING)
+    job = await lab.start()
+    await lab.appears("began")
+    await (await lab.stack.workflow(job.id)).cancel()
+    await lab.ended(job)
+    return job
+
+
+async def rolling_over(lab):
+    return await lab.run(*[call("glob", pattern=str(number)) for number in range(105)])
+
+
+async def save(lab, name, session_id):
+    workflow = await lab.stack.workflow(session_id)
+    await workflow.result()
+    client, run_id, number = await temporal.connect(lab.stack.state.address), None, 0
+    while run_id != "":
+        history = await client.get_workflow_handle(session_id, run_id=run_id).fetch_history()
+        (FOLDER / f"{name}-{number}.{session_id}.json.gz").write_bytes(
+            gzip.compress(history.to_json().encode(), mtime=0)
+        )
+        run_id, number = (
+            history.events[0].workflow_execution_started_event_attributes.continued_execution_run_id,
+            number + 1,
+        )
+
+
+async def main():
+    FOLDER.mkdir(parents=True)
+    async with fresh_lab() as lab:
+        for flow in (plain, retry, delegation, approval, signals_and_a_crash, cancel, rolling_over):
+            for leftover in lab.folder.iterdir():
+                leftover.unlink()
+            job = await flow(lab)
+            for session in [job, *await lab.children(job)]:
+                await save(lab, flow.__name__, session.id)
+
+
+asyncio.run(main())

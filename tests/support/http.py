@@ -1,0 +1,37 @@
+"""The embedded HTTP server, as its clients meet it."""
+
+import json
+from contextlib import asynccontextmanager
+
+import httpx
+
+from outlast.home import Home
+from outlast.workers.stack import access
+
+
+def server_for(lab):
+    """With the lab's environment lent to it, as `outlast web` does."""
+    access.lend_environment(Home.open(lab.stack.home), lab.environment | {"PWD": str(lab.folder)})
+    return lab.outlast.status().server
+
+
+def client_for(lab):
+    server = server_for(lab)
+    return httpx.AsyncClient(base_url=server.url, auth=("opencode", server.password), timeout=90, trust_env=False)
+
+
+@asynccontextmanager
+async def events(http, last_id=None):
+    """Yields an iterator of (id, event), once connected."""
+
+    async def parsed(lines):
+        name = None
+        async for line in lines:
+            name = line.removeprefix("id: ") if line.startswith("id: ") else name
+            if line.startswith("data: "):
+                yield name, json.loads(line.removeprefix("data: "))
+
+    async with http.stream("GET", "/event", headers={"last-event-id": last_id} if last_id else {}) as response:
+        stream = parsed(response.aiter_lines())
+        assert (await anext(stream))[1]["type"] == "server.connected"
+        yield stream
