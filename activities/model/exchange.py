@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from outlast.transcript import JsonObject, Message, Tokens
@@ -16,7 +17,7 @@ class ToolSchema:
     description: str
     parameters: JsonObject
 
-    @property
+    @cached_property
     def size(self) -> int:
         return len(self.name) + len(self.description.encode()) + len(str(self.parameters))
 

@@ -30,6 +30,8 @@ _ONLY_BY_NAME: list[BaseTool[Any]] = [PastSessions(), ProposeSkill()]
 BUILT_IN = {tool.name: tool for tool in (*_FOR_ALL, *_ONLY_BY_NAME)}
 _OTHER_NAMES = {"shell": "bash", "patch": "apply_patch", "ls": "list", "subagent": "task"}
 _BY_SPELLING = {name.replace("_", ""): name for name in BUILT_IN} | _OTHER_NAMES
+_MOST_OFFERS_KEPT = 256
+_offers: dict[object, list[ToolSchema]] = {}
 
 
 def tools_of(scope: Scope) -> dict[str, BaseTool[Any]]:
@@ -46,6 +48,18 @@ def canonical_name(name: str, scope: Scope) -> str:
 
 
 def offered(scope: Scope) -> list[ToolSchema]:
+    key = (
+        scope.job.settings_id,
+        scope.job.inventory_id,
+        tuple(item.agent for item in scope.lineage),
+        scope.root.denials,
+    )
+    if len(_offers) > _MOST_OFFERS_KEPT:
+        _offers.clear()
+    return _offers.get(key) or _offers.setdefault(key, _offer(scope))
+
+
+def _offer(scope: Scope) -> list[ToolSchema]:
     policy = policy_of(scope)
     described = ((tool, tool.describe(scope)) for name, tool in tools_of(scope).items() if policy.offers(name))
     return [

@@ -45,6 +45,8 @@ class Sessions:
     def lookup(self, prefix: str) -> Session:
         """The one session whose id starts so. `ses_` may be left out."""
         start = prefix if prefix.startswith("ses_") else f"ses_{prefix}"
+        if exact := self.find(start):
+            return exact
         found = self._select(sessions.c.id.startswith(start, autoescape=True)) if prefix else []
         if not found:
             raise NoSuchSession(f"No session id starts with {prefix!r}. `outlast sessions` lists them.")
