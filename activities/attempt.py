@@ -5,16 +5,41 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
-from outlast.store import Claim, Store, Transaction
+from outlast.store import Claim, Fenced, Store, Transaction
 from outlast.store.store import StoreUnavailable
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _PULSE_SECONDS = 0.15
+_GATHERING_SECONDS = 0.02
 
 logger = logging.getLogger(__name__)
+
+
+class _RollCall:
+    """Checks the claims of all running attempts with one query, however many there are."""
+
+    def __init__(self) -> None:
+        self._keys: set[str] = set()
+        self._next: asyncio.Task[dict[str, int]] | None = None
+
+    async def has_lost(self, store: Store, claim: Claim) -> bool:
+        self._keys.add(claim.key)
+        self._next = self._next or asyncio.create_task(self._call(store))
+        return (await asyncio.shield(self._next)).get(claim.key, claim.token) != claim.token
+
+    async def _call(self, store: Store) -> dict[str, int]:
+        await asyncio.sleep(_GATHERING_SECONDS)
+        keys, self._keys, self._next = self._keys, set(), None
+        with suppress(StoreUnavailable):
+            return await store.read(lambda tx: tx.ledger.tokens(keys))
+        return {}
+
+
+_rolls: WeakKeyDictionary[Store, _RollCall] = WeakKeyDictionary()
 
 
 class Attempt:
@@ -49,8 +74,8 @@ class Attempt:
         task = asyncio.create_task(work)
         try:
             while not (await asyncio.wait([task], timeout=_PULSE_SECONDS))[0]:
-                with suppress(StoreUnavailable):
-                    await self._store.read(lambda tx: tx.ledger.check(self.claim))
+                if await _rolls.setdefault(self._store, _RollCall()).has_lost(self._store, self.claim):
+                    raise Fenced(self.claim.key)
                 if pulse:
                     await pulse()
             return task.result()

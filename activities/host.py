@@ -15,6 +15,8 @@ IDLE_SECONDS = 600
 class Host:
     home: Home
     store: Store
+    name: str = ""
+    """Empty in the embedded stack."""
     histories: Histories = field(default_factory=Histories)
     language_servers: LanguageServers = field(default_factory=LanguageServers)
     mcp: McpConnections = field(init=False)

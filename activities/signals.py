@@ -4,7 +4,7 @@ from pydantic import AliasChoices, Field
 
 from outlast.activities.model.step import next_step
 from outlast.contracts.base import Record
-from outlast.contracts.session import SIGNAL_LIMIT, Briefing, Delivery, Labels, Signal
+from outlast.contracts.session import SIGNAL_LIMIT, Briefing, Delivery, Labels, Signal, task_queue
 from outlast.errors import UsageError
 from outlast.jobs import budgets, control, decisions, states
 from outlast.jobs.scope import Scope
@@ -47,6 +47,7 @@ def sync(tx: Transaction, delivery: Delivery, searchable: bool) -> Briefing:
     labels = Labels(agent=session.agent[:100], project=str(session.workspace.project)[-200:], root=session.root_id)
     return Briefing(
         title=session.title,
+        queue=task_queue(tx.tenant, session.host) if session.host else None,
         status=states.status(tx, session_id),
         step=next_step(tx, session_id),
         seconds_left=budgets.seconds_left(tx.sessions.get(session_id)),

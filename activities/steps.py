@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from outlast.activities.clones import building
+from outlast.activities.ground import NotBuilt
 from outlast.activities.host import Host
 from outlast.contracts.steps import CallRef, StepRef, Wait
 from outlast.errors import OutlastError
@@ -16,6 +18,9 @@ Result = TypeVar("Result")
 
 async def take(step: Callable[[Host, Ref, int], Awaitable[Result]], host: Host, ref: Ref, as_of: int) -> Result:
     try:
+        return await step(host, ref, as_of)
+    except NotBuilt as missing:
+        await building.ensure(host, missing.root_id)
         return await step(host, ref, as_of)
     except Fenced:
         # By a stop, which a second look reports; or by a later attempt, and then it is fenced again.

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from outlast.activities import faults, signals
+from outlast.activities import faults, observing, signals
 from outlast.activities.calls.run import run_tool
 from outlast.activities.ending.conclude import conclude
 from outlast.activities.host import Host
@@ -17,7 +17,7 @@ from outlast.activities.orphans import AttemptRegister
 from outlast.activities.steps import Ref, Result, suspend_for, take
 from outlast.contracts.session import Briefing, Delivery
 from outlast.contracts.steps import CallRef, Conclusion, Done, Reply, StepRef, Wait
-from outlast.store import Fenced
+from outlast.store import Fenced, Store
 from outlast.store.sessions import NoSuchSession
 from outlast.store.store import StoreUnavailable
 
@@ -28,8 +28,10 @@ logger = logging.getLogger(__name__)
 
 
 class Activities:
-    def __init__(self, host: Host, register: AttemptRegister, *, searchable: bool) -> None:
+    def __init__(self, host: Host, store: Store, register: AttemptRegister, *, searchable: bool) -> None:
         self._host = host
+        self._store = store
+        """Unguarded: any host may store any session's signals."""
         self._register = register
         self._searchable = searchable
 
@@ -37,7 +39,7 @@ class Activities:
     async def sync(self, delivery: Delivery) -> Briefing:
         async with self._alive():
             try:
-                briefing = await self._host.store.write(delivery.session, signals.sync, delivery, self._searchable)
+                briefing = await self._store.write(delivery.session, signals.sync, delivery, self._searchable)
             except NoSuchSession as error:
                 raise ApplicationError(f"{error} `outlast run` starts one.", non_retryable=True) from None
             if delivery.signals:
@@ -60,6 +62,7 @@ class Activities:
         info = activity.info()
         # The server's clock orders attempts, so one that stalled before its claim cannot take over from a later one.
         as_of = round(info.started_time.timestamp() * 1000)
+        observing.about.set((ref.session, ""))
         async with self._alive():
             try:
                 return await take(step, self._host, ref, as_of)

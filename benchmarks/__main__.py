@@ -2,7 +2,7 @@ import asyncio
 import importlib
 import sys
 
-NAMES = ("steps", "recovery", "storage", "opening", "long_run")
+NAMES = ("steps", "recovery", "storage", "opening", "team", "long_run")
 
 
 async def main(names):

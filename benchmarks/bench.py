@@ -7,14 +7,15 @@ import sqlite3
 import statistics
 import tempfile
 import time
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from outlast import temporal
 from outlast.clients.demo.scripted import ScriptedModel
-from outlast.clients.sdk import Outlast
-from tests.support.lab import Lab
+from tests.support.lab import lab_on
 from tests.support.scripts import as_answer, asks_for_a_summary
 from tests.support.stack import Stack
 from tests.support.waiting import until
@@ -38,11 +39,13 @@ class Figure:
 
 @asynccontextmanager
 async def fresh_lab():
-    with tempfile.TemporaryDirectory(prefix="outlast-bench-") as scratch, Stack(Path(scratch)) as stack:
-        await stack.up()
-        with ScriptedModel(lambda _: None) as model:
-            async with Outlast.open(stack.home) as outlast, Lab(stack, outlast, model, Path(scratch)) as lab:
-                yield lab
+    with (
+        tempfile.TemporaryDirectory(prefix="outlast-bench-") as scratch,
+        Stack(Path(scratch)) as stack,
+        ScriptedModel(lambda _: None) as model,
+    ):
+        async with lab_on(stack, model, Path(scratch)) as lab:
+            yield lab
 
 
 async def timed_job(lab, line, steps, on_request=lambda _: None, **options):
@@ -63,6 +66,16 @@ async def timed_job(lab, line, steps, on_request=lambda _: None, **options):
     await until(lambda: moments, "the first request")
     assert (await (await lab.stack.workflow(job.id)).result())["state"] == "done"
     return job, gaps(moments)
+
+
+def cpu_seconds(*pids):
+    """With their children, alive or waited for."""
+    total = 0
+    for process in map(psutil.Process, pids):
+        for member in (process, *process.children(recursive=True)):
+            with suppress(psutil.Error):
+                total += sum(member.cpu_times()[:4])
+    return total
 
 
 def gaps(moments):

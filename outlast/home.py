@@ -8,6 +8,8 @@ from typing import Self
 
 import platformdirs
 
+from outlast.errors import ConfigError
+
 
 @dataclass(frozen=True)
 class Home:
@@ -37,8 +39,30 @@ class Home:
         return self.path / "worktrees"
 
     @property
+    def clones(self) -> Path:
+        return self.path / "clones"
+
+    @property
+    def host(self) -> str:
+        """In a team, the name under which a worker serves this home."""
+        file = self.path / "host"
+        return file.read_text().strip() if is_team() and file.exists() else ""
+
+    @property
     def database_url(self) -> str:
+        if is_team() and not os.environ.get("OUTLAST_DATABASE_URL"):
+            raise ConfigError(
+                "TEMPORAL_ADDRESS selects a team's Temporal, so set OUTLAST_DATABASE_URL too, or unset it."
+            )
         return os.environ.get("OUTLAST_DATABASE_URL") or f"sqlite:///{self.path / 'outlast.db'}"
+
+
+def is_team() -> bool:
+    return bool(os.environ.get("TEMPORAL_ADDRESS") or os.environ.get("TEMPORAL_PROFILE"))
+
+
+def own_tenant() -> str:
+    return os.environ.get("OUTLAST_TENANT", "")
 
 
 def write_private(path: Path, content: str) -> None:

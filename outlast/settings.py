@@ -116,6 +116,11 @@ class Compaction(Record):
     preserve_recent_tokens: int | None = None
 
 
+class Sandbox(Record):
+    enabled: bool = False
+    network: bool = False
+
+
 class Budget(Record):
     """Limits on a job and all its subagents. Reaching one suspends the job."""
 
@@ -150,6 +155,7 @@ class Settings(Record):
     retries: Retries = Field(default_factory=Retries)
     compaction: Compaction = Field(default_factory=Compaction)
     snapshot: bool = True
+    sandbox: Sandbox = Field(default_factory=Sandbox)
     on_unknown: Literal["continue", "suspend"] = "continue"
     raw_signals: bool = True
     budget: Budget = Field(default_factory=Budget)

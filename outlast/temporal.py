@@ -6,10 +6,11 @@ from datetime import timedelta
 
 from temporalio.client import Client
 from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.service import RPCError
 
 from outlast.contracts.display import plain
-from outlast.contracts.session import TASK_QUEUE, WAKE, WORKFLOW
+from outlast.contracts.session import WAKE, WORKFLOW, task_queue
 from outlast.store.records import Session
 
 RPC_TIMEOUT = timedelta(seconds=5)
@@ -17,11 +18,13 @@ RPC_TIMEOUT = timedelta(seconds=5)
 logger = logging.getLogger(__name__)
 
 
-async def connect(address: str) -> Client:
-    return await Client.connect(address, data_converter=pydantic_data_converter, identity=f"outlast-{os.getpid()}")
+async def connect(address: str | None) -> Client:
+    """With no address, by TEMPORAL_ADDRESS and its siblings."""
+    options: ClientConnectConfig = {"target_host": address} if address else ClientConfig.load_client_connect_config()
+    return await Client.connect(**options, data_converter=pydantic_data_converter, identity=f"outlast-{os.getpid()}")
 
 
-async def wake(client: Client, session: Session) -> None:
+async def wake(client: Client, tenant: str, session: Session) -> None:
     """Signal the session's workflow, starting it if need be. The store has the wake on record, so this may fail."""
     if session.direct:
         return
@@ -29,7 +32,7 @@ async def wake(client: Client, session: Session) -> None:
         await client.start_workflow(
             WORKFLOW,
             id=session.id,
-            task_queue=TASK_QUEUE,
+            task_queue=task_queue(tenant),
             start_signal=WAKE,
             static_summary=plain(session.title),
             rpc_timeout=RPC_TIMEOUT,

@@ -4,14 +4,18 @@ import pytest
 from hypothesis import settings
 
 from outlast.clients.demo.scripted import ScriptedModel
-from outlast.clients.sdk import Outlast
 from tests.support import postgres
 from tests.support.desk import Desk
-from tests.support.lab import Lab
+from tests.support.lab import lab_on
 from tests.support.stack import Stack
+from tests.support.team import team_lab
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Keep the shared stack's store in PostgreSQL.")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,9 +37,11 @@ def postgres_server():
 
 
 @pytest.fixture(scope="session")
-def stack(tmp_path_factory):
+def stack(tmp_path_factory, request):
     """One for each test process. A test that kills a part of it leaves the supervisor to mend that."""
     with Stack(tmp_path_factory.mktemp("stack")) as shared:
+        if request.config.getoption("--postgres"):
+            shared.environment["OUTLAST_DATABASE_URL"] = request.getfixturevalue("postgres_server").new_database()
         yield shared
 
 
@@ -58,12 +64,19 @@ def model():
 
 
 @pytest.fixture
-async def lab(stack, model, tmp_path):
-    await stack.up()
-    async with Outlast.open(stack.home) as outlast, Lab(stack, outlast, model, tmp_path) as opened:
+async def lab(stack, model, tmp_path, monkeypatch):
+    if url := stack.environment.get("OUTLAST_DATABASE_URL"):
+        monkeypatch.setenv("OUTLAST_DATABASE_URL", url)
+    async with lab_on(stack, model, tmp_path) as opened:
         yield opened
 
 
 @pytest.fixture(params=["temporal", "direct"])
 def either_way(request, lab):
     lab.direct = request.param == "direct"
+
+
+@pytest.fixture
+async def team(postgres_server, model, tmp_path):
+    async with team_lab(postgres_server, model, tmp_path) as opened:
+        yield opened

@@ -30,6 +30,12 @@ async def deliver(host: Host) -> None:
 async def _deliver(host: Host, queued: Queued) -> None:
     """The command runs at most once. The webhook is tried until it takes the news, for an hour."""
     news = queued.notification
+    session = await host.store.read(lambda tx: tx.sessions.find(news.session_id))
+    if session is None:
+        await host.store.write(news.session_id, lambda tx: tx.notifications.remove(queued.seq))
+        return
+    if session.host != host.name:  # Only its own host has its secrets.
+        return
     if not await host.store.write(news.session_id, lambda tx: tx.notifications.take(queued, now_ms() + _RETRY_MS)):
         return
     scope = await host.store.read(Scope.of, news.session_id)

@@ -7,13 +7,13 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from outlast.activities.ending.close_out import close_out
 from outlast.activities.host import Host
-from outlast.contracts.session import WORKFLOW
+from outlast.contracts.session import WORKFLOW, task_queue
 from outlast.jobs import control, direct
-from outlast.store import Transaction
+from outlast.store import Store, Transaction
 from outlast.store.records import Session, Stop
 from outlast.temporal import RPC_TIMEOUT, wake
 
-_RUNNING = f"WorkflowType = '{WORKFLOW}' AND ExecutionStatus = 'Running'"
+_RUNNING = f"WorkflowType = '{WORKFLOW}' AND ExecutionStatus = 'Running' AND TaskQueue = '{{}}'"
 _ENDED_FROM_OUTSIDE = {
     WorkflowExecutionStatus.TERMINATED: Stop(state="aborted", reason="Its workflow was terminated."),
     WorkflowExecutionStatus.CANCELED: Stop(state="aborted", reason="Its workflow was cancelled."),
@@ -25,11 +25,11 @@ _PROCESS_ENDED = Stop(state="aborted", reason="It ran with --direct, and its pro
 logger = logging.getLogger(__name__)
 
 
-async def wake_overdue(host: Host, client: Client) -> None:
+async def wake_overdue(store: Store, client: Client) -> None:
     """Wake the sessions whose client died between storing an input and signalling."""
-    for session_id in await host.store.read(lambda tx: tx.sessions.overdue_ids()):
-        if session := await host.store.write(session_id, _wake_again, session_id):
-            await wake(client, session)
+    for session_id in await store.read(lambda tx: tx.sessions.overdue_ids()):
+        if session := await store.write(session_id, _wake_again, session_id):
+            await wake(client, store.tenant, session)
 
 
 def _wake_again(tx: Transaction, session_id: str) -> Session | None:
@@ -43,11 +43,15 @@ def _wake_again(tx: Transaction, session_id: str) -> Session | None:
 
 async def check_workflows(host: Host, client: Client) -> None:
     """Find the sessions that count as under way, and have no workflow."""
-    active = await host.store.read(lambda tx: tx.sessions.active_ids())
+    count, query = (
+        await host.store.read(lambda tx: tx.sessions.active_count()),
+        _RUNNING.format(task_queue(host.store.tenant)),
+    )
     # A count is cheap however many sessions wait. Two errors that cancel out are found in a later round.
-    if not active or (await client.count_workflows(_RUNNING, rpc_timeout=RPC_TIMEOUT)).count == len(active):
+    if not count or (await client.count_workflows(query, rpc_timeout=RPC_TIMEOUT)).count == count:
         return
-    running = {execution.id async for execution in client.list_workflows(_RUNNING, rpc_timeout=RPC_TIMEOUT)}
+    active = await host.store.read(lambda tx: tx.sessions.active_ids(host.name))
+    running = {execution.id async for execution in client.list_workflows(query, rpc_timeout=RPC_TIMEOUT)}
     for session_id in sorted(active - running):
         await _check(host, client, session_id)
 

@@ -4,27 +4,36 @@ import asyncio
 import logging
 import signal
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from temporalio.client import Client
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from outlast import temporal
+from outlast.activities import observing
 from outlast.activities.host import Host
 from outlast.activities.model import provider
 from outlast.activities.orphans import AttemptRegister
 from outlast.activities.temporal import Activities
-from outlast.contracts.session import TASK_QUEUE
-from outlast.home import Home
-from outlast.store import Store
+from outlast.contracts.session import task_queue
+from outlast.home import Home, own_tenant
+from outlast.jobs import placement
+from outlast.store import Fenced, Store
 from outlast.store.store import StoreUnavailable
-from outlast.workers import notifier, reconciler, search_attributes
+from outlast.workers import notifier, reconciler, search_attributes, telemetry
+from outlast.workers.logs import log_to_stderr
+from outlast.workers.membership import Member, Terms
 from outlast.workflows.sandbox import workflow_runner
 from outlast.workflows.session import SessionWorkflow
 
-_CONCURRENT_ACTIVITIES = 500
+Chore = tuple[float, Callable[[], Awaitable[object]]]
+"""What to do, after how many seconds between two rounds."""
+
+_EMBEDDED = Terms(name="", drain_seconds=0)
 
 logger = logging.getLogger(__name__)
 
@@ -34,50 +43,84 @@ def preload() -> None:
     provider.warm_up()
 
 
-async def serve(home: Home, address: str, on_ready: Callable[[], None] = lambda: None) -> None:
+async def serve(
+    home: Home, address: str | None, on_ready: Callable[[], None] = lambda: None, terms: Terms = _EMBEDDED
+) -> None:
     """Run until SIGTERM or SIGINT. Commands go on under their keepers, and jobs wait for the next worker."""
+    log_to_stderr(observing.about.get)
     stopping = asyncio.Event()
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
-    client = await temporal.connect(address)
-    host = Host(home, await Store.open(home.database_url))
-    host.store.wake = partial(temporal.wake, client)
-    register = AttemptRegister(home.folder("attempts"))
-    activities = Activities(host, register, searchable=await search_attributes.register(client))
-    async with _worker(client, activities), asyncio.TaskGroup() as tasks:
+    client, store = await temporal.connect(address), await Store.open(home.database_url, own_tenant())
+    store.wake = partial(temporal.wake, client, store.tenant)
+    host = Host(home, store.guarded(partial(placement.keep_to, terms.name)) if terms.name else store, terms.name)
+    register, member = AttemptRegister(home.folder("attempts")), Member(home, store, terms)
+    activities = Activities(host, store, register, searchable=await search_attributes.register(client))
+    chores = _chores(host, store, client, member)
+
+    async with AsyncExitStack() as running:
+        if telemetry.is_wanted("TRACES"):
+            running.callback(telemetry.export_traces(observing.chosen_ids.get))
+        if telemetry.is_wanted("METRICS"):
+            running.callback(telemetry.export_metrics())
+            chores.append((5, partial(_count_waiting, store)))
+        if terms.health_port is not None:
+            running.callback((await asyncio.start_server(member.answer_probe, "127.0.0.1", terms.health_port)).close)
+        running.push_async_callback(host.stop_helpers, idle_for=0)
+        for chore in chores:
+            running.callback(asyncio.create_task(_keep_doing(chore)).cancel)
+        for worker in _workers(client, activities, store.tenant, terms):
+            await running.enter_async_context(worker)
         await register.fail_orphans(client)
-        chores = [
-            tasks.create_task(_every(1, partial(reconciler.wake_overdue, host, client))),
-            tasks.create_task(_every(3, partial(reconciler.check_workflows, host, client))),
-            tasks.create_task(_every(1, partial(notifier.deliver, host))),
-            tasks.create_task(_every(60, host.stop_helpers)),
-        ]
         on_ready()
         await stopping.wait()
-        for chore in chores:
-            chore.cancel()
-    await host.stop_helpers(idle_for=0)
+        member.is_open = False
 
 
-def _worker(client: Client, activities: Activities) -> Worker:
-    return Worker(
-        client,
-        task_queue=TASK_QUEUE,
+def _chores(host: Host, store: Store, client: Client, member: Member) -> list[Chore]:
+    chores: list[Chore] = [
+        (1, partial(reconciler.wake_overdue, store, client)),
+        (3, partial(reconciler.check_workflows, host, client)),
+        (1, partial(notifier.deliver, host)),
+        (60, host.stop_helpers),
+    ]
+    return [*chores, (1, member.report), (2, member.rescue), (5, member.clear_out)] if host.name else chores
+
+
+def _workers(client: Client, activities: Activities, tenant: str, terms: Terms) -> list[Worker]:
+    """In a team, any worker runs any workflow, and a session's steps go to the host that has its workspace."""
+    steps: list[Callable[..., Any]] = [activities.call_model, activities.run_tool, activities.conclude]
+    worker = partial(Worker, client, max_heartbeat_throttle_interval=timedelta(seconds=1))
+    shared = worker(
+        task_queue=task_queue(tenant),
         workflows=[SessionWorkflow],
         workflow_runner=workflow_runner(),
-        activities=[activities.sync, activities.call_model, activities.run_tool, activities.conclude],
-        max_concurrent_activities=_CONCURRENT_ACTIVITIES,
-        max_heartbeat_throttle_interval=timedelta(seconds=1),
+        activities=[activities.sync, *([] if terms.name else steps)],
+        max_concurrent_activities=_EMBEDDED.max_activities,
         # How long a workflow task waits for the worker that has the run in memory, which may be dead.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
     )
+    if not terms.name:
+        return [shared]
+    own = worker(
+        task_queue=task_queue(tenant, terms.name),
+        activities=steps,
+        max_concurrent_activities=terms.max_activities,
+        graceful_shutdown_timeout=timedelta(seconds=terms.drain_seconds),
+    )
+    return [shared, own]
 
 
-async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+async def _count_waiting(store: Store) -> None:
+    observing.WAITING.set(len(await store.read(lambda tx: tx.requests.pending())))
+
+
+async def _keep_doing(chore: Chore) -> None:
+    seconds, work = chore
     while True:
         try:
-            await chore()
-        except (RPCError, StoreUnavailable) as error:
+            await work()
+        except (RPCError, StoreUnavailable, Fenced) as error:
             logger.warning("A chore must wait: %s", error)
         except Exception:
             logger.exception("A chore failed")

@@ -37,6 +37,8 @@ class SessionWorkflow:
         self._title = ""
         self._status = Status()
         self._labels: Labels | None = None
+        self._queue: str | None = None
+        self._moved = False
         self._first_step = 0
         self._steps_in_flight = 0
         self._waits: list[str] = []
@@ -69,7 +71,7 @@ class SessionWorkflow:
     async def call_model(self, step: int) -> Reply | Wait:
         async with self._step():
             ref = StepRef(session=self._session, step=step)
-            result: Reply | Wait = await _activity("call_model", ref, Reply | Wait, f"step {step}")
+            result: Reply | Wait = await _activity("call_model", ref, Reply | Wait, f"step {step}", self._queue)
             if isinstance(result, Reply):
                 self._show(self._status.model_copy(update={"step": result.next_step - 1, "cost": result.cost}))
             return result
@@ -77,7 +79,7 @@ class SessionWorkflow:
     async def run_tool(self, call: Call) -> Done | Wait:
         async with self._step():
             ref = CallRef(session=self._session, call=call.id)
-            result: Done | Wait = await _activity("run_tool", ref, Done | Wait, plain(call.title))
+            result: Done | Wait = await _activity("run_tool", ref, Done | Wait, plain(call.title), self._queue)
             if result.status:
                 self._show(result.status)
             if result.child and call.id not in self._delegated:
@@ -88,7 +90,9 @@ class SessionWorkflow:
     async def conclude(self, step: int) -> Conclusion | Wait:
         async with self._step():
             ref = StepRef(session=self._session, step=step)
-            result: Conclusion | Wait = await _activity("conclude", ref, Conclusion | Wait, "is the job done?")
+            result: Conclusion | Wait = await _activity(
+                "conclude", ref, Conclusion | Wait, "is the job done?", self._queue
+            )
             self._show(result.status)
             # What arrived while the job was ending is stored before the run closes, and may start it again.
             await workflow.wait_condition(lambda: self._mailbox.settled)
@@ -123,6 +127,8 @@ class SessionWorkflow:
             summary = plain(", ".join(dict.fromkeys(signal.name for signal in signals)))[:100] or "catch up"
             delivery = Delivery(session=self._session, signals=signals)
             briefing: Briefing = await _activity("sync", delivery, Briefing, summary)
+            self._moved |= self._first_step > 0 and briefing.queue != self._queue
+            self._queue = briefing.queue
             self._first_step = self._first_step or briefing.step
             self._title, self._labels, seconds_left = briefing.title, briefing.labels, briefing.seconds_left
             self._show(briefing.status)
@@ -131,7 +137,7 @@ class SessionWorkflow:
     @asynccontextmanager
     async def _step(self) -> AsyncIterator[None]:
         """A step begins after every earlier signal is stored, and never in a run that is about to roll over."""
-        await workflow.wait_condition(lambda: self._mailbox.settled and not _history_is_full())
+        await workflow.wait_condition(lambda: self._mailbox.settled and not (self._moved or _history_is_full()))
         self._steps_in_flight += 1
         try:
             yield
@@ -139,7 +145,8 @@ class SessionWorkflow:
             self._steps_in_flight -= 1
 
     def _should_continue_as_new(self) -> bool:
-        return _history_is_full() and self._steps_in_flight == 0 and self._mailbox.settled
+        """After a move, the steps in flight are the old host's, and closing the run is what drops them."""
+        return self._mailbox.settled and (self._moved or (_history_is_full() and self._steps_in_flight == 0))
 
     def _show(self, status: Status) -> None:
         if status.revision >= self._status.revision:
@@ -152,12 +159,13 @@ def _history_is_full() -> bool:
     return info.is_continue_as_new_suggested() or info.get_current_history_length() >= _EVENTS_A_RUN
 
 
-async def _activity(name: str, argument: Record, result_type: Any, summary: str) -> Any:
+async def _activity(name: str, argument: Record, result_type: Any, summary: str, queue: str | None = None) -> Any:
     return await workflow.execute_activity(
         name,
         argument,
         result_type=result_type,
         summary=summary,
+        task_queue=queue,
         start_to_close_timeout=_NO_DEADLINE,
         heartbeat_timeout=_HEARTBEAT_TIMEOUT,
         retry_policy=_RETRY,

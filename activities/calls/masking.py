@@ -11,6 +11,8 @@ from outlast.models import key_variables, secret_values
 from outlast.settings import Secrets, Settings
 from outlast.text import MASK, clean
 
+_OUR_OWN_CREDENTIALS = {"OUTLAST_DATABASE_URL", "OUTLAST_SERVER_PASSWORD", "TEMPORAL_API_KEY"}
+
 
 class Masker:
     def __init__(self, settings: Settings, secrets: Secrets) -> None:
@@ -19,7 +21,7 @@ class Masker:
         self._values = sorted(secret_values(settings, secrets), key=len, reverse=True)
 
     def environment(self, home: Home) -> dict[str, str]:
-        hidden = key_variables(self._settings)
+        hidden = key_variables(self._settings) | _OUR_OWN_CREDENTIALS
         return {
             name: value
             for name, value in self.secrets.environment.items()

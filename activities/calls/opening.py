@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from outlast.activities import ground, observing
 from outlast.activities.calls import repeats
 from outlast.activities.calls.approval import is_cleared
 from outlast.activities.calls.closing import close_call, recorded
@@ -62,6 +63,7 @@ def open_call(
     tx: Transaction, home: Home, ref: CallRef, as_of: int, objection: str | None = None
 ) -> OpenCall | Unscreened | Done | Wait:
     """`objection` is that of the plugins: empty if they have none, None if they have not been asked."""
+    ground.check(tx.sessions.lineage(ref.session))
     effect = tx.ledger.find(ref.call, as_of)
     assert effect is not None
     part = tx.transcripts.call(ref.call)
@@ -72,6 +74,7 @@ def open_call(
         return Unscreened(scope, part)
     claim = tx.ledger.claim(effect, as_of)
     if effect.in_flight:
+        observing.count("recoveries", "tool")
         tx.transcripts.replace_part(part := part.model_copy(update={"recovered": now_ms()}))
     if objection and effect.note is None:
         return close_call(tx, claim, part, objection)

@@ -5,7 +5,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from outlast.activities import faults
+from outlast.activities import faults, observing
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls import tracking
 from outlast.activities.calls.closing import close_call
@@ -54,8 +54,9 @@ async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
     async with tracking.alone_with(paths):
         footprint = await _footprint(host, attempt, call, paths)
         try:
-            result = await attempt.watch(_run(call, context, attempt))
+            result = await attempt.watch(_observed(call, context, attempt))
         except OutcomeUnknown as unknown:
+            observing.count("unknown_outcomes", "tool")
             result = str(unknown)
             if call.scope.settings.on_unknown == "suspend":
                 footprint = footprint and await tracking.measure(host, footprint)
@@ -80,6 +81,17 @@ async def _footprint(host: Host, attempt: Attempt, call: OpenCall, paths: list[P
         return await host.store.read(lambda tx: tx.footprints.find(call.part.id))
     root = call.scope.session.workspace.root
     return await tracking.begin(host, attempt, call.scope, root, call.title, paths)
+
+
+async def _observed(call: OpenCall, context: CallContext, attempt: Attempt) -> ToolResult | str:
+    with observing.tool_call(call.scope.session, call.part) as span:
+        if call.part.recovered:
+            logger.warning("Picking up %s after a crash", call.part.id)
+        result = await _run(call, context, attempt)
+        observing.returned(
+            span, context.mask(result if isinstance(result, str) else result.output), failed=isinstance(result, str)
+        )
+        return result
 
 
 async def _run(call: OpenCall, context: CallContext, attempt: Attempt) -> ToolResult | str:

@@ -11,9 +11,10 @@ from outlast.activities.attempt import Attempt
 from outlast.activities.host import Host
 from outlast.errors import OutlastError
 from outlast.jobs.scope import Scope
-from outlast.snapshots import Archive, Change
+from outlast.snapshots import ABSENT, Archive, Change
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
+from outlast.store.team import CarriedFile
 from outlast.text import clean, one_line
 
 _SLACK_SECONDS = 1
@@ -39,6 +40,7 @@ async def begin(host: Host, attempt: Attempt, scope: Scope, root: Path, title: s
         workspace=root,
         step=scope.root.step,
         title=one_line(title, 100),
+        is_carried=scope.root.origin is not None,
     )
     archive = Archive(host.home, root)
     try:
@@ -59,12 +61,14 @@ async def measure(host: Host, footprint: Footprint, ended: float | None = None) 
         return footprint
     archive = Archive(host.home, footprint.workspace)
 
-    def compare() -> list[Change]:
+    def compare() -> Footprint:
         after = archive.snapshot() if before.tree else archive.snapshot_files(before.files)
-        return [_unless_later(change, ended) for change in archive.changes(before, after)]
+        changes = tuple(_unless_later(change, ended) for change in archive.changes(before, after))
+        contents = {item.after: archive.content(item.after) for item in changes if item.after and footprint.is_carried}
+        return footprint.model_copy(update={"before": None, "changes": changes, "contents": contents})
 
     try:
-        return footprint.model_copy(update={"before": None, "changes": tuple(await asyncio.to_thread(compare))})
+        return await asyncio.to_thread(compare)
     except (OutlastError, OSError) as error:
         return footprint.model_copy(update={"before": None, "problem": clean(str(error))})
 
@@ -74,9 +78,21 @@ def record(tx: Transaction, footprint: Footprint) -> None:
     own = (_less(change, [other for other in others if other.path == change.path]) for change in footprint.changes)
     changes = tuple(change for change in own if change.before != change.after or not change.is_known)
     tx.footprints.put(footprint.model_copy(update={"changes": changes}))
+    if footprint.is_carried:
+        _carry(tx, footprint, changes)
     if footprint.problem:
         tx.sessions.change(footprint.session_id, notice=f"This step cannot be undone. {footprint.problem}")
         tx.sessions.announce(footprint.session_id)
+
+
+def _carry(tx: Transaction, footprint: Footprint, changes: Sequence[Change]) -> None:
+    """In the transaction that records the result, so another host finds an edit exactly if the model was told of it."""
+    for change in changes:
+        if change.after in (ABSENT, *footprint.contents) and change.path.is_relative_to(footprint.workspace):
+            name, version = str(change.path.relative_to(footprint.workspace)), change.after or ABSENT
+            tx.team.carry(
+                footprint.root_id, CarriedFile(path=name, version=version, content=footprint.contents.get(version, b""))
+            )
 
 
 def _unless_later(change: Change, ended: float | None) -> Change:

@@ -3,10 +3,11 @@
 import asyncio
 from dataclasses import dataclass
 
-from outlast.activities import faults, isolation
+from outlast.activities import faults, ground, isolation, observing
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls.context import call_context
 from outlast.activities.calls.masking import Masker
+from outlast.activities.clones import delivering
 from outlast.activities.ending.close_out import close_out
 from outlast.activities.host import Host
 from outlast.activities.keeper import Keeper
@@ -45,11 +46,17 @@ class _Leftovers:
     folders: tuple[str, ...]
 
 
+_Errand = _Check | _Leftovers | isolation.Merge | Session
+"""A session stands for delivering its result."""
+
+
 async def conclude(host: Host, ref: StepRef, as_of: int) -> Conclusion | Wait:
     while True:
         match await host.store.write(ref.session, _decide, ref, as_of):
             case None:
                 await close_out(host, ref.session)
+            case Session() as root:
+                await delivering.deliver(host, root)
             case _Check() as check:
                 await _run_check(host, check)
             case isolation.Merge() as merge:
@@ -58,14 +65,15 @@ async def conclude(host: Host, ref: StepRef, as_of: int) -> Conclusion | Wait:
                 await asyncio.gather(*(asyncio.to_thread(Keeper(host.home.calls / name).stop) for name in folders))
                 await host.store.write(ref.session, _forget_leftovers, ref.session, folders)
             case result:
+                if isinstance(result, Conclusion) and result.outcome:
+                    await observing.job_ended(host, ref.session)
                 faults.reach("job.concluded")
                 return result
 
 
-def _decide(
-    tx: Transaction, ref: StepRef, as_of: int
-) -> Conclusion | Wait | _Check | _Leftovers | isolation.Merge | None:
+def _decide(tx: Transaction, ref: StepRef, as_of: int) -> Conclusion | Wait | _Errand | None:
     """None if the session is to be closed out first."""
+    ground.check(tx.sessions.lineage(ref.session))
     session = tx.sessions.get(ref.session)
     if session.stop:
         return None
@@ -103,7 +111,7 @@ def _send_back_answer(tx: Transaction, session: Session) -> bool:
 
 def _finish(
     tx: Transaction, scope: Scope, check: Effect | None, merge: Effect | None, as_of: int
-) -> Conclusion | _Check | _Leftovers | isolation.Merge:
+) -> Conclusion | _Errand:
     """The agent has nothing more to do. Each of these is seen to in turn, and then the job is done."""
     session = scope.session
     until = session.job.until if session.job else None
@@ -117,6 +125,8 @@ def _finish(
     if session.worktree and session.parent_id and merge is None:
         merge = tx.ledger.plan(_key(session, "merge"), session.id, "merge", session.worktree.branch)
         return isolation.Merge(scope, tx.ledger.claim(merge, as_of))
+    if delivering.is_owed(session):
+        return session
     endings.end(tx, session.id, "done", f"The check passed: {until}" if until else "")
     return _conclusion(tx, session.id)
 

@@ -3,7 +3,7 @@
 from contextlib import aclosing
 from dataclasses import replace
 
-from outlast.activities import faults, isolation
+from outlast.activities import faults, isolation, observing
 from outlast.activities.attempt import Attempt
 from outlast.activities.host import Host
 from outlast.activities.model import failures, provider
@@ -20,6 +20,7 @@ from outlast.activities.tools.registry import offered
 from outlast.contracts.steps import Reply, StepRef, Wait
 from outlast.errors import ConfigError
 from outlast.jobs import secrets
+from outlast.jobs.model_choice import check_price
 from outlast.models import Route, route
 from outlast.store import Transaction
 from outlast.transcript import Tokens
@@ -40,7 +41,9 @@ async def call_model(host: Host, ref: StepRef, as_of: int) -> Reply | Wait:
         fit, keys = await _fitted_prompt(host, step, way), len(way.api_keys)
         step = await attempt.write(_mark_sent, step, way, fit)
         asking = _ask(way, fit, step.note.position.key, live)
-        completion = await attempt.watch(asking, pulse=None if fit.summarises_through else live.flush)
+        with observing.model_call(step.scope.session, step.model, fit.prompt) as span:
+            completion = await attempt.watch(asking, pulse=None if fit.summarises_through else live.flush)
+            observing.replied(span, step.model, completion)
     except ProviderError as error:
         return await attempt.write(failures.record_failure, step, error, live.received, keys)
 
@@ -75,6 +78,8 @@ async def _fitted_prompt(host: Host, step: OpenStep, way: Route) -> fitting.Fit:
 
 
 def _mark_sent(tx: Transaction, step: OpenStep, way: Route, fit: fitting.Fit) -> OpenStep:
+    # Again here, since a tenant's limit, or the model of a job on a worker's clone, can change at any time.
+    check_price(way, step.scope.job.budget.cost or (tx.team.account().spending_limit if tx.tenant else None))
     tokens = shortening.estimate(fit.prompt)
     costs = {"input_cost": way.cost(Tokens(input=tokens)), "cost_per_output_token": way.cost(Tokens(output=1))}
     note = step.note.model_copy(update={"input_tokens": tokens, "summarises_through": fit.summarises_through, **costs})

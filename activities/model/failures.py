@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from outlast.activities import observing
 from outlast.activities.model import retries
 from outlast.activities.model.context import compaction
 from outlast.activities.model.exchange import CHARACTERS_A_TOKEN, ProviderError
@@ -18,6 +19,8 @@ _CUT_OFF = "The model call was cut off before its reply was stored."
 
 def record_crash(tx: Transaction, step: OpenStep) -> OpenStep:
     """The request went out, and its attempt was never heard from again."""
+    observing.count("recoveries", "model")
+    observing.count("unknown_outcomes", "model")
     charge_estimate(tx, step.scope.session.id, step.note, retract(tx, step.note))
     _ask_if_configured(tx, step)
     return _log(tx, step, NamedError.of("InterruptedError", f"{_CUT_OFF} Its cost is an estimate."))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from outlast.activities import ground
 from outlast.activities.model import failures
 from outlast.activities.model.preparing import Unprepared
 from outlast.activities.model.retries import Position
@@ -27,6 +28,7 @@ def open_step(
     tx: Transaction, ref: StepRef, as_of: int, screened: Mapping[str, str]
 ) -> OpenStep | Unprepared | Reply | Wait:
     """`screened`: the text of each input that the plugins have seen, by its key."""
+    ground.check(tx.sessions.lineage(ref.session))
     session = tx.sessions.get(ref.session)
     effect = tx.ledger.find(step_key(ref.session, ref.step), as_of)
     if session.stop or not session.active or (effect and effect.state == "done"):
@@ -38,7 +40,7 @@ def open_step(
     if ref.step != session.step + 1 or tx.ledger.open(ref.session) or not is_due:
         return replay(tx, ref.session)
     root = tx.sessions.get(session.root_id)
-    if limit := budgets.exhausted(root):
+    if limit := budgets.exhausted(tx, root):
         tx.sessions.change(root.id, hold=root.hold or limit)
     scope = Scope.of(tx, ref.session)
     if scope.held:

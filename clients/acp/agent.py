@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from acp import PROTOCOL_VERSION, Client, RequestError, schema
@@ -15,7 +14,6 @@ from outlast.clients.acp.updates import Translator, fenced, text
 from outlast.clients.sdk import Job, Outlast, OutlastError, PartUpdate, PendingRequest, SessionInfo, UsageError
 from outlast.clients.sdk.following import is_finished
 from outlast.clients.sdk.uploads import as_files
-from outlast.workspace import Workspace
 
 _CHOICES = {"allow_once": "Allow", "allow_always": "Always allow", "reject_once": "Reject"}
 
@@ -105,7 +103,7 @@ class EditorAgent:
         name, _, arguments = words.partition(" ")
         command = name[1:] if name[:1] == "/" and name[1:] in opened.commands else None
         images = [f"data:{block.mime_type};base64,{block.data}" for block in blocks if block.type == "image"]
-        with as_files(images, Workspace.at(Path((await job.info()).directory), Path.home())) as files:
+        with as_files(images, None) as files:
             await self._outlast.run(
                 arguments if command else words,
                 command=command,

@@ -9,7 +9,7 @@ from outlast import __version__, programs
 from outlast.clients.cli.exits import Exit
 from outlast.clients.cli.output.terminal import out, styled
 from outlast.clients.sdk import Outlast, OutlastError
-from outlast.home import Home
+from outlast.home import Home, is_team
 from outlast.workers.stack.state import log_file, read_state
 
 Finding = tuple[Literal["ok", "note", "problem"], str]
@@ -60,7 +60,9 @@ def _stack(home: Home) -> Iterator[Finding]:
     if (free := shutil.disk_usage(home.path).free) < _LOW_DISK_BYTES:
         yield "problem", f"only {free / 1e6:,.0f} MB are free for {home.path}"
     state = read_state(home)
-    if state and state.is_up():
+    if is_team():
+        yield "ok", "TEMPORAL_ADDRESS is set, so jobs go to a team's workers. `outlast hosts` lists them"
+    elif state and state.is_up():
         yield "ok", f"the stack is up: {state.ui}"
     elif state and state.process(state.supervisor):
         yield "problem", state.problem or f"the stack is starting, or stuck. See {log_file(home, 'worker')}"

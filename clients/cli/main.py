@@ -18,6 +18,7 @@ from outlast.clients.cli.commands import (
     requests,
     sessions,
     stack,
+    team,
 )
 from outlast.clients.cli.exits import Exit
 from outlast.errors import OutlastError, UsageError
@@ -42,7 +43,7 @@ def outlast(context: click.Context) -> None:
         interfaces.open_terminal_ui()
 
 
-for module in (jobs, control, requests, changes, sessions, project, extensions, auth, interfaces, stack, demo):
+for module in (jobs, control, requests, changes, sessions, project, extensions, auth, interfaces, stack, team, demo):
     for command in module.COMMANDS:
         outlast.add_command(command)
 

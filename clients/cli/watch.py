@@ -58,7 +58,9 @@ def _view(output_format: str, session: SessionInfo) -> Narration | JsonLines | P
 async def _watch(outlast: Outlast, job: Job, view: Narration | JsonLines | PiEvents) -> SessionInfo:
     if isinstance(view, Narration):
         info = await job.info()
-        err.print(styled((f"{info.agent} · {info.model} · {(not info.direct and job.workflow_url) or info.id}", "dim")))
+        link = None if info.direct or info.host else job.workflow_url
+        facts = [info.agent, str(info.model).strip("/"), info.host, link or info.id]
+        err.print(styled((" · ".join(filter(None, facts)), "dim")))
     async for update in job.follow():
         view.show(update)
         if isinstance(update, SessionInfo) and update.id == job.id and update.state != "running":

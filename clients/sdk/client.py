@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Self
 
-from outlast.clients.sdk import copying, housekeeping, loading, servers, stats
+from outlast.clients.sdk import copying, housekeeping, loading, remote, servers, stats
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.direct import DirectJobs
 from outlast.clients.sdk.job import Job
@@ -15,6 +15,7 @@ from outlast.clients.sdk.project import Project
 from outlast.clients.sdk.servers import McpStatus, OpenUrl
 from outlast.clients.sdk.stats import Stats
 from outlast.clients.sdk.submitting import Order, submit
+from outlast.clients.sdk.team import TeamDesk
 from outlast.clients.sdk.terms import Reading, Wishes
 from outlast.clients.sdk.views import (
     PendingRequest,
@@ -25,7 +26,8 @@ from outlast.clients.sdk.views import (
     StoreStatus,
     TemporalStatus,
 )
-from outlast.home import Home
+from outlast.errors import UsageError
+from outlast.home import Home, is_team, own_tenant
 from outlast.ids import now_ms
 from outlast.jobs import decisions
 from outlast.settings import Budget
@@ -33,6 +35,7 @@ from outlast.store import Store
 from outlast.store.requests import Decision, RequestKind
 from outlast.text import clean
 from outlast.transcript import JsonObject
+from outlast.workers import telemetry
 from outlast.workers.stack import access, launch
 from outlast.workers.stack.state import read_state
 
@@ -44,17 +47,21 @@ class Outlast:
         self._connection = connection
         self._store = connection.store
         self._direct = DirectJobs(connection)
-        self.live = Live(connection)
+        self.live, self.team = Live(connection), TeamDesk(connection)
         """For outlast's own clients. Not part of the public interface."""
 
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, home: Path | str | None = None, *, progress: Callable[[str], None] = lambda _: None
+        cls,
+        home: Path | str | None = None,
+        *,
+        tenant: str | None = None,
+        progress: Callable[[str], None] = lambda _: None,
     ) -> AsyncIterator[Self]:
         """`progress` gets warnings, and news of slow things such as the stack's start."""
         opened = Home.open(home)
-        store = await Store.open(opened.database_url)
+        store = await Store.open(opened.database_url, own_tenant() if tenant is None else tenant)
         outlast = cls(Connection(opened, store, progress))
         try:
             yield outlast
@@ -68,6 +75,9 @@ class Outlast:
         *,
         command: str | None = None,
         directory: Path | str | None = None,
+        repo: str | None = None,
+        ref: str | None = None,
+        push: bool = False,
         session: str | None = None,
         agent: str | None = None,
         model: str | None = None,
@@ -89,6 +99,8 @@ class Outlast:
         If that session's job is under way, the prompt waits until the agent would stop, unless `steer` is set.
         """
         self._connection.refuse_agents()
+        if repo is None and (ref or push):
+            raise UsageError("A ref, and pushing, go with a repo.")
         session_id = (await self.job(session)).id if session else None
         order = Order(
             prompt,
@@ -101,9 +113,11 @@ class Outlast:
             loading.environment_or_ours(environment),
             trust,
             steer,
+            None if repo is None else remote.origin_of(repo, ref, push=push, trust=trust),
         )
-        wishes = Wishes(agent, model, auto or None, until, budget, schema, direct)
-        return Job(self._connection, await submit(self._connection, self._direct, session_id, order, wishes))
+        with telemetry.submitting() as traceparent:
+            wishes = Wishes(agent, model, auto or None, until, budget, schema, direct, traceparent)
+            return Job(self._connection, await submit(self._connection, self._direct, session_id, order, wishes))
 
     async def stats(self, *, days: float | None = None) -> Stats:
         return await self._store.read(stats.gather, now_ms() - round(days * 86_400_000) if days else 0)
@@ -157,6 +171,7 @@ class Outlast:
 
     async def project(self, directory: Path | str = ".", environment: Mapping[str, str] | None = None) -> Project:
         """For the command line. Not part of the public interface."""
+        self._connection.refuse_guests()
         environment = loading.environment_or_ours(environment)
         workspace = loading.workspace_at(directory, environment)
         loaded = await asyncio.to_thread(loading.load, self._connection.home, workspace, environment, False)
@@ -168,6 +183,10 @@ class Outlast:
         await self._store.write(root, lambda tx: tx.requests.forget_grants(root))
 
     async def up(self) -> StackStatus:
+        if is_team():
+            raise UsageError(
+                "TEMPORAL_ADDRESS is set, so there is no embedded stack. Run `outlast worker` and `serve`."
+            )
         await self._connection.need_stack()
         return self.status()
 

@@ -1,29 +1,29 @@
 """Turns the event log into updates: first the job so far, then each change."""
 
-import asyncio
 from collections.abc import AsyncIterator, Iterator
 
 from outlast.clients.sdk.views import Delta, PartUpdate, Retraction, SessionInfo, Update
 from outlast.store import Store, Transaction
 from outlast.store.events import Event
+from outlast.store.store import StoreUnavailable
 from outlast.transcript import Part, ReasoningPart, TextPart, ToolPart
 
-_POLL_SECONDS = (0.03, 0.25)
 _BATCH = 500
 
 
 async def follow(store: Store, session_id: str) -> AsyncIterator[Update]:
-    cursor = _Cursor(session_id)
+    cursor, watcher = _Cursor(session_id), store.watcher()
     updates = await store.read(cursor.begin)
-    pause = _POLL_SECONDS[0]
     while True:
         for update in updates:
             yield update
         if cursor.ended:
             return
-        pause = _POLL_SECONDS[0] if updates else min(pause * 1.2, _POLL_SECONDS[1])
-        await asyncio.sleep(pause)
-        updates = await store.read(cursor.advance)
+        await watcher.wait(found_some=bool(updates))
+        try:
+            updates = await store.read(cursor.advance)
+        except StoreUnavailable:  # The job outlasts the database's restart, and so should its watcher.
+            updates = []
 
 
 def is_finished(part: Part) -> bool:

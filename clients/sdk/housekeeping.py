@@ -40,6 +40,12 @@ async def delete(connection: Connection, session_id: str, force: bool) -> None:
         if session.worktree:
             await asyncio.to_thread(worktrees.remove, session.worktree, session.workspace)
     ids = {session.id for session in tree}
+    _remove(
+        path
+        for name in ("clones", "scratch")
+        for path in (connection.home.path / name).glob(f"{session_id}*")
+        if _root_of(path) == session_id
+    )
     _remove(folder for folder in connection.home.calls.glob("*") if owners.get(_effect_key(folder)) in ids)
     _remove(connection.home.folder("secrets").glob(f"{tree[0].job.secrets_id}.json") if tree[0].job else ())
 
@@ -61,6 +67,13 @@ async def collect(connection: Connection, older_than: float) -> int:
     in_use = {session.job.secrets_id for session in sessions if session.job and session.id in live}
     in_use |= {session.id for session in sessions if session.worktree}
     known = {session.job.secrets_id for session in sessions if session.job}
+    # A clone is built again if its session goes on.
+    _remove(
+        path
+        for name in ("clones", "scratch")
+        for path in (home.path / name).glob("ses_*")
+        if _root_of(path) not in live_roots
+    )
     strays = [*home.folder("secrets").iterdir(), *home.worktrees.glob("ses_*")]
     _remove(path for path in strays if path.stem not in in_use and (path.stem in known or _is_old(path)))
     sessions, footprints = await store.read(lambda tx: (tx.sessions.all(), tx.footprints.all()))
@@ -107,6 +120,10 @@ def _collect_snapshots(home: Home, sessions: Sequence[Session], footprints: Sequ
 def _effect_key(folder: Path) -> str:
     """A call that was run again has a number after its key."""
     return re.sub(r"^(prt_\w+)-\d+$", r"\1", folder.name)
+
+
+def _root_of(folder: Path) -> str:
+    return folder.stem.partition("-")[0]
 
 
 def _is_old(path: Path) -> bool:

@@ -5,18 +5,19 @@ from collections.abc import AsyncGenerator, Mapping
 
 from pydantic import JsonValue
 
-from outlast.clients.sdk import copying, following, housekeeping, loading, merging, undoing
+from outlast.clients.sdk import copying, following, housekeeping, loading, merging, remote, undoing
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.inputs import make_input
 from outlast.clients.sdk.terms import Reading, Wishes, terms_for
 from outlast.clients.sdk.views import Export, PendingRequest, Restored, SessionInfo, Update
 from outlast.errors import UsageError
-from outlast.jobs import answers, changes, control, endings
+from outlast.jobs import answers, changes, control, endings, placement
 from outlast.jobs.scope import Scope
 from outlast.settings import Budget
 from outlast.snapshots import Archive, FileDiff
-from outlast.snapshots.diffs import diffs
+from outlast.snapshots.diffs import Patch, diffs
 from outlast.store import Transaction
+from outlast.store.records import Origin, Session
 from outlast.transcript import Message
 from outlast.workers.stack.state import read_state
 
@@ -107,10 +108,17 @@ class Job:
         """Go on. With `reload`, on the configuration, environment and keys as they are now."""
         item = None if text is None else make_input(text, None, "steer")
         scope = await self._store.read(Scope.of, self.id)
+        wishes = Wishes(model=model, auto=auto, budget=budget)
+        if self._connection.is_elsewhere(scope.root):
+            await self._connection.take_control(self.id)
+            if reload:
+                lent = remote.lend(self._connection, loading.environment_or_ours(environment))
+                await self._store.write(self.id, remote.reconfigure, scope.root.id, lent, trust is True)
+            await self._store.write(self.id, control.resume, self.id, item, remote.terms_of(wishes))
+            return
         workspace = scope.root.worktree.origin if scope.root.worktree else scope.root.workspace
         reading = Reading(workspace, loading.environment_or_ours(environment), trust) if reload else None
         loaded = await reading.load(self._connection) if reading else None
-        wishes = Wishes(model=model, auto=auto, budget=budget)
         async with terms_for(self._connection, wishes, scope, loaded, afresh=False) as terms:
             await self._store.write(self.id, control.resume, self.id, item, terms)
 
@@ -122,6 +130,9 @@ class Job:
     async def diff(self) -> list[FileDiff]:
         """What the session and its subagents have changed, less what has been undone."""
         session, found = await self._store.read(lambda tx: (tx.sessions.get(self.id), changes.of(tx, self.id)))
+        if (root := await self._root()).origin:
+            return await self._store.read(_delivered, root.origin)
+        await self._at_hand()
         for blind in [footprint for footprint in found if footprint.problem][:1]:
             self._connection.progress(f"Step {blind.step} has no snapshot, so this may not be all. {blind.problem}")
         archive = Archive(self._connection.home, session.workspace.root)
@@ -129,20 +140,29 @@ class Job:
 
     async def undo(self, *, step: int | None = None, partial: bool = False) -> Restored:
         """Take back the changes of the last prompt, or of `step` and all later ones. The transcript stays."""
+        await self._at_hand()
         return await undoing.undo(self._connection, self.id, step, partial)
 
     async def redo(self) -> Restored:
+        await self._at_hand()
         return await undoing.redo(self._connection, self.id)
 
     async def fork(self, *, step: int | None = None) -> "Job":
         """A new session with this one's messages, up to and with `step`. The files are not touched."""
         self._connection.refuse_agents()
+        await self._at_hand()
         return Job(self._connection, await copying.fork(self._connection, self.id, step))
 
     async def merge(self) -> None:
         """Commit the work of a job that ran in a worktree, merge its branch, and remove both."""
         self._connection.refuse_agents()
+        await self._at_hand()
         await merging.merge(self._connection, self.id)
+
+    async def move(self, to: str | None = None) -> str:
+        """Have a job that was given a repo go on on another host, and return its name. A running command is lost."""
+        await self._connection.take_control(self.id)
+        return await self._store.write(self.id, placement.move, self.id, to)
 
     async def delete(self, *, force: bool = False) -> None:
         """Remove an ended session and its subagents for good. `force`: even with work that is not merged."""
@@ -156,3 +176,15 @@ class Job:
             if isinstance(update, SessionInfo) and not await self._store.read(lambda tx: tx.sessions.get(self.id).stop):
                 break
         return await self.info()
+
+    async def _root(self) -> Session:
+        return await self._store.read(lambda tx: tx.sessions.lineage(self.id)[-1])
+
+    async def _at_hand(self) -> None:
+        if self._connection.is_elsewhere(await self._root()):
+            raise UsageError("That needs the job's files, and they are a worker's.")
+
+
+def _delivered(tx: Transaction, origin: Origin) -> list[FileDiff]:
+    """As of the last time that the job was done."""
+    return list(Patch.model_validate_json(tx.blobs.get(origin.result_id)).files) if origin.result_id else []

@@ -1,6 +1,5 @@
 """A page of a transcript, and every change after it: what a screen or a server needs. It holds no state."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +21,6 @@ from outlast.transcript import Message, MessageInfo, ModelRef, Part, ReasoningPa
 
 UNTITLED = "New session"
 
-_POLL_SECONDS = (0.03, 0.25)
 _BATCH = 500
 
 
@@ -113,14 +111,13 @@ class Live:
 
     async def notices(self, position: int) -> AsyncIterator[list[Notice]]:
         """For ever. Each reader goes at its own pace, and holds nothing while it is slow."""
-        pause = _POLL_SECONDS[0]
+        watcher = self._store.watcher()
         while True:
             notices, reached = await self._store.read(_notices, position)
             if notices:
                 yield notices
-            pause = _POLL_SECONDS[0] if reached > position else min(pause * 1.2, _POLL_SECONDS[1])
+            await watcher.wait(found_some=reached > position)
             position = reached
-            await asyncio.sleep(pause)
 
     async def create(
         self,
@@ -131,6 +128,7 @@ class Live:
     ) -> str:
         """A session with no prompt yet."""
         self._connection.refuse_agents()
+        self._connection.refuse_guests()
         workspace, session_id = loading.workspace_at(directory, environment), new_session_id()
         session = Session(
             id=session_id,

@@ -7,19 +7,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from outlast import worktrees
-from outlast.clients.sdk import loading, prompts
+from outlast.clients.sdk import loading, prompts, remote
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.direct import DirectJobs
 from outlast.clients.sdk.inputs import checked_key, make_input
 from outlast.clients.sdk.live import UNTITLED
 from outlast.clients.sdk.terms import Reading, Wishes, terms_for
 from outlast.errors import UsageError
+from outlast.home import is_team
 from outlast.ids import derived_id, new_session_id, now_ms
 from outlast.jobs import answers, control, secrets
 from outlast.jobs.scope import Scope
 from outlast.store import Transaction
 from outlast.store.inbox import Input
-from outlast.store.records import Session
+from outlast.store.records import Origin, Session
 from outlast.text import clean, one_line
 from outlast.workspace import Workspace, Worktree
 
@@ -36,18 +37,62 @@ class Order:
     environment: Mapping[str, str]
     trust: loading.Trust
     steer: bool
+    origin: Origin | None
 
 
 async def submit(connection: Connection, here: DirectJobs, session_id: str | None, order: Order, wishes: Wishes) -> str:
     store, key = connection.store, checked_key(order.id)
     current = await store.read(Scope.of, session_id) if session_id else None
-    session_id = session_id or (derived_id("ses", key) if order.id else new_session_id())
+    session_id = session_id or (derived_id("ses", store.tenant, key) if order.id else new_session_id())
     if await store.read(lambda tx: tx.inbox.has_seen(session_id, key)):
         connection.progress(f"A job with the id {order.id!r} exists already, so this prompt was not added.")
         return session_id
     if order.worktree and current and not current.session.worktree:
         raise UsageError("Only a new session can be given a worktree.")
 
+    if order.origin or (current and connection.is_elsewhere(current.root)):
+        await _submit_elsewhere(connection, session_id, key, order, wishes, is_new=current is None)
+    else:
+        await _submit_here(connection, here, session_id, key, order, wishes, current)
+    return session_id
+
+
+async def _submit_elsewhere(
+    connection: Connection, session_id: str, key: str, order: Order, wishes: Wishes, *, is_new: bool
+) -> None:
+    if order.command or order.worktree or wishes.direct or (order.origin and (order.directory or not is_new)):
+        raise UsageError(
+            "A repo begins a new session, and a job on a worker's clone takes no dir, command, worktree or direct."
+        )
+    item, terms = _input(order.prompt, key, order, wishes, ()), remote.terms_of(wishes)
+    await connection.take_control(session_id)
+    if order.origin:
+        title, lent = one_line(clean(order.title or order.prompt), 80), remote.lend(connection, order.environment)
+        await connection.store.write(session_id, remote.start, session_id, title, order.origin, lent, item, terms)
+    else:
+        await connection.store.write(session_id, control.prompt, session_id, item, terms)
+
+
+def _input(text: str, key: str, order: Order, wishes: Wishes, mentioned: Sequence[Path]) -> Input:
+    item = make_input(text, key, "steer" if order.steer else "follow_up", [*order.files, *mentioned])
+    demands = () if wishes.schema is None else (clean(answers.demand(wishes.schema)),)
+    return item.model_copy(update={"documents": (*item.documents, *demands)})
+
+
+async def _submit_here(
+    connection: Connection,
+    here: DirectJobs,
+    session_id: str,
+    key: str,
+    order: Order,
+    wishes: Wishes,
+    current: Scope | None,
+) -> None:
+    connection.refuse_guests()
+    if is_team() and not connection.home.host and not wishes.direct:
+        raise UsageError(
+            "No worker serves this machine's folders. Give --repo, or start `outlast worker` on this home."
+        )
     workspace = _workspace(order.directory, current, order.environment)
     afresh = current is None or not (current.session.active or current.session.parent_id)
     reading = Reading(workspace, order.environment, order.trust)
@@ -57,11 +102,7 @@ async def submit(connection: Connection, here: DirectJobs, session_id: str | Non
         expanded = await prompts.expand(order.command, order.prompt, loaded, workspace, connection.home)
         text = expanded.text
         wishes = replace(wishes, agent=wishes.agent or expanded.agent, model=wishes.model or expanded.model)
-    item = make_input(
-        text, key, "steer" if order.steer else "follow_up", [*order.files, *prompts.mentioned(text, workspace)]
-    )
-    if wishes.schema is not None:
-        item = item.model_copy(update={"documents": (*item.documents, clean(answers.demand(wishes.schema)))})
+    item = _input(text, key, order, wishes, prompts.mentioned(text, workspace))
     title = one_line(clean(order.title or (f"/{order.command} {order.prompt}" if order.command else text)), 80)
 
     async with (
@@ -71,10 +112,11 @@ async def submit(connection: Connection, here: DirectJobs, session_id: str | Non
         place = (
             await _isolated(connection, session_id, workspace) if order.worktree and not current else (None, workspace)
         )
-        unused = await store.write(session_id, _submit, session_id, title, place, item, terms)
+        unused = await connection.store.write(
+            session_id, _submit, session_id, title, place, item, terms, connection.home.host
+        )
     if unused:
         secrets.discard(connection.home, unused)
-    return session_id
 
 
 async def _isolated(connection: Connection, session_id: str, origin: Workspace) -> tuple[Worktree | None, Workspace]:
@@ -101,6 +143,7 @@ def _submit(
     place: tuple[Worktree | None, Workspace],
     item: Input,
     terms: control.Terms,
+    host: str,
 ) -> str | None:
     """Returns the id of the secrets that nothing refers to any more, if there are any."""
     assert terms.agent and terms.model
@@ -120,6 +163,7 @@ def _submit(
         control.create(tx, session)
     elif before.is_blank and before.title == UNTITLED:
         tx.sessions.change(session_id, title=title)
+    tx.sessions.change(session_id, host=host)
     taken = control.prompt(tx, session_id, item, terms)
     if not terms.configuration:
         return None

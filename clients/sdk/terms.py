@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from outlast import sandbox
 from outlast.clients.sdk import loading
 from outlast.clients.sdk.connection import Connection
 from outlast.config import Loaded
@@ -36,6 +37,7 @@ class Wishes:
     budget: Budget | None = None
     schema: JsonObject | None = None
     direct: bool = False
+    traceparent: str = ""
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,13 @@ async def terms_for(
     """Without `loaded`, the job keeps its configuration. If the terms are refused, their secrets are removed."""
     if loaded:
         settings, private = loaded.settings, loaded.secrets
+        await asyncio.to_thread(sandbox.check, settings.sandbox, private.environment)
     else:
         assert current is not None
         settings, private = current.settings, secrets.load(connection.home, current.job.secrets_id)
     if wishes.until is not None and not wishes.until.strip():
         raise UsageError("The command to check the job with is empty.")
-    budget = _budget(settings.budget if afresh or not current else current.job.budget, wishes.budget)
+    budget = checked_budget(settings.budget if afresh or not current else current.job.budget, wishes.budget)
     agent, model = _agent_and_model(wishes, current, settings, private)
     check_models(model, agent_named(agent, settings), budget, settings, private)
 
@@ -82,7 +85,9 @@ async def terms_for(
         configuration = Configuration(settings.model_dump_json(), secrets.save(connection.home, private), notifies)
     try:
         until = wishes.until and clean(wishes.until)
-        yield Terms(configuration, agent, model, wishes.auto, until, wishes.schema, wishes.direct, budget)
+        yield Terms(
+            configuration, agent, model, wishes.auto, until, wishes.schema, wishes.direct, budget, wishes.traceparent
+        )
     except UsageError:
         if configuration:
             secrets.discard(connection.home, configuration.secrets_id)
@@ -99,7 +104,7 @@ def _report(loaded: Loaded, progress: Callable[[str], None]) -> None:
         progress(f"`outlast config check` lists all {len(loaded.warnings)} warnings.")
 
 
-def _budget(base: Budget, wished: Budget | None) -> Budget:
+def checked_budget(base: Budget, wished: Budget | None) -> Budget:
     limits = wished.model_dump(exclude_none=True) if wished else {}
     for name, limit in limits.items():
         if not (math.isfinite(limit) and limit > 0):

@@ -43,6 +43,8 @@ class SessionInfo(Shape):
     """The ids of the requests that it, or a subagent of it, is waiting on."""
     directory: str
     direct: bool
+    host: str
+    repo: str | None
     branch: str | None
     """Set while it works in a worktree."""
     slug: str
@@ -73,6 +75,8 @@ class SessionInfo(Shape):
             pending=session.pending,
             directory=str(session.workspace.directory),
             direct=session.direct,
+            host=session.host,
+            repo=session.origin.url if session.origin else None,
             branch=session.worktree.branch if session.worktree else None,
             slug=session.id.removeprefix("ses_")[:8],
             project_id=derived_id("ses", str(session.workspace.project)).removeprefix("ses_"),

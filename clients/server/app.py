@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.resources import files
 
 import uvicorn
@@ -17,6 +17,7 @@ from outlast.clients.sdk import Outlast, OutlastError, UsageError
 from outlast.clients.server.guard import Guard, refusal
 from outlast.clients.server.routes import control, events, project, prompts, requests, sessions
 from outlast.clients.server.routes import files as project_files
+from outlast.clients.server.tenants import Tenants
 from outlast.home import Home
 from outlast.store.sessions import NoSuchSession
 
@@ -28,8 +29,8 @@ Environment = Callable[[], dict[str, str]]
 def create_app(home: Home, password: str, environment: Environment, hosts: Sequence[str] = ()) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, object]]:
-        async with Outlast.open(home.path) as outlast:
-            yield {"outlast": outlast, "environment": environment}
+        async with Outlast.open(home.path) as outlast, AsyncExitStack() as opened:
+            yield {"outlast": outlast, "environment": environment, "tenants": Tenants(outlast, opened)}
 
     app = FastAPI(
         title="outlast", version=__version__, lifespan=lifespan, openapi_url="/doc", docs_url=None, redoc_url=None

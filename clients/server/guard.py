@@ -40,25 +40,33 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        refused = self._objection(scope["path"], Headers(scope=scope)) if scope["type"] == "http" else None
+        refused = await self._objection(scope) if scope["type"] == "http" else None
         await (refused or self._app)(scope, receive, send_guarded)
 
-    def _objection(self, path: str, headers: Headers) -> JSONResponse | None:
+    async def _objection(self, scope: Scope) -> JSONResponse | None:
+        path, headers = scope["path"], Headers(scope=scope)
         host = headers.get("host", "").lower()
         if host not in self._hosts and host.rpartition(":")[0] not in self._hosts:
             return refusal(403, "This server does not answer to that host name.")
         if headers.get("origin", f"http://{host}") not in (f"http://{host}", f"https://{host}"):
             return refusal(403, "Requests from other sites are refused.")
         # The web app's own files hold no data, and it is they that ask for the password.
-        if not (path == "/" or path.startswith("/app/") or self._admits(headers.get("authorization", ""))):
+        if not (path == "/" or path.startswith("/app/") or await self._admits(scope, headers.get("authorization", ""))):
             return refusal(401, "The password is missing or wrong. `outlast status --json` shows it.")
         if (length := headers.get("content-length", "")).isdecimal() and int(length) > self._body_bytes:
             return refusal(413, f"The body is over the limit of {self._body_bytes:,} bytes.")
         return None
 
-    def _admits(self, authorization: str) -> bool:
-        scheme, _, encoded = authorization.partition(" ")
+    async def _admits(self, scope: Scope, authorization: str) -> bool:
+        """By the operator's password, or by a tenant's token, as a bearer or in the password's place."""
+        scheme, _, given = authorization.partition(" ")
+        secret = given.encode() if scheme.lower() == "bearer" else b""
         with suppress(ValueError):
-            user, _, password = base64.b64decode(encoded).partition(b":")
-            return scheme.lower() == "basic" and user in _USERS and secrets.compare_digest(password, self._password)
+            user, _, password = base64.b64decode(given).partition(b":")
+            secret = password if scheme.lower() == "basic" and user in _USERS else secret
+        if secret and secrets.compare_digest(secret, self._password):
+            return True
+        if secret and (outlast := await scope["state"]["tenants"].admit(secret.decode(errors="replace"))):
+            scope["state"].update(outlast=outlast, environment=lambda: {"PWD": "/"})
+            return True
         return False

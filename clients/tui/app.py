@@ -89,7 +89,7 @@ class OutlastApp(App[None]):
             self._tree = await self.outlast.live.tree(session_id)
             self.session = next(info for info in self._tree if info.id == session_id)
             self._follow(page.position)
-            if self.session.state == "running" and not self.session.direct:
+            if self.session.state == "running" and not (self.session.direct or self.session.host):
                 self._act(self.outlast.up())
         await self._redraw()
 

@@ -149,7 +149,7 @@ def _settings(document: Document, team: dict[str, Agent], texts: list[Instructio
         raise ConfigError("Every primary agent is disabled or hidden. Name one as default_agent.")
     depth = {} if document.subagent_depth is None else {"max_depth": document.subagent_depth}
     same = {"enabled_providers", "disabled_providers", "shell", "pass_keys", "tool_output", "retries", "budget"}
-    same |= {"compaction", "snapshot", "disabled_plugins"}
+    same |= {"compaction", "snapshot", "disabled_plugins", "sandbox"}
     return Settings.model_validate(
         document.model_dump(include=same, exclude_none=True)
         | {

@@ -50,6 +50,10 @@ def _switch(value: object) -> object:
     return {} if value is True else None if value is False else value
 
 
+def _enabled(value: object) -> object:
+    return {"enabled": value} if isinstance(value, bool) else value
+
+
 def _skill_paths(value: object) -> object:
     return [*value.get("paths", ()), *value.get("urls", ())] if isinstance(value, dict) else value
 
@@ -205,6 +209,11 @@ class Durability(OwnSection):
     on_unknown: Literal["continue", "suspend"] = "continue"
 
 
+class SandboxSection(OwnSection):
+    enabled: bool = True
+    network: bool = False
+
+
 class Control(OwnSection):
     raw_signals: bool = True
 
@@ -259,6 +268,7 @@ class Document(Section):
 
     fallback: Annotated[list[ModelName], BeforeValidator(_as_list)] = Field(default_factory=list)
     disabled_plugins: Words = Field(default_factory=list)
+    sandbox: Annotated[SandboxSection | None, BeforeValidator(_enabled)] = None
     pass_keys: Words = Field(default_factory=list)
     durability: Durability = Field(default_factory=Durability)
     control: Control = Field(default_factory=Control)

@@ -67,6 +67,8 @@ def reasons_in(layer: Layer, root: Path) -> Iterator[Reason]:
     for key, what in _POWERS.items():
         if written.get(key):
             yield Reason(written.where(key), what, layer.table[key])
+    if (sandbox := layer.document.sandbox) and (sandbox.network or not sandbox.enabled):
+        yield Reason(written.where("sandbox"), "loosens the sandbox", sandbox.model_dump())
     for key in ("provider", "providers"):
         for name, provider in (layer.table.get(key) or {}).items():
             if redirects := _redirects(provider):

@@ -15,6 +15,10 @@ EndState = Literal["done", "failed", "aborted"]
 State = Literal["running", "suspended", "waiting"] | EndState
 
 
+def task_queue(tenant: str, host: str = "") -> str:
+    return TASK_QUEUE + (f"-{tenant}" if tenant else "") + (f"@{host}" if host else "")
+
+
 class Pending(Record):
     id: str
     session: str
@@ -75,5 +79,7 @@ class Briefing(Record):
     """The step to begin with: the one that is unfinished, else a new one."""
     seconds_left: float | None
     """Until a subagent's deadline."""
+    queue: str | None = None
+    """That of the host with the session's workspace, if it is not the workflow's own."""
     labels: Labels | None
     """None on a server where the search attributes could not be registered."""

@@ -9,11 +9,16 @@ def charge(tx: Transaction, session_id: str, usage: Usage) -> None:
     tx.sessions.change(session_id, usage=tx.sessions.get(session_id).usage + usage)
     for session in tx.sessions.lineage(session_id):
         tx.sessions.change(session.id, tree_usage=session.tree_usage + usage)
+    if tx.tenant and usage.cost:
+        tx.team.spend(usage.cost)
 
 
-def exhausted(root: Session) -> str | None:
+def exhausted(tx: Transaction, root: Session) -> str | None:
     """Which limit the job has reached, if any."""
     assert root.job is not None
+    account = tx.team.account() if tx.tenant else None
+    if account and account.spending_limit is not None and account.spent >= account.spending_limit:
+        return f"The tenant's spending limit of ${account.spending_limit:.4g} is used up. An operator can raise it."
     budget, before, total = root.job.budget, root.job.baseline, root.tree_usage
     for flag, amount, limit, used in (
         ("--max-cost", "${:.4g}", budget.cost, total.cost - before.cost),

@@ -38,6 +38,7 @@ class Terms:
     answer_schema: JsonObject | None = None
     direct: bool = False
     budget: Budget = field(default_factory=Budget)
+    traceparent: str = ""
 
 
 def create(tx: Transaction, session: Session) -> None:
@@ -89,7 +90,7 @@ def resume(tx: Transaction, session_id: str, item: Input | None = None, terms: T
     if item:
         steer(tx, session_id, item)
     lineage = tx.sessions.lineage(session_id)
-    if lineage[-1].hold and lineage[-1].hold != BY_A_PERSON and (limit := budgets.exhausted(lineage[-1])):
+    if lineage[-1].hold and lineage[-1].hold != BY_A_PERSON and (limit := budgets.exhausted(tx, lineage[-1])):
         raise UsageError(limit)
     held = [member for member in (*lineage[1:], *tx.sessions.subtree(session_id)) if member.hold]
     for member in held:
@@ -158,6 +159,9 @@ def _amend(tx: Transaction, session: Session, terms: Terms, *, afresh: bool) -> 
         keeps_terms = job and not (afresh and session.id == root.id)
         job = job.model_copy(update=frozen.model_dump(exclude_unset=True)) if job and keeps_terms else frozen
     assert job is not None
+    if afresh and session.id == root.id:
+        anew = {"until": None, "answer_schema": None, "auto": False, "traceparent": terms.traceparent}
+        job = job.model_copy(update=anew)
     budget = job.budget.model_copy(update=terms.budget.model_dump(exclude_none=True))
     auto = job.auto if terms.auto is None else terms.auto
     changes = {"budget": budget, "auto": auto, "until": terms.until or job.until}

@@ -1,12 +1,13 @@
 """From the inbox into the transcript: each input once, in order."""
 
 from collections.abc import Sequence
+from secrets import token_hex
 
 from outlast.ids import new_id, now_ms
 from outlast.jobs.states import set_state
 from outlast.store import Transaction
 from outlast.store.inbox import Input
-from outlast.store.records import Clock
+from outlast.store.records import Clock, Session, Trace
 from outlast.transcript import FilePart, MessageTime, TextPart, UserMessage
 
 _REQUESTS_KEPT = 20
@@ -31,7 +32,16 @@ def begin_job(tx: Transaction, session_id: str) -> None:
     marks = {"job_follows": last[0].info.id if last else "", "job_mark": tx.footprints.position()}
     context = session.context.but(request_ids=())
     tx.sessions.change(session_id, job=job, clock=Clock(), idle_checks=0, context=context, merge_report="", **marks)
+    tx.sessions.change(session_id, trace=_new_trace(tx, session))
     set_state(tx, session_id, "running", "")
+
+
+def _new_trace(tx: Transaction, session: Session) -> Trace:
+    above = tx.sessions.get(session.parent_id).trace if session.parent_id else None
+    trace_id, parent_id = (above.trace_id, above.span_id) if above else (token_hex(16), "")
+    if session.job and session.job.traceparent:
+        _, trace_id, parent_id, _ = session.job.traceparent.split("-")
+    return Trace(trace_id=trace_id, span_id=token_hex(8), parent_id=parent_id, began=now_ms())
 
 
 def ready(tx: Transaction, session_id: str) -> list[Input]:

@@ -1,7 +1,7 @@
 """Whether a job can run on the models that it names."""
 
 from outlast.errors import ConfigError
-from outlast.models import route
+from outlast.models import Route, route
 from outlast.settings import Agent, Budget, Secrets, Settings
 from outlast.transcript import ModelRef
 
@@ -9,9 +9,13 @@ from outlast.transcript import ModelRef
 def check_models(model: ModelRef, agent: Agent, budget: Budget, settings: Settings, secrets: Secrets) -> None:
     """Raises `ConfigError` if the model or a fallback cannot be reached, or would escape the cost limit."""
     for ref in (model, *agent.fallback):
-        if route(ref, settings, secrets).prices is None and budget.cost is not None:
-            raise ConfigError(
-                f"The job has a cost limit, but no price is known for {ref}. Set "
-                f'provider.{ref.provider_id}.models."{ref.model_id}".cost to {{"input": ..., "output": ...}} in '
-                "dollars for a million tokens, or limit tokens or steps instead."
-            )
+        check_price(route(ref, settings, secrets), budget.cost)
+
+
+def check_price(way: Route, cost_limit: float | None) -> None:
+    if way.prices is None and cost_limit is not None:
+        raise ConfigError(
+            f"The job has a cost limit, but no price is known for {way.ref}. Set "
+            f'provider.{way.ref.provider_id}.models."{way.ref.model_id}".cost to {{"input": ..., "output": ...}} in '
+            "dollars for a million tokens, or limit tokens or steps instead."
+        )

@@ -5,9 +5,15 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from outlast.git import nul_separated
+from outlast.contracts.base import Record
+from outlast.git import Git, nul_separated
 from outlast.snapshots.archive import Archive
 from outlast.snapshots.records import Change, FileDiff
+from outlast.text import clean
+
+
+class Patch(Record):
+    files: tuple[FileDiff, ...]
 
 
 def diffs(archive: Archive, changes: Sequence[Change]) -> list[FileDiff]:
@@ -16,22 +22,24 @@ def diffs(archive: Archive, changes: Sequence[Change]) -> list[FileDiff]:
         return []
     before = _tree(archive, {name.lstrip("/"): change.before for name, change in known.items()})
     after = _tree(archive, {name.lstrip("/"): change.after for name, change in known.items()})
+    found = between(archive.git, before, after)
+    return [item if item.file in known else item.model_copy(update={"file": f"/{item.file}"}) for item in found]
+
+
+def between(git: Git, before: str, after: str, *options: str) -> list[FileDiff]:
     compare = ("diff-tree", "-r", "--no-renames", before, after)
-    sections = re.split(r"(?m)^(?=diff --git )", archive.git.run(*compare, "-p").decode(errors="replace"))[1:]
-    found = []
-    for line in archive.git.fields(*compare, "--numstat", "-z"):
+    sections = re.split(r"(?m)^(?=diff --git )", git.run(*compare, "-p", *options).decode(errors="replace"))[1:]
+    statuses, found = git.fields(*compare, "--name-status", "-z")[::2], []
+    for status, line in zip(statuses, git.fields(*compare, "--numstat", "-z"), strict=True):
         additions, deletions, name = line.split("\t", 2)
-        name = name if name in known else f"/{name}"
-        change = known[name]
-        # git shows a file that has become a link, or the reverse, as two sections.
-        count = 2 if change.before and change.after and change.before[:2] != change.after[:2] else 1
         found.append(
             FileDiff(
-                file=name,
-                status="modified" if change.before and change.after else "added" if change.after else "deleted",
+                file=clean(name),
+                status="added" if status == "A" else "deleted" if status == "D" else "modified",
                 additions=int(additions.replace("-", "0")),
                 deletions=int(deletions.replace("-", "0")),
-                patch="".join(sections.pop(0) for _ in range(count)),
+                # git shows a file that has become a link, or the reverse, as two sections.
+                patch=clean("".join(sections.pop(0) for _ in range(2 if status == "T" else 1))),
             )
         )
     return found

@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from outlast.errors import UsageError
@@ -36,6 +36,10 @@ def apply(archive: Archive, changes: Sequence[Change]) -> None:
         contents = {change.path: archive.content(change.after) for change in changes if change.after}
     except GitError:
         raise UsageError(f"The snapshots in {archive.folder} are gone or damaged. Nothing was changed.") from None
+    write(changes, contents)
+
+
+def write(changes: Sequence[Change], contents: Mapping[Path, bytes]) -> None:
     for change in changes:
         if change.after == ABSENT and (change.path.is_symlink() or change.path.is_file()):
             change.path.unlink()

@@ -3,6 +3,7 @@
 On both, the writers of one session tree take turns, and a reader sees one moment.
 """
 
+import re
 import sqlite3
 import threading
 from abc import ABC, abstractmethod
@@ -10,16 +11,19 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, insert, make_url, text
+from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, insert, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError
+from sqlalchemy.schema import CreateSchema
 
 from outlast.errors import ConfigError
 
 _LOCK_WAIT_SECONDS = 30
+_POOL_SIZE = 8
 
 
 class Dialect(ABC):
     engine: Engine
+    tenant: str = ""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Connection]: ...
@@ -32,7 +36,8 @@ class Dialect(ABC):
     def migrating(self) -> AbstractContextManager[Connection]: ...
 
     @abstractmethod
-    def lock_event_log(self, connection: Connection) -> None: ...
+    def lock_event_log(self, connection: Connection) -> None:
+        """Until the transaction ends. Listeners hear of it then."""
 
     @abstractmethod
     def insert_if_absent(self, table: Table) -> Insert: ...
@@ -84,11 +89,20 @@ class PostgreSQL(Dialect):
         "SELECT pg_advisory_xact_lock(:space, hashtext(coalesce((SELECT root_id FROM sessions WHERE id = :id), :id)))"
     )
 
-    def __init__(self, url: URL) -> None:
+    _LOCK_AND_NOTIFY = text("SELECT pg_advisory_xact_lock(:space, hashtext(:channel)), pg_notify(:channel, '')")
+
+    def __init__(self, url: URL, tenant: str) -> None:
+        self.tenant, self.channel = tenant, f"outlast_{tenant}"
+        self.address = url.set(drivername="postgresql").render_as_string(hide_password=False)
+        self._schema = f"tenant_{tenant}" if tenant else ""
         # The server ends the transaction of a process that has stalled, so that its locks do not stall the rest.
         options = f"{url.query.get('options', '')} -c idle_in_transaction_session_timeout={_LOCK_WAIT_SECONDS}s"
+        options += f" -c search_path={self._schema}" if tenant else ""
         self.engine = create_engine(
-            url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, connect_args={"options": options}
+            url.set(drivername="postgresql+psycopg"),
+            pool_size=_POOL_SIZE,
+            pool_pre_ping=True,
+            connect_args={"options": options, "connect_timeout": 10},
         )
         self._snapshots = self.engine.execution_options(isolation_level="REPEATABLE READ")
 
@@ -105,10 +119,12 @@ class PostgreSQL(Dialect):
     def migrating(self) -> Iterator[Connection]:
         with self.engine.begin() as connection:
             connection.execute(self._LOCK, {"space": self._SCHEMA})
+            if self._schema and not inspect(connection).has_schema(self._schema):
+                connection.execute(CreateSchema(self._schema))
             yield connection
 
     def lock_event_log(self, connection: Connection) -> None:
-        connection.execute(self._LOCK, {"space": self._EVENT_LOG})
+        connection.execute(self._LOCK_AND_NOTIFY, {"space": self._EVENT_LOG, "channel": self.channel})
 
     def insert_if_absent(self, table: Table) -> Insert:
         from sqlalchemy.dialects import postgresql  # Slow to import, and most homes never need it.
@@ -116,7 +132,13 @@ class PostgreSQL(Dialect):
         return postgresql.insert(table).on_conflict_do_nothing()
 
 
-def dialect_for(address: str) -> Dialect:
+def dialect_for(address: str, tenant: str = "") -> Dialect:
+    if tenant and not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", tenant):
+        raise ConfigError(
+            "A tenant's name has up to 40 small letters, digits and underscores, and begins with a letter."
+        )
+    if tenant and address.startswith("sqlite"):
+        raise ConfigError("Tenants need PostgreSQL. Set OUTLAST_DATABASE_URL.")
     advice = "OUTLAST_DATABASE_URL must look like postgresql://user@host/database or sqlite:////path/to/file."
     if address.startswith("sqlite:///"):
         # The rest is a path, whatever characters it holds.
@@ -127,4 +149,4 @@ def dialect_for(address: str) -> Dialect:
         raise ConfigError(advice) from None
     if url.get_backend_name() not in ("postgres", "postgresql"):
         raise ConfigError(advice)
-    return PostgreSQL(url)
+    return PostgreSQL(url, tenant)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from outlast.contracts.base import Record
@@ -25,6 +26,10 @@ class Footprint(Record):
     problem: str = ""
     """Why its changes are not known."""
     undone: bool = False
+    is_carried: bool = False
+    """The job may move, so its changed files are stored too."""
+    contents: dict[str, bytes] = Field(default_factory=dict, exclude=True)
+    """Those files by version, on their way to the store."""
 
 
 class Footprints:

@@ -90,6 +90,10 @@ class Ledger:
         if effect is None or effect.token != claim.token:
             raise Fenced(claim.key)
 
+    def tokens(self, keys: Collection[str]) -> dict[str, int]:
+        query = select(ledger.c.key, ledger.c.token).where(ledger.c.key.in_(keys))
+        return {row.key: row.token for row in self._connection.execute(query)}
+
     def record(self, claim: Claim, note: BaseModel | None, state: Literal["planned", "claimed", "sent"]) -> None:
         self._write(claim, {"state": state, "note": note.model_dump_json() if note else None})
 

@@ -44,6 +44,8 @@ class Job(Record):
     notifies: bool = False
     inventory_id: str = ""
     """Empty until the first step has looked."""
+    traceparent: str = ""
+    """That of the client that started it."""
     until: str | None = None
     answer_schema: JsonObject | None = None
     budget: Budget = Field(default_factory=Budget)
@@ -115,6 +117,37 @@ class Undone(Record):
     files: tuple[str, ...]
 
 
+class Origin(Record):
+    """The repository of a job whose workspace is a clone. Such a job can move to another host."""
+
+    url: str
+    ref: str = ""
+    push: bool = False
+    trust: bool = False
+    base: str = ""
+    """The commit that it began from, once it has been cloned."""
+    generation: int = 0
+    """Rises with each move."""
+    is_built: bool = False
+    is_configured: bool = False
+    result_id: str = ""
+    result_step: int = -1
+    """The patch, and the step after which it was made."""
+
+    def but(self, **changes: object) -> "Origin":
+        return self.model_copy(update=changes)
+
+
+class Trace(Record):
+    """The span of the session's current job, in hex. Its model calls, tools and subagents hang from it."""
+
+    trace_id: str
+    span_id: str
+    parent_id: str = ""
+    began: int
+    is_sent: bool = False
+
+
 class Session(Record):
     id: str
     parent_id: str | None = None
@@ -133,6 +166,11 @@ class Session(Record):
     denials: tuple[Rule, ...] = ()
     """On the root, and binding its whole tree."""
     assignment: Assignment | None = None
+    host: str = ""
+    """The one that has its workspace. Empty in the embedded stack."""
+    origin: Origin | None = None
+    """On the root."""
+    trace: Trace | None = None
     direct: bool = False
     """Its job runs in a client's own process, and no workflow is to be woken for it."""
 

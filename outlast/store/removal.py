@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, delete, select
 
-from outlast.store.schema import events, footprints, inbox, ledger, messages, parts, requests, sessions
+from outlast.store.schema import carried, events, footprints, inbox, ledger, messages, parts, requests, sessions
 
 
 class Removal:
@@ -27,5 +27,5 @@ class Removal:
         self._connection.execute(delete(parts).where(parts.c.message_id.in_(theirs)))
         for table in (messages, inbox, ledger):
             self._connection.execute(delete(table).where(table.c.session_id.in_(session_ids)))
-        for table in (requests, sessions):
+        for table in (requests, carried, sessions):
             self._connection.execute(delete(table).where(table.c.root_id == root_id))

@@ -10,6 +10,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     Dialect,
+    Double,
     Index,
     Integer,
     LargeBinary,
@@ -56,6 +57,7 @@ sessions = Table(
     Column("id", Text, primary_key=True),
     Column("root_id", Text, nullable=False, index=True),
     Column("active", Boolean, nullable=False, index=True),
+    Column("host", Text, nullable=False),
     Column("wake_at", BigInteger, index=True),
     Column("data", Text, nullable=False),
 )
@@ -171,4 +173,38 @@ blobs = Table(
     metadata,
     Column("hash", Text, primary_key=True),
     Column("data", Packed, nullable=False),
+)
+
+hosts = Table(
+    "hosts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("capacity", Integer, nullable=False),
+    Column("version", Text, nullable=False),
+    Column("seen", BigInteger, nullable=False),
+    Column("open", Boolean, nullable=False),
+)
+
+carried = Table(
+    "carried",
+    metadata,
+    Column("root_id", Text, primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("version", Text, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+)
+
+account = Table(
+    "account",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("spent", Double, nullable=False),
+    Column("spending_limit", Double),
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
 
 from outlast.errors import UsageError
 from outlast.ids import now_ms
@@ -58,8 +58,19 @@ class Sessions:
     def all(self) -> list[Session]:
         return self._select()
 
-    def active_ids(self) -> set[str]:
-        return set(self._connection.scalars(select(sessions.c.id).where(sessions.c.active)))
+    def active_ids(self, host: str) -> set[str]:
+        return set(self._connection.scalars(select(sessions.c.id).where(sessions.c.active, sessions.c.host == host)))
+
+    def jobs_on(self, host: str) -> list[Session]:
+        return self._select(sessions.c.active, sessions.c.id == sessions.c.root_id, sessions.c.host == host)
+
+    def jobs_by_host(self) -> dict[str, int]:
+        roots = (sessions.c.active, sessions.c.id == sessions.c.root_id)
+        query = select(sessions.c.host, func.count().label("jobs")).where(*roots).group_by(sessions.c.host)
+        return {row.host: row.jobs for row in self._connection.execute(query)}
+
+    def active_count(self) -> int:
+        return self._connection.scalar(select(func.count()).where(sessions.c.active)) or 0
 
     def lineage(self, session_id: str) -> list[Session]:
         """The session, its parent, and so on up to the root."""
@@ -73,7 +84,7 @@ class Sessions:
         return descend(self._select(sessions.c.root_id == self.get(session_id).root_id), session_id)
 
     def add(self, session: Session) -> Session:
-        row = {"id": session.id, "root_id": session.root_id, "active": session.active}
+        row = {"id": session.id, "root_id": session.root_id, "active": session.active, "host": session.host}
         self._connection.execute(insert(sessions), {**row, "data": session.model_dump_json()})
         self._known[session.id] = session
         self._events.append(session.root_id, "created", session.id)
@@ -117,7 +128,12 @@ class Sessions:
 
     def flush(self) -> None:
         for session in map(self._known.__getitem__, sorted(self._changed)):
-            row = {"session": session.id, "active": session.active, "data": session.model_dump_json()}
+            row = {
+                "session": session.id,
+                "active": session.active,
+                "host": session.host,
+                "data": session.model_dump_json(),
+            }
             self._connection.execute(_UPDATE, row)
 
     def _select(self, *conditions: ColumnElement[bool]) -> list[Session]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
@@ -13,6 +14,7 @@ from outlast.store.dialects import Dialect, dialect_for
 from outlast.store.migrations import migrate
 from outlast.store.records import Session
 from outlast.store.transaction import Transaction
+from outlast.store.watching import Listener, Watcher
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -26,19 +28,32 @@ class Store:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self.url = dialect.engine.url.difference_update_query(["password"]).render_as_string(hide_password=True)
+        self.tenant = dialect.tenant
+        self._listener = Listener(dialect)
+        self._guard: Callable[[Transaction, str], None] | None = None
         self.wake: Callable[[Session], Awaitable[None]] | None = None
         """Called after a commit for each session that it woke. If that is missed, the reconciler makes up for it."""
 
     @classmethod
-    async def open(cls, url: str) -> Self:
+    async def open(cls, url: str, tenant: str = "") -> Self:
         """Connect, and bring the schema up to date."""
-        store = cls(dialect_for(url))
+        store = cls(dialect_for(url, tenant))
         with store._plain_errors():
             await asyncio.to_thread(migrate, store._dialect)
         return store
 
     def close(self) -> None:
+        self._listener.stop()
         self._dialect.engine.dispose()
+
+    def watcher(self) -> Watcher:
+        return Watcher(self._listener)
+
+    def guarded(self, guard: Callable[[Transaction, str], None]) -> Self:
+        """The same store, but each write begins with `guard`, which is given its session's id and may raise."""
+        view = copy(self)
+        view._guard = guard
+        return view
 
     async def read(
         self,
@@ -64,6 +79,8 @@ class Store:
         def run() -> tuple[Result, list[Session]]:
             with self._plain_errors(), self._dialect.writing(session_id) as connection:
                 tx = Transaction(connection, self._dialect)
+                if self._guard:
+                    self._guard(tx, session_id)
                 result = work(tx, *args, **kwargs)
                 woken = [tx.sessions.get(woken_id) for woken_id in tx.sessions.woken]
                 tx.flush()

@@ -12,11 +12,14 @@ from outlast.store.notifications import Notifications
 from outlast.store.removal import Removal
 from outlast.store.requests import Requests
 from outlast.store.sessions import Sessions
+from outlast.store.team import Team
 from outlast.store.transcripts import Transcripts
 
 
 class Transaction:
     def __init__(self, connection: Connection, dialect: Dialect) -> None:
+        self.tenant = dialect.tenant
+        self.team = Team(connection, dialect)
         self.events = Events(connection, dialect)
         self.sessions = Sessions(connection, self.events)
         self.transcripts = Transcripts(connection, self.sessions, self.events)

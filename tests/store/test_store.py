@@ -109,9 +109,10 @@ async def test_a_transaction_that_fails_changes_nothing(store):
         inputs.say(tx, ROOT, Input(key="", text="lost"))
         raise UsageError("no")
 
+    before = await store.read(lambda tx: tx.events.position())
     with pytest.raises(UsageError):
         await store.write(ROOT, half)
-    assert await store.read(lambda tx: (tx.transcripts.of(ROOT), tx.events.position())) == ([], 0)
+    assert await store.read(lambda tx: (tx.transcripts.of(ROOT), tx.events.position())) == ([], before)
 
 
 async def test_a_later_claim_fences_an_earlier_one(store):
@@ -139,7 +140,7 @@ async def test_the_inbox_takes_a_key_once_even_after_it_was_admitted(store):
 
 
 async def test_a_follower_misses_no_event_while_many_write(store):
-    names = [f"ses_{number}" for number in range(6)]
+    names, start = [f"ses_{number}" for number in range(6)], await store.read(lambda tx: tx.events.position())
     writing = asyncio.gather(
         *(
             store.write(name, lambda tx, n=n: tx.events.append(ROOT, "part", str(n)))
@@ -149,7 +150,9 @@ async def test_a_follower_misses_no_event_while_many_write(store):
     seen = []
     while len(seen) < 120:
         was_over = writing.done()
-        new = await store.read(lambda tx, position: tx.events.after(ROOT, position, 500), seen[-1].seq if seen else 0)
+        new = await store.read(
+            lambda tx, position: tx.events.after(ROOT, position, 500), seen[-1].seq if seen else start
+        )
         assert new or not was_over
         seen += new
     assert sorted(int(event.ref) for event in seen) == list(range(120))

@@ -2,12 +2,22 @@
 
 import json
 import subprocess
+from contextlib import asynccontextmanager
 
+from outlast.clients.sdk import Outlast
 from outlast.transcript import ToolCompleted
 from tests.support import scripts
 from tests.support.waiting import until
 
 KEY = "sk-planted-0123456789abcdef"
+
+
+def configuration(url, key=KEY, limit=None, provider=None, **settings):
+    priced = {"cost": {"input": 10, "output": 100}, "limit": limit or {}}
+    models = {"model": priced, "other": priced, "unpriced": {}}
+    providers = {"scripted": {"options": {"baseURL": url, "apiKey": key}, "models": models}} | (provider or {})
+    retries = {"attempts": 3, "first_delay_seconds": 0.01}
+    return {"model": "scripted/model", "retries": retries, "provider": providers} | settings
 
 
 class Lab:
@@ -36,14 +46,10 @@ class Lab:
             self.write(self.user_home / "bin" / program.name, f'#!/bin/sh\nexec "{program}" "$@"\n').chmod(0o755)
         self.environment["PATH"] = f"{self.user_home / 'bin'}:{self.environment['PATH']}"
 
-    def configure(self, limit=None, **settings):
+    def configure(self, **settings):
         """The person's own configuration, which needs no trust."""
-        priced = {"cost": {"input": 10, "output": 100}, "limit": limit or {}}
-        models = {"model": priced, "other": priced, "unpriced": {}}
-        provider = {"scripted": {"options": {"baseURL": self.model.url, "apiKey": KEY}, "models": models}}
-        base = {"model": "scripted/model", "retries": {"attempts": 3, "first_delay_seconds": 0.01}}
-        settings["provider"] = provider | settings.get("provider", {})
-        self.write(self.user_home / ".config/opencode/opencode.json", json.dumps(base | settings))
+        text = json.dumps(configuration(self.model.url, **settings))
+        self.write(self.user_home / ".config/opencode/opencode.json", text)
 
     def write(self, name, content=""):
         path = self.folder / name
@@ -130,6 +136,13 @@ class Lab:
     async def signal(self, job, name, argument=None):
         """As Temporal's own clients send it."""
         await (await self.stack.workflow(job.id)).signal(name, args=[] if argument is None else [argument])
+
+
+@asynccontextmanager
+async def lab_on(stack, model, folder):
+    await stack.up()
+    async with Outlast.open(stack.home) as outlast, Lab(stack, outlast, model, folder) as lab:
+        yield lab
 
 
 async def calls_of(job):

@@ -43,6 +43,10 @@ class Server:
         options = f"-p {self._port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c max_connections=300"
         self._run("pg_ctl", "start", "--wait", "--options", options, "--log", self._folder / "log")
 
+    @property
+    def pid(self):
+        return int((self._folder / "data/postmaster.pid").read_text().split()[0])
+
     def crash(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
 

@@ -13,7 +13,9 @@ import platformdirs
 import psutil
 
 from outlast import temporal
+from outlast.activities.keeper import processes
 from outlast.home import Home
+from outlast.jobs.secrets import JOB_HOME_VARIABLE
 from outlast.workers.stack.state import read_state
 from tests.support.waiting import until
 
@@ -50,7 +52,9 @@ def is_alive(pid):
         return False
 
 
-class Stack:
+class Machine:
+    """A home, an environment, and the points at which its worker can be made to fail."""
+
     def __init__(self, folder):
         self.home = folder / "home"
         self._faults = folder / "faults"
@@ -66,6 +70,29 @@ class Stack:
         passed = ("OUTLAST_CONDA_CHANNEL", "SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "https_proxy", "NO_PROXY")
         self.environment |= {name: os.environ[name] for name in passed if name in os.environ}
 
+    async def cli(self, *arguments, env=None, **options):
+        return await run_command(*OUTLAST, *arguments, env=self.environment | (env or {}), **options)
+
+    def commands(self):
+        """The processes that its jobs have started."""
+        return processes.marked(JOB_HOME_VARIABLE, [str(self.home)])
+
+    def arm(self, point, action="KILL"):
+        """The worker that next reaches this point is killed, or stopped."""
+        staged = self._faults / "staged"
+        staged.write_text(action)
+        Path(self._faults, f"{point}.hit").unlink(missing_ok=True)
+        staged.rename(self._faults / point)
+
+    def fired(self, point):
+        return Path(self._faults, f"{point}.hit").exists()
+
+    def disarm(self):
+        for fault in self._faults.iterdir():
+            fault.unlink()
+
+
+class Stack(Machine):
     def __enter__(self):
         return self
 
@@ -75,9 +102,6 @@ class Stack:
     @property
     def state(self):
         return read_state(Home.open(self.home))
-
-    async def cli(self, *arguments, env=None, **options):
-        return await run_command(*OUTLAST, *arguments, env=self.environment | (env or {}), **options)
 
     async def up(self):
         if not (self.state and self.state.is_up()):
@@ -102,20 +126,6 @@ class Stack:
         pid = getattr(self.state, part)
         os.kill(pid, signal.SIGKILL)
         await until(lambda: not is_alive(pid), f"the {part} to die")
-
-    def arm(self, point, action="KILL"):
-        """The worker that next reaches this point is killed, or stopped."""
-        staged = self._faults / "staged"
-        staged.write_text(action)
-        Path(self._faults, f"{point}.hit").unlink(missing_ok=True)
-        staged.rename(self._faults / point)
-
-    def fired(self, point):
-        return Path(self._faults, f"{point}.hit").exists()
-
-    def disarm(self):
-        for fault in self._faults.iterdir():
-            fault.unlink()
 
     def log(self):
         return (self.home / "logs" / "worker.log").read_text()

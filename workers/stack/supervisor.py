@@ -170,7 +170,6 @@ def _work(home: Home, address: str, ready: Event, inherited: tuple[int, ...]) ->
     for descriptor in inherited:
         os.close(descriptor)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    log_to_stderr()
     worker.preload()
     asyncio.run(worker.serve(home, address, ready.set))
 

@@ -81,6 +81,8 @@ class Task(SessionTool[TaskArguments]):
         model = _model(arguments.model, earlier.model if earlier else agent.model or parent.model, agent, call)
         if arguments.isolation == "worktree" and not parent.in_git:
             raise ToolError("The task was not started: a worktree needs a git repository. Leave out isolation.")
+        if arguments.isolation == "worktree" and call.scope.root.origin:
+            raise ToolError("The task was not started: a worktree could not move with this job. Leave out isolation.")
         if earlier is None:
             _check_room(call)
             child = Session(
@@ -92,6 +94,7 @@ class Task(SessionTool[TaskArguments]):
                 model=model,
                 workspace=parent.workspace,
                 in_git=parent.in_git,
+                host=parent.host,
                 created=now_ms(),
             )
             control.create(tx, child)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from outlast import sandbox
 from outlast.activities import faults
 from outlast.activities.keeper import Ending, Keeper, Launch
 from outlast.activities.tools.arguments import ToolArguments
@@ -108,7 +109,15 @@ def _launch(arguments: BashArguments, context: CallContext) -> Launch:
     environment = {**context.environment, **_UNATTENDED, "PWD": str(directory)}
     unlimited = arguments.background and "timeout" not in arguments.model_fields_set
     timeout = math.inf if unlimited else arguments.timeout / 1000
-    return Launch([shell, "-c", arguments.command], directory, environment, timeout)
+    return Launch([*_confinement(context), shell, "-c", arguments.command], directory, environment, timeout)
+
+
+def _confinement(context: CallContext) -> list[str]:
+    settings, home = context.scope.settings, context.host.home
+    if not settings.sandbox.enabled:
+        return []
+    scratch, hidden = home.path / "scratch" / context.scope.root.id, [home.path, *settings.config_paths]
+    return sandbox.wrapper(settings.sandbox, context.environment, context.workspace, scratch, hidden)
 
 
 async def follow(keeper: Keeper, context: CallContext, seconds: float) -> Ending | Literal["running", "unknown"]:

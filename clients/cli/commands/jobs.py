@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("words", metavar="[PROMPT]", nargs=-1)
 @click.option("--dir", "directory", metavar="DIR", help="The folder to work in. Default: this one.")
+@click.option("--repo", metavar="URL", help="Work on a clone of this, on a host with room, instead of in a folder.")
+@click.option("--ref", metavar="REF", help="The branch, tag or commit of --repo to begin from.")
+@click.option("--push", is_flag=True, help="Push the result to --repo as the branch outlast/...")
 @click.option("--agent", metavar="NAME", help="The agent to use; `outlast agents` lists them.")
 @common.model_option
 @click.option("-s", "--session", metavar="ID", help="Continue this session.")
@@ -39,6 +42,9 @@ async def run(
     /,
     words: tuple[str, ...],
     directory: str | None,
+    repo: str | None,
+    ref: str | None,
+    push: bool,
     agent: str | None,
     model: str | None,
     session: str | None,
@@ -68,6 +74,9 @@ async def run(
         schema=_schema(Path(schema)) if schema else None,
         direct=direct,
         directory=directory,
+        repo=repo,
+        ref=ref,
+        push=push,
         session=await _latest_session(outlast, directory) if latest else session,
         agent=agent,
         model=model,

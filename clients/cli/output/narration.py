@@ -64,6 +64,8 @@ class Narration:
         err.print(styled("\n", (info.state, STATE_STYLES[info.state]), (" · " + " · ".join(facts), "dim")))
         if info.reason and not pending:
             err.print(styled(info.reason))
+        if info.repo and info.state == "done":
+            err.print(styled("The patch: ", (f"outlast diff {info.id}", "cyan")))
         if info.branch and info.has_ended:
             err.print(styled(f"The work is on {info.branch}. To bring it back: ", (f"outlast merge {info.id}", "cyan")))
         if info.state == "suspended" and not pending and not info.direct:

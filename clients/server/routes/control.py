@@ -8,6 +8,7 @@ from fastapi.responses import RedirectResponse
 from pydantic import Field
 
 from outlast.clients.sdk import Budget, Message, PendingRequest, SessionInfo
+from outlast.clients.sdk.team import HostInfo
 from outlast.clients.server.context import Body, Directory, Environment, Sdk, TheJob
 from outlast.transcript import RetryPart, Shape, ToolPart, ToolPending
 
@@ -19,6 +20,9 @@ router = APIRouter(tags=["outlast"])
 class NewJob(Body):
     prompt: str
     directory: str | None = None
+    repo: str | None = None
+    ref: str | None = None
+    push: bool = False
     agent: str | None = None
     model: str | None = None
     until: str | None = None
@@ -83,7 +87,9 @@ async def overview(outlast: Sdk, directory: Directory) -> Overview:
 @router.post("/outlast/job")
 async def start(outlast: Sdk, directory: Directory, environment: Environment, body: NewJob) -> SessionInfo:
     options = {name: value for name, value in body if name not in ("prompt", "directory")}
-    job = await outlast.run(body.prompt, directory=body.directory or directory, environment=environment, **options)
+    job = await outlast.run(
+        body.prompt, directory=body.directory or (None if body.repo else directory), environment=environment, **options
+    )
     return await job.info()
 
 
@@ -111,6 +117,17 @@ async def resume(job: TheJob, environment: Environment, body: Resume | None = No
 async def merge(job: TheJob) -> SessionInfo:
     await job.merge()
     return await job.info()
+
+
+@router.post("/session/{session_id}/move")
+async def move(job: TheJob, to: str | None = None) -> SessionInfo:
+    await job.move(to)
+    return await job.info()
+
+
+@router.get("/outlast/hosts")
+async def hosts(outlast: Sdk) -> list[HostInfo]:
+    return await outlast.team.hosts()
 
 
 @router.post("/outlast/request/{request_id}/resolve")

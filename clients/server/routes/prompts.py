@@ -55,7 +55,8 @@ async def prompt_async(outlast: Sdk, job: TheJob, environment: Environment, body
     texts = [part.text for part in body.parts if part.type == "text" and not part.ignored]
     texts += [f"Give this to the subagent {part.name}." for part in body.parts if part.type == "agent"]
     model = body.model and str(body.model) + (f"#{body.variant}" if body.variant not in (None, "default") else "")
-    workspace = Workspace.at(Path((await job.info()).directory), Path.home())
+    info = await job.info()
+    workspace = None if info.repo or info.host else Workspace.at(Path(info.directory), Path.home())
     with as_files([part.url for part in body.parts if part.type == "file"], workspace) as files:
         await outlast.run(
             body.arguments if body.command else "\n\n".join(texts),

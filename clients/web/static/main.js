@@ -47,7 +47,7 @@ function drawJob(session) {
   const act = (route) => () => post(`/session/${shown().id}/${route}`);
   const context = session.contextWindow && `context ${Math.round((100 * session.contextUsed) / session.contextWindow)}%`;
   const model = session.model?.modelID && `${session.model.providerID}/${session.model.modelID}`;
-  const facts = [session.agent, model, `${session.steps} steps`, context, dollars(session.totalCost), session.branch];
+  const facts = [session.agent, model, `${session.steps} steps`, context, dollars(session.totalCost), session.branch, session.host];
   const workflow = overview.temporalUi && `${overview.temporalUi}/namespaces/default/workflows/${session.id}`;
   fill(
     "#heading",

@@ -3,6 +3,7 @@ import { $, h } from "./dom.js";
 
 const dialog = $("#start");
 const form = $("#start form");
+const isRepository = () => /^[\w+]+:\/\/|^\w+@/.test(form.directory.value);
 const complain = (error) => ($("#start .problem").textContent = error.message);
 
 export function askForJob(directory) {
@@ -12,6 +13,8 @@ export function askForJob(directory) {
 }
 
 async function offerChoices() {
+  complain({ message: "" });
+  if (isRepository()) return form.agent.replaceChildren(); // Only the host that clones it knows.
   const query = `?directory=${encodeURIComponent(form.directory.value)}`;
   const [agents, { providers }] = await Promise.all([get(`/agent${query}`), get(`/config/providers${query}`)]);
   const leads = agents.filter(({ mode, hidden }) => mode !== "subagent" && !hidden);
@@ -24,6 +27,7 @@ form.cancel.onclick = () => dialog.close();
 form.onsubmit = async (event) => {
   event.preventDefault();
   const { cost, ...fields } = Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
+  if (isRepository()) [fields.repo, fields.directory] = [fields.directory, undefined];
   event.submitter.disabled = true;
   try {
     location.hash = (await post("/outlast/job", { ...fields, budget: { cost } })).id;

@@ -1,7 +1,7 @@
 """The first schema."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Text, UniqueConstraint, text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, Text, UniqueConstraint, text
 
 revision = "0001"
 down_revision = None
@@ -17,6 +17,7 @@ def upgrade() -> None:
         Column("id", Text, primary_key=True),
         Column("root_id", Text, nullable=False, index=True),
         Column("active", Boolean, nullable=False, index=True),
+        Column("host", Text, nullable=False),
         Column("wake_at", BigInteger, index=True),
         Column("data", Text, nullable=False),
     )
@@ -107,3 +108,30 @@ def upgrade() -> None:
         Column("hash", Text, primary_key=True),
         Column("data", LargeBinary, nullable=False),
     )
+    op.create_table(
+        "hosts",
+        Column("name", Text, primary_key=True),
+        Column("capacity", Integer, nullable=False),
+        Column("version", Text, nullable=False),
+        Column("seen", BigInteger, nullable=False),
+        Column("open", Boolean, nullable=False),
+    )
+    op.create_table(
+        "carried",
+        Column("root_id", Text, primary_key=True),
+        Column("path", Text, primary_key=True),
+        Column("version", Text, nullable=False),
+        Column("content", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "tokens",
+        Column("hash", Text, primary_key=True),
+        Column("tenant", Text, nullable=False),
+    )
+    op.create_table(
+        "account",
+        Column("id", Integer, primary_key=True, autoincrement=False),
+        Column("spent", Double, nullable=False),
+        Column("spending_limit", Double),
+    )
+    op.execute("INSERT INTO account (id, spent) VALUES (1, 0)")

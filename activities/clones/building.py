@@ -1,0 +1,103 @@
+"""Clones the repository, reads its configuration on this host, and puts back what the job has changed."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import AsyncFileLock
+
+from outlast import config, sandbox
+from outlast.activities import ground
+from outlast.activities.clones.arriving import Arrival, arrive
+from outlast.activities.host import Host
+from outlast.errors import ConfigError, OutlastError
+from outlast.git import Git
+from outlast.jobs import secrets
+from outlast.snapshots import Change, restoring
+from outlast.store.records import Origin, Session
+from outlast.store.team import CarriedFile
+from outlast.workspace import Workspace
+
+# The worker's own way to the store, to Temporal and to the collector is not the job's.
+_WITHHELD = ("OUTLAST_", "TEMPORAL_", "OTEL_", "PG")
+_GIT_SECONDS = 1800
+
+
+def branch_of(root_id: str) -> str:
+    return f"outlast/{root_id.removeprefix('ses_')[:10]}"
+
+
+def git_in(folder: Path, environment: Mapping[str, str]) -> Git:
+    """With the job's own credentials."""
+    return Git(
+        folder,
+        {
+            name: value
+            for name, value in environment.items()
+            if name not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+        },
+        _GIT_SECONDS,
+    )
+
+
+async def ensure(host: Host, root_id: str) -> None:
+    host.home.clones.mkdir(exist_ok=True)
+    async with AsyncFileLock(host.home.clones / f"{root_id}.lock"):
+        root = await host.store.write(root_id, lambda tx: tx.sessions.get(root_id))
+        if (origin := root.origin) is None or ground.is_built(root):
+            return
+        folder, environment = host.home.clones / f"{root.id}-{origin.generation}", _environment(host, root)
+        rebuilding = not (origin.is_built and folder.exists())
+        base = await asyncio.to_thread(_clone, root.id, origin, folder, environment) if rebuilding else origin.base
+        workspace = Workspace.at(folder, Path(environment.get("HOME") or Path.home()))
+        # Before the job's own changes are put back: trust was given to the repository.
+        loaded = await asyncio.to_thread(_configuration, host, workspace, environment, origin.trust)
+        if rebuilding:
+            await asyncio.to_thread(_put_back, folder, await host.store.read(lambda tx: tx.team.carried(root.id)))
+        arrival = Arrival(
+            origin.generation, base, workspace, loaded, secrets.save(host.home, loaded.secrets), rebuilding
+        )
+        try:
+            await host.store.write(root.id, arrive, root.id, arrival)
+        except OutlastError:
+            secrets.discard(host.home, arrival.secrets_id)
+            raise
+
+
+def _environment(host: Host, root: Session) -> dict[str, str]:
+    """In the embedded stack that of the submitting shell, and in a team the worker's own."""
+    if not host.name and root.job:
+        with suppress(OutlastError):
+            return secrets.load(host.home, root.job.secrets_id).environment
+    return {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
+
+
+def _clone(root_id: str, origin: Origin, folder: Path, environment: Mapping[str, str]) -> str:
+    shutil.rmtree(folder, ignore_errors=True)
+    git_in(folder.parent, environment).run("clone", "--quiet", "--no-checkout", "--", origin.url, folder)
+    git, wanted = git_in(folder, environment), origin.base or origin.ref or "HEAD"
+    names = (f"{name}^{{commit}}" for name in (wanted, f"origin/{wanted}"))
+    base = next(
+        filter(None, (git.line("rev-parse", "--quiet", "--verify", name, accept=(0, 1)) for name in names)), None
+    )
+    if base is None:
+        git.run("fetch", "--quiet", "--", "origin", wanted)
+        base = git.line("rev-parse", "FETCH_HEAD^{commit}")
+    git.run("checkout", "--quiet", "-B", branch_of(root_id), base)
+    return base
+
+
+def _configuration(host: Host, workspace: Workspace, environment: Mapping[str, str], trust: bool) -> config.Loaded:
+    loaded = config.load(workspace, environment, trusted=lambda _: trust, keys=config.Keyring(host.home).keys())
+    if loaded.untrusted:
+        raise ConfigError(f"The repository needs your trust: {loaded.untrusted[0]}. Resume with --reload --trust.")
+    sandbox.check(loaded.settings.sandbox, environment)
+    return loaded
+
+
+def _put_back(folder: Path, files: Sequence[CarriedFile]) -> None:
+    changes = [Change(path=folder / file.path, before=None, after=file.version) for file in files]
+    restoring.write(changes, {folder / file.path: file.content for file in files})

@@ -1,0 +1,105 @@
+"""A worker's part in a team: saying that its host is there, and seeing to the jobs of one that is not."""
+
+import asyncio
+import logging
+import shutil
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from outlast import __version__
+from outlast.activities.keeper import processes
+from outlast.errors import UsageError
+from outlast.home import Home
+from outlast.ids import now_ms
+from outlast.jobs import placement
+from outlast.jobs.secrets import JOB_HOME_VARIABLE
+from outlast.store import Store, Transaction
+from outlast.store.team import HostRecord
+
+_GAP_SECONDS = placement.HEARD_WITHIN_MS / 1000
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Terms:
+    name: str
+    max_jobs: int = 200
+    max_activities: int = 500
+    move_after: float = 120
+    drain_seconds: float = 600
+    health_port: int | None = None
+
+
+class Member:
+    def __init__(self, home: Home, store: Store, terms: Terms) -> None:
+        self.is_open = True
+        self._home, self._store, self._terms = home, store, terms
+        self._last_report = self._heard_since = -_GAP_SECONDS
+
+    @property
+    def is_heard(self) -> bool:
+        return time.monotonic() < self._last_report + _GAP_SECONDS
+
+    async def report(self) -> None:
+        terms = self._terms
+        record = HostRecord(
+            name=terms.name, capacity=terms.max_jobs, version=__version__, seen=now_ms(), open=self.is_open
+        )
+        await self._store.write(f"host {terms.name}", lambda tx: tx.team.report(record))
+        if time.monotonic() > self._last_report + min(_GAP_SECONDS, terms.move_after / 2):
+            self._heard_since = time.monotonic()
+        self._last_report = time.monotonic()
+
+    async def rescue(self) -> None:
+        """After an outage of the store every host looks silent, so only one that was itself heard throughout judges."""
+        if not self.is_heard or self._last_report < self._heard_since + self._terms.move_after:
+            return
+        cutoff = now_ms() - self._terms.move_after * 1000
+
+        def stranded(tx: Transaction) -> list[tuple[str, str]]:
+            silent = (host.name for host in tx.team.hosts() if host.seen < cutoff)
+            return [(job.id, name) for name in silent for job in tx.sessions.jobs_on(name) if job.origin]
+
+        for root_id, name in await self._store.read(stranded):
+            with suppress(UsageError):  # No host has room just now.
+                await self._store.write(root_id, _move_from, root_id, name)
+
+    async def clear_out(self) -> None:
+        """End the commands of jobs that have moved away, and remove their clones."""
+        folders = [folder for folder in self._home.clones.glob("ses_*") if folder.is_dir()]
+
+        def stale(tx: Transaction) -> list[tuple[Path, set[str]]]:
+            roots = ((folder, tx.sessions.find(folder.name.partition("-")[0])) for folder in folders)
+            return [
+                (
+                    folder,
+                    {item.id for item in tx.sessions.subtree(root.id)}
+                    if root and root.host != self._terms.name
+                    else set(),
+                )
+                for folder, root in roots
+                if not (root and root.origin and folder.name == f"{root.id}-{root.origin.generation}")
+            ]
+
+        for folder, sessions in await self._store.read(stale) if folders else ():
+            here = await asyncio.to_thread(processes.marked, JOB_HOME_VARIABLE, [str(self._home.path)])
+            theirs = await asyncio.to_thread(processes.marked, processes.SESSION_VARIABLE, sessions)
+            await asyncio.to_thread(processes.end, [process for process in theirs if process in here])
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+    async def answer_probe(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """`/healthz`: the process answers. `/readyz`: it reaches the store, and is not draining."""
+        with suppress(OSError, EOFError, asyncio.LimitOverrunError), closing(writer):
+            path = (await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 5)).partition(b" ")[2].partition(b" ")[0]
+            ready = "200 OK" if self.is_heard and self.is_open else "503 Service Unavailable"
+            status = {b"/healthz": "200 OK", b"/readyz": ready}.get(path, "404 Not Found")
+            writer.write(f"HTTP/1.1 {status}\r\ncontent-length: 0\r\nconnection: close\r\n\r\n".encode())
+            await writer.drain()
+
+
+def _move_from(tx: Transaction, root_id: str, name: str) -> None:
+    if tx.sessions.get(root_id).host == name:
+        logger.warning("Moving %s from %s, which is silent, to %s", root_id, name, placement.move(tx, root_id))
