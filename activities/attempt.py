@@ -60,6 +60,7 @@ class Attempt:
             tx.ledger.check(self.claim)
             return work(tx, *args, **kwargs)
 
+        fenced.__qualname__ = work.__qualname__  # It names the commit's fault points.
         while True:
             try:
                 return await self._store.write(self._session_id, fenced)

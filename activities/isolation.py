@@ -3,8 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from outlast import worktrees
-from outlast.activities import faults
+from outlast import faults, worktrees
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls import tracking
 from outlast.activities.host import Host

@@ -8,7 +8,8 @@ from contextlib import asynccontextmanager
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from outlast.activities import faults, observing, signals
+from outlast import faults
+from outlast.activities import observing, signals
 from outlast.activities.calls.run import run_tool
 from outlast.activities.ending.conclude import conclude
 from outlast.activities.host import Host

@@ -2,7 +2,7 @@ import asyncio
 import importlib
 import sys
 
-NAMES = ("steps", "recovery", "storage", "opening", "team", "long_run")
+NAMES = ("peers", "overheads", "steps", "recovery", "storage", "opening", "team", "long_run", "chaos")
 
 
 async def main(names):

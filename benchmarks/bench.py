@@ -38,12 +38,13 @@ class Figure:
 
 
 @asynccontextmanager
-async def fresh_lab():
+async def fresh_lab(postgres=None):
     with (
         tempfile.TemporaryDirectory(prefix="outlast-bench-") as scratch,
         Stack(Path(scratch)) as stack,
         ScriptedModel(lambda _: None) as model,
     ):
+        stack.environment |= {"OUTLAST_DATABASE_URL": postgres.new_database()} if postgres else {}
         async with lab_on(stack, model, Path(scratch)) as lab:
             yield lab
 
@@ -107,3 +108,8 @@ def source_text(size, seed):
     text = "".join(path.read_text() for path in sorted(Path(asyncio.__file__).parent.glob("*.py")))
     start = random.Random(seed).randrange(len(text) - size)
     return text[start : start + size]
+
+
+def write_files_to_read(lab, count):
+    for number in range(count + 1):
+        lab.write(f"{number}.txt", f"line of file {number:04}, with some words to fill it\n" * 90)

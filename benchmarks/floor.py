@@ -1,5 +1,6 @@
 """The least that a step can cost on Temporal: two activities that do nothing."""
 
+import asyncio
 import time
 import uuid
 from datetime import timedelta
@@ -21,6 +22,11 @@ class Floor:
 
 
 async def step_seconds(address, steps):
+    return gaps(await moments_of(address, steps, 1))
+
+
+async def moments_of(address, steps, workflows):
+    """When each step began, in so many workflows at once."""
     moments, name = [], uuid.uuid4().hex
 
     @activity.defn
@@ -33,5 +39,6 @@ async def step_seconds(address, steps):
 
     client, runner = await Client.connect(address), UnsandboxedWorkflowRunner()
     async with Worker(client, task_queue=name, workflows=[Floor], activities=[first, second], workflow_runner=runner):
-        await client.execute_workflow(Floor.run, steps, id=name, task_queue=name)
-    return gaps(moments)
+        runs = (client.execute_workflow(Floor.run, steps, id=f"{name}-{n}", task_queue=name) for n in range(workflows))
+        await asyncio.gather(*runs)
+    return moments

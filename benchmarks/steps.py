@@ -1,7 +1,7 @@
 """What a step costs in time and in history."""
 
 from benchmarks import floor
-from benchmarks.bench import Figure, fresh_lab, history_bytes, median_ms, timed_job
+from benchmarks.bench import Figure, fresh_lab, history_bytes, median_ms, timed_job, write_files_to_read
 from tests.support.scripts import bash, call
 
 STEPS, ROUNDS = 50, 3
@@ -9,8 +9,7 @@ STEPS, ROUNDS = 50, 3
 
 async def measure():
     async with fresh_lab() as lab:
-        for number in range(STEPS + 1):
-            lab.write(f"{number}.txt", f"line of file {number:04}, with some words to fill it\n" * 90)
+        write_files_to_read(lab, STEPS)
 
         def read(number):
             return call("read", filePath=f"{number}.txt")

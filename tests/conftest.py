@@ -64,9 +64,7 @@ def model():
 
 
 @pytest.fixture
-async def lab(stack, model, tmp_path, monkeypatch):
-    if url := stack.environment.get("OUTLAST_DATABASE_URL"):
-        monkeypatch.setenv("OUTLAST_DATABASE_URL", url)
+async def lab(stack, model, tmp_path):
     async with lab_on(stack, model, tmp_path) as opened:
         yield opened
 

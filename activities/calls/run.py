@@ -5,7 +5,8 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from outlast.activities import faults, observing
+from outlast import faults
+from outlast.activities import observing
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls import tracking
 from outlast.activities.calls.closing import close_call

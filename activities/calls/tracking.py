@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from outlast.activities import faults
+from outlast import faults
 from outlast.activities.attempt import Attempt
 from outlast.activities.host import Host
 from outlast.errors import OutlastError

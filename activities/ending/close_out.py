@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from outlast.activities import faults
+from outlast import faults
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls import tracking
 from outlast.activities.calls.closing import close_call

@@ -3,7 +3,8 @@
 import asyncio
 from dataclasses import dataclass
 
-from outlast.activities import faults, ground, isolation, observing
+from outlast import faults
+from outlast.activities import ground, isolation, observing
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls.context import call_context
 from outlast.activities.calls.masking import Masker

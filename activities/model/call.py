@@ -3,7 +3,8 @@
 from contextlib import aclosing
 from dataclasses import replace
 
-from outlast.activities import faults, isolation, observing
+from outlast import faults
+from outlast.activities import isolation, observing
 from outlast.activities.attempt import Attempt
 from outlast.activities.host import Host
 from outlast.activities.model import failures, provider

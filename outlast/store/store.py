@@ -9,6 +9,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
+from outlast import faults
 from outlast.errors import OutlastError
 from outlast.store.dialects import Dialect, dialect_for
 from outlast.store.migrations import migrate
@@ -84,7 +85,9 @@ class Store:
                 result = work(tx, *args, **kwargs)
                 woken = [tx.sessions.get(woken_id) for woken_id in tx.sessions.woken]
                 tx.flush()
-                return result, woken
+                faults.reach(f"before.{work.__qualname__}")
+            faults.reach(f"after.{work.__qualname__}")
+            return result, woken
 
         result, woken = await asyncio.to_thread(run)
         if woken and self.wake:

@@ -3,23 +3,9 @@
 from pathlib import Path
 
 from tests.support.http import server_for
-from tests.support.programs import from_npm, node_path
+from tests.support.programs import from_npm, opencode_environment
 from tests.support.scripts import bash, task
 from tests.support.stack import run_command
-
-OFFLINE = (
-    "DISABLE_AUTOUPDATE",
-    "DISABLE_MODELS_FETCH",
-    "DISABLE_LSP_DOWNLOAD",
-    "DISABLE_DEFAULT_PLUGINS",
-    "DISABLE_SHARE",
-    "PURE",
-)
-
-
-def scratch_environment(folder):
-    folder.mkdir()
-    return {"PATH": node_path(), "HOME": str(folder)} | {f"OPENCODE_{name}": "1" for name in OFFLINE}
 
 
 async def test_the_sdk_creates_prompts_follows_approves_and_lists_children(lab, tmp_path):
@@ -27,7 +13,7 @@ async def test_the_sdk_creates_prompts_follows_approves_and_lists_children(lab, 
     lab.script(go=[task("work"), "All done."], work=[bash("touch f")])
     server, sdk = server_for(lab), from_npm("@opencode-ai/sdk@1.19.5") / "@opencode-ai/sdk"
     command = ["node", Path(__file__).with_name("opencode_sdk.mjs"), sdk, server.url, server.password]
-    seen = (await run_command(*command, cwd=lab.folder, env=scratch_environment(tmp_path / "scratch"))).json
+    seen = (await run_command(*command, cwd=lab.folder, env=opencode_environment(tmp_path / "scratch"))).json
 
     (child,) = seen["children"]
     assert [part["text"] for part in seen["answer"]["parts"] if part["type"] == "text"] == ["All done."]
@@ -40,7 +26,7 @@ async def test_run_attach_completes_a_job(lab, tmp_path):
     lab.script(bash("echo x >>f; echo printed"), "The answer.")
     server, opencode = server_for(lab), from_npm("opencode-ai@1.19.5") / ".bin/opencode"
     command = [opencode, "run", "--attach", server.url, "--password", server.password, "--dir", lab.folder, "go"]
-    ran = await run_command(*command, cwd=lab.folder, env=scratch_environment(tmp_path / "scratch"))
+    ran = await run_command(*command, cwd=lab.folder, env=opencode_environment(tmp_path / "scratch"))
     assert (ran.code, ran.out.strip(), lab.read("f")) == (0, "The answer.", "x\n"), ran
     assert ran.err.count("$ \x1b[0mecho x") + ran.err.count("$ echo x") == 1
     assert "question" not in [tool["function"]["name"] for tool in lab.model.requests[0].body["tools"]]

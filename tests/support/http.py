@@ -1,12 +1,15 @@
 """The embedded HTTP server, as its clients meet it."""
 
+import asyncio
 import json
+import subprocess
 from contextlib import asynccontextmanager
 
 import httpx
 
 from outlast.home import Home
 from outlast.workers.stack import access
+from tests.support.stack import OUTLAST
 
 
 def server_for(lab):
@@ -18,6 +21,19 @@ def server_for(lab):
 def client_for(lab):
     server = server_for(lab)
     return httpx.AsyncClient(base_url=server.url, auth=("opencode", server.password), timeout=90, trust_env=False)
+
+
+@asynccontextmanager
+async def served(lab, *arguments, password="the operator's"):
+    """A server of its own. The client has no password yet."""
+    environment = lab.environment | {"OUTLAST_SERVER_PASSWORD": password}
+    with subprocess.Popen([*OUTLAST, *arguments], env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = (await asyncio.to_thread(server.stdout.readline)).strip()
+            async with httpx.AsyncClient(base_url=url, timeout=90, trust_env=False) as http:
+                yield http
+        finally:
+            server.kill()
 
 
 @asynccontextmanager

@@ -1,8 +1,10 @@
 """A project folder, a person's home, a scripted model and the SDK, on a real stack."""
 
 import json
+import os
 import subprocess
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from unittest.mock import patch
 
 from outlast.clients.sdk import Outlast
 from outlast.transcript import ToolCompleted
@@ -141,8 +143,11 @@ class Lab:
 @asynccontextmanager
 async def lab_on(stack, model, folder):
     await stack.up()
-    async with Outlast.open(stack.home) as outlast, Lab(stack, outlast, model, folder) as lab:
-        yield lab
+    async with AsyncExitStack() as opened:
+        database = {name: value for name, value in stack.environment.items() if name == "OUTLAST_DATABASE_URL"}
+        with patch.dict(os.environ, database):
+            outlast = await opened.enter_async_context(Outlast.open(stack.home))
+        yield await opened.enter_async_context(Lab(stack, outlast, model, folder))
 
 
 async def calls_of(job):

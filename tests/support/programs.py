@@ -34,3 +34,12 @@ def from_npm(package):
             subprocess.run(install, env=os.environ | {"PATH": node_path()}, check=True, capture_output=True)
             (folder / "complete").touch()
     return folder / "node_modules"
+
+
+def opencode_environment(home):
+    """A scratch home, and none of its calls to the outside."""
+    home.mkdir(exist_ok=True)
+    switches = [
+        f"DISABLE_{name}" for name in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE")
+    ]
+    return {"PATH": node_path(), "HOME": str(home)} | {f"OPENCODE_{name}": "1" for name in (*switches, "PURE")}

@@ -87,9 +87,14 @@ class Machine:
     def fired(self, point):
         return Path(self._faults, f"{point}.hit").exists()
 
-    def disarm(self):
-        for fault in self._faults.iterdir():
-            fault.unlink()
+    def points_reached(self):
+        """Since this was first asked."""
+        (seen := self._faults / "seen").mkdir(exist_ok=True)
+        return sorted(path.name for path in seen.iterdir())
+
+    def disarm(self, point=None):
+        for fault in [self._faults / point] if point else filter(Path.is_file, self._faults.iterdir()):
+            fault.unlink(missing_ok=True)
 
 
 class Stack(Machine):

@@ -38,7 +38,9 @@ class Host(Machine):
 
     async def start(self):
         with self._log.open("ab") as log:
-            self.process = subprocess.Popen(self._command, env=self.environment, cwd=self.folder, stderr=log)
+            self.process = subprocess.Popen(
+                self._command, env=self.environment, cwd=self.folder, stdout=log, stderr=log
+            )
 
         async def is_ready():
             assert self.process.poll() is None, self.log()

@@ -2,14 +2,9 @@
 
 import asyncio
 import re
-import subprocess
-from contextlib import asynccontextmanager
 
-import httpx
-
-from tests.support.http import events
+from tests.support.http import events, served
 from tests.support.scripts import bash
-from tests.support.stack import OUTLAST
 from tests.support.waiting import until
 
 BODY = {
@@ -22,18 +17,6 @@ BODY = {
     "messageID": "msg_x",
     "command": "x",
 }
-
-
-@asynccontextmanager
-async def served(team):
-    environment = team.environment | {"OUTLAST_SERVER_PASSWORD": "the-operator's"}
-    with subprocess.Popen([*OUTLAST, "serve"], env=environment, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            url = (await asyncio.to_thread(server.stdout.readline)).strip()
-            async with httpx.AsyncClient(base_url=url, timeout=90, trust_env=False) as http:
-                yield http
-        finally:
-            server.kill()
 
 
 async def test_tenants_are_apart(team):
@@ -56,7 +39,7 @@ async def test_tenants_are_apart(team):
     team.write("README", "words")
     team.commit_all()
     team.script(bash("true"))
-    async with served(team) as http:
+    async with served(team, "serve") as http:
         red, blue = await asyncio.gather(add("red"), add("blue"))
         reds = await start(red, "red's secret plan")
         before = await session_when("waiting", red, reds)

@@ -9,7 +9,7 @@ from typing import get_type_hints
 from pydantic import RootModel, ValidationError
 from pydantic_core import to_json
 
-from outlast.activities import faults
+from outlast import faults
 from outlast.activities.mcp.pool import McpFailure
 from outlast.activities.plugins import loading
 from outlast.activities.tools.base import CallContext, OutcomeUnknown, Tool, ToolError, ToolResult, capped

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from outlast.activities import faults
+from outlast import faults
 from outlast.activities.tools.base import (
     Arguments,
     CallContext,

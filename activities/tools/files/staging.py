@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from outlast.activities import faults
+from outlast import faults
 from outlast.activities.durable import sync_folder
 from outlast.contracts.base import Record
 

@@ -9,8 +9,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from outlast import sandbox
-from outlast.activities import faults
+from outlast import faults, sandbox
 from outlast.activities.keeper import Ending, Keeper, Launch
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, OutcomeUnknown, Tool, ToolError, ToolResult

@@ -1,6 +1,7 @@
-"""Named points at which a test can kill or stall this process.
+"""Named points at which a test can kill or stall this process. Both sides of every commit are such points.
 
 With OUTLAST_FAULTS naming a folder, a file there that has a point's name and holds `KILL` or `STOP` fires once.
+If that folder holds one called `seen`, each point that is reached leaves its name in it.
 """
 
 import os
@@ -13,6 +14,8 @@ _FOLDER = os.environ.get("OUTLAST_FAULTS")
 
 def reach(point: str) -> None:
     if _FOLDER:
+        with suppress(FileNotFoundError):
+            Path(_FOLDER, "seen", point).touch()
         with suppress(FileNotFoundError):
             hit = Path(_FOLDER, point).rename(Path(_FOLDER, f"{point}.hit"))
             signal.raise_signal(signal.Signals[f"SIG{hit.read_text().strip()}"])

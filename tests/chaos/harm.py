@@ -1,0 +1,114 @@
+"""The faults. Each ends with all that it stalled going on again; what it killed is the supervisor's to restart."""
+
+import asyncio
+import sqlite3
+import time
+from collections import Counter
+from contextlib import closing, suppress
+
+import psutil
+
+from tests.support.waiting import until
+
+# Longer than the heartbeat's timeout, so that Temporal starts a second attempt beside the first.
+PAST_THE_TIMEOUT = 12
+_PATIENCE_AT_A_POINT = 8
+
+
+class Harm:
+    def __init__(self, stack, postgres, chance, progress, long_stalls):
+        self.injected, self.points_hit = Counter(), set()
+        self._stack, self._postgres, self._chance, self._progress = stack, postgres, chance, progress
+        self._long_stalls = long_stalls
+
+    async def inject(self, count):
+        await asyncio.gather(self._at_random_times(count), self._at_named_points(count))
+
+    async def _at_random_times(self, count):
+        faults = {
+            ("kill", "worker"): 8,
+            ("kill", "temporal"): 3,
+            ("kill", "server"): 2,
+            ("stall", "worker"): 3,
+            ("stall", "temporal"): 2,
+            ("stall", "server"): 1,
+            ("stall", "database"): 2,
+            ("kill", "database"): 3 if self._postgres else 0,
+        }
+        while self.injected.total() < count:
+            if self._chance.random() < 0.8:  # The others fall on a recovery that is under way.
+                await self._some_progress()
+            await asyncio.sleep(self._chance.uniform(0, 1))
+            ((action, part),) = self._chance.choices(list(faults), list(faults.values()))
+            with suppress(psutil.NoSuchProcess):
+                await (self._kill if action == "kill" else self._stall)(part)
+                self.injected[f"{action} {part}"] += 1
+
+    async def _at_named_points(self, count):
+        while True:
+            points = self._stack.points_reached()
+            for point in sorted(self._chance.sample(points, len(points)), key=lambda item: item in self.points_hit):
+                if self.injected.total() >= count:
+                    return
+                await self._some_progress()
+                await self._at(point, self._chance.choice(["KILL", "KILL", "KILL", "STOP"]))
+
+    async def _at(self, point, action):
+        self._stack.arm(point, action)
+        deadline = time.monotonic() + _PATIENCE_AT_A_POINT
+        await until(lambda: self._stack.fired(point) or time.monotonic() > deadline)
+        self._stack.disarm(point)
+        if self._stack.fired(point):
+            self.injected[f"{'kill' if action == 'KILL' else 'stall'} at a named point"] += 1
+            self.points_hit.add(point)
+            if action == "STOP":
+                await asyncio.sleep(self._stall_seconds())
+                _resume(filter(None, map(self._stack.state.process, self._stack.state.pids)))
+
+    async def _some_progress(self):
+        """Or a while with none: a job that is stuck is for the campaign to report."""
+        before, deadline = self._progress(), time.monotonic() + 20
+        await until(lambda: self._progress() > before or time.monotonic() > deadline)
+
+    def _stall_seconds(self):
+        return PAST_THE_TIMEOUT if self._chance.random() < self._long_stalls else self._chance.uniform(0.2, 1.5)
+
+    def _processes(self, part):
+        if part == "database":
+            return [(server := psutil.Process(self._postgres.pid)), *server.children()]
+        state = self._stack.state
+        if process := state.process(getattr(state, part)):
+            return [process]
+        raise psutil.NoSuchProcess(0)
+
+    async def _kill(self, part):
+        if part == "database":
+            await asyncio.to_thread(self._postgres.crash)
+            await asyncio.to_thread(self._postgres.start)
+        else:
+            self._processes(part)[0].kill()
+
+    async def _stall(self, part):
+        seconds = self._stall_seconds()
+        if part == "database" and not self._postgres:
+            await asyncio.to_thread(_hold_the_lock, self._stack.home / "outlast.db", seconds)
+            return
+        processes = self._processes(part)
+        try:
+            for process in processes:
+                process.suspend()
+            await asyncio.sleep(seconds)
+        finally:
+            _resume(processes)
+
+
+def _resume(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.resume()
+
+
+def _hold_the_lock(path, seconds):
+    with closing(sqlite3.connect(path, timeout=90, isolation_level=None)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        time.sleep(seconds)

@@ -1,0 +1,70 @@
+"""A short campaign. `scripts/benchmark chaos` runs the long one."""
+
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.chaos import checker
+from tests.chaos.campaign import Campaign
+from tests.chaos.harm import Harm
+from tests.chaos.stories import Exchange
+from tests.support.lab import lab_on
+from tests.support.waiting import until
+
+SEED, FAULTS = 1, 15
+
+
+async def test_no_fault_repeats_an_effect_or_loses_a_result(own_stack, model, tmp_path):
+    async with lab_on(own_stack, model, tmp_path) as lab:
+        campaign = Campaign(lab, SEED, stories=1)
+        harm = Harm(own_stack, None, random.Random(SEED), campaign.progress, long_stalls=0)
+        await campaign.run(lambda: harm.inject(FAULTS), at_once=2)
+    assert campaign.violations == [] and campaign.jobs >= 2 and harm.injected.total() >= FAULTS
+
+
+async def test_the_checker_fails_when_the_ledger_is_switched_off(own_stack, model, tmp_path):
+    async def three_crashes():
+        for point in ("model.answered", "shell.exited", "file.landed"):
+            own_stack.arm(point)
+            await until(lambda point=point: own_stack.fired(point), point)
+
+    own_stack.environment["PYTHONPATH"] = str(Path(__file__).with_name("no_ledger"))
+    async with lab_on(own_stack, model, tmp_path) as lab:
+        campaign = Campaign(lab, SEED, stories=1)
+        await campaign.run(three_crashes, at_once=1)
+    assert {checker.REPEATED, checker.TREE} <= {kind for kind, _ in campaign.violations}
+
+
+def said(role, content, **more):
+    return {"role": role, "content": content, **more}
+
+
+def step(text):
+    parts = [{"type": "step-start"}, {"type": "text", "text": text}, {"type": "step-finish"}]
+    return {"info": {"id": text, "role": "assistant", "finish": "stop", "time": {"completed": 1}}, "parts": parts}
+
+
+PROMPT, CALL = said("user", "go"), said("assistant", "One.", tool_calls=[{"id": "a"}])
+FIRST = Exchange([PROMPT], "One.")
+SECOND = Exchange([PROMPT, CALL, said("tool", "fin", tool_call_id="a")], "Two.")
+SOUND = checker.Evidence({"f": "mark1."}, {"lead": [FIRST, SECOND]}, {"lead": [step("One."), step("Two.")]}, [])
+
+
+@pytest.mark.parametrize(
+    ("change", "kinds"),
+    [
+        ({}, set()),
+        ({"steers": ["unheard"]}, {checker.INPUTS}),
+        ({"log": {"lead": [FIRST]}}, {checker.LOST}),
+        ({"log": {"lead": [Exchange([PROMPT], "Cut off."), FIRST, SECOND]}}, {checker.UNRECORDED}),
+        ({"log": {"lead": [FIRST, Exchange([PROMPT], "Again."), SECOND]}}, {checker.UNRECORDED, checker.ASKED_AGAIN}),
+        (
+            {"log": {"lead": [FIRST, Exchange([PROMPT, CALL, said("tool", "fin", tool_call_id="b")], "Two.")]}},
+            {checker.MALFORMED},
+        ),
+    ],
+)
+def test_the_checker_sees_each_kind_of_violation(change, kinds):
+    assert {kind for kind, _ in checker.judge(replace(SOUND, **change), SOUND)} == kinds
