@@ -13,9 +13,11 @@ _FOLDER = os.environ.get("OUTLAST_FAULTS")
 
 
 def reach(point: str) -> None:
-    if _FOLDER:
-        with suppress(FileNotFoundError):
-            Path(_FOLDER, "seen", point).touch()
+    if not _FOLDER:
+        return
+    if os.access(f"{_FOLDER}/seen", os.F_OK):
+        Path(_FOLDER, "seen", point).touch()
+    if os.access(f"{_FOLDER}/{point}", os.F_OK):
         with suppress(FileNotFoundError):
             hit = Path(_FOLDER, point).rename(Path(_FOLDER, f"{point}.hit"))
             signal.raise_signal(signal.Signals[f"SIG{hit.read_text().strip()}"])

@@ -1,6 +1,7 @@
 """Where outlast keeps its state. Two homes never meet."""
 
 import os
+import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Self
 import platformdirs
 
 from outlast.errors import ConfigError
+
+_RESERVE_BYTES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,15 @@ class Home:
         folder = self.path / name
         folder.mkdir(mode=0o700, exist_ok=True)
         return folder
+
+    def lack_of_room(self) -> str | None:
+        """No step begins without a reserve, so that there is room to record what is in flight."""
+        if (free := shutil.disk_usage(self.path).free) >= _RESERVE_BYTES:
+            return None
+        return (
+            f"The disk of {self.path} is full: {free / 1e6:.0f} MB are free, and jobs need "
+            f"{_RESERVE_BYTES / 1e6:.0f}. Make room, and resume those that are suspended."
+        )
 
     @property
     def calls(self) -> Path:

@@ -1,6 +1,7 @@
 """The worker: the session workflow, its activities, and the chores beside them."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Awaitable, Callable
@@ -11,7 +12,7 @@ from typing import Any
 
 from temporalio.client import Client
 from temporalio.service import RPCError
-from temporalio.worker import Worker
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from outlast import temporal
 from outlast.activities import observing
@@ -27,7 +28,6 @@ from outlast.store.store import StoreUnavailable
 from outlast.workers import notifier, reconciler, search_attributes, telemetry
 from outlast.workers.logs import log_to_stderr
 from outlast.workers.membership import Member, Terms
-from outlast.workflows.sandbox import workflow_runner
 from outlast.workflows.session import SessionWorkflow
 
 Chore = tuple[float, Callable[[], Awaitable[object]]]
@@ -41,6 +41,7 @@ logger = logging.getLogger(__name__)
 def preload() -> None:
     """Pay for the slow imports before polling, or before forking."""
     provider.warm_up()
+    gc.freeze()  # A collection would walk all of that, and in a fork would copy its pages.
 
 
 async def serve(
@@ -94,7 +95,8 @@ def _workers(client: Client, activities: Activities, tenant: str, terms: Terms) 
     shared = worker(
         task_queue=task_queue(tenant),
         workflows=[SessionWorkflow],
-        workflow_runner=workflow_runner(),
+        # The sandbox would import the workflow anew for each run. The replay tests hold it to the sandbox's rules.
+        workflow_runner=UnsandboxedWorkflowRunner(),
         activities=[activities.sync, *([] if terms.name else steps)],
         max_concurrent_activities=_EMBEDDED.max_activities,
         # How long a workflow task waits for the worker that has the run in memory, which may be dead.

@@ -9,6 +9,7 @@ It imports only what starts in a few milliseconds. In the folder:
     exit      its exit code (negative for a signal) or `timeout`. Appears whole, by rename
 """
 
+import errno
 import fcntl
 import marshal
 import os
@@ -24,38 +25,63 @@ _TERM_TO_KILL_SECONDS = 2
 
 
 class Output:
+    """What a full disk does not take stays in memory, and the command runs on."""
+
     def __init__(self) -> None:
         self._file = os.open("output", os.O_WRONLY | os.O_CREAT, 0o600)
         self._total = 0
+        self._unwritten = bytearray()
         self._tail = bytearray()
         self._tail_written = 0.0
 
     def add(self, data: bytes) -> None:
         room = max(0, HEAD_BYTES - self._total)
-        os.write(self._file, data[:room])
         self._total += len(data)
+        self._unwritten += data[:room]
         self._tail += data[room:]
         del self._tail[:-TAIL_BYTES]
-        if time.monotonic() > self._tail_written + 1:
-            self._write_tail()
+        try:
+            self._write(with_tail=time.monotonic() > self._tail_written + 1)
+        except OSError:  # `save` meets it again, if it lasts.
+            return
 
-    def close(self) -> None:
-        self._write_tail()
+    def save(self) -> None:
+        self._write(with_tail=True)
         os.fsync(self._file)
 
-    def _write_tail(self) -> None:
-        if self._tail:
+    def _write(self, *, with_tail: bool) -> None:
+        while self._unwritten:
+            del self._unwritten[: os.write(self._file, self._unwritten)]
+        if self._tail and with_tail:
             dropped = self._total - HEAD_BYTES - len(self._tail)
             gap = f"\n[{dropped:,} bytes of output were not kept]\n".encode() if dropped else b""
-            os.pwrite(self._file, gap + self._tail, HEAD_BYTES)
+            ending, written = gap + self._tail, 0
+            while written < len(ending):
+                written += os.pwrite(self._file, ending[written:], HEAD_BYTES + written)
             self._tail_written = time.monotonic()
 
 
-def write_synced(name: str, text: str) -> None:
-    file = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    os.write(file, text.encode(errors="replace"))
-    os.fsync(file)
-    os.close(file)
+def write_synced(name: str, text: str, flags: int) -> None:
+    file = os.open(name, os.O_WRONLY | os.O_CREAT | flags, 0o600)
+    try:
+        os.write(file, text.encode())
+        os.fsync(file)
+    finally:
+        os.close(file)
+
+
+def record(output: Output, ending: str) -> None:
+    """Wait for room, if need be."""
+    while True:
+        try:
+            output.save()
+            write_synced("exit.new", ending, os.O_TRUNC)
+            os.rename("exit.new", "exit")
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            time.sleep(0.5)
 
 
 def take_charge() -> int | None:
@@ -64,7 +90,7 @@ def take_charge() -> int | None:
     while not os.access("started", os.F_OK):
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            write_synced("started", str(os.getpid()))
+            write_synced("started", str(os.getpid()), os.O_EXCL)
         except (BlockingIOError, FileExistsError):  # An onlooker, a rival keeper, or an abort.
             time.sleep(0.001)
         else:
@@ -154,14 +180,7 @@ def main() -> None:
         return
     output = Output()
     pid, pipe = spawn(argv, directory, environment, lock)
-    try:
-        ending = supervise(pid, pipe, timeout, output)
-    except OSError:  # A full disk. Nothing may run on unrecorded.
-        signal_group(pid, signal.SIGKILL)
-        raise
-    output.close()
-    write_synced("exit.new", ending)
-    os.rename("exit.new", "exit")
+    record(output, supervise(pid, pipe, timeout, output))
     os.close(lock)
     while os.read(pipe, 65536):  # So that background children do not die of a broken pipe.
         pass

@@ -2,6 +2,7 @@
 
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 
 from outlast import faults
 from outlast.activities import isolation, observing
@@ -29,7 +30,8 @@ from outlast.transcript import Tokens
 
 async def call_model(host: Host, ref: StepRef, as_of: int) -> Reply | Wait:
     screened: dict[str, str] = {}
-    while isinstance(step := await host.store.write(ref.session, open_step, ref, as_of, screened), Unprepared):
+    opening = partial(host.store.write, ref.session, open_step, host.home, ref, as_of, screened)
+    while isinstance(step := await opening(), Unprepared):
         screened |= await prepare(host, step)
     if not isinstance(step, OpenStep):
         return step

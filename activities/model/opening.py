@@ -9,6 +9,7 @@ from outlast.activities.model.preparing import Unprepared
 from outlast.activities.model.retries import Position
 from outlast.activities.model.step import OpenStep, StepNote, abandon, replay, step_key
 from outlast.contracts.steps import Reply, StepRef, Wait
+from outlast.home import Home
 from outlast.ids import new_id, now_ms
 from outlast.jobs import budgets, changes, inputs, states
 from outlast.jobs.scope import Scope
@@ -25,7 +26,7 @@ _STEP_LIMIT = (
 
 
 def open_step(
-    tx: Transaction, ref: StepRef, as_of: int, screened: Mapping[str, str]
+    tx: Transaction, home: Home, ref: StepRef, as_of: int, screened: Mapping[str, str]
 ) -> OpenStep | Unprepared | Reply | Wait:
     """`screened`: the text of each input that the plugins have seen, by its key."""
     ground.check(tx.sessions.lineage(ref.session))
@@ -40,7 +41,7 @@ def open_step(
     if ref.step != session.step + 1 or tx.ledger.open(ref.session) or not is_due:
         return replay(tx, ref.session)
     root = tx.sessions.get(session.root_id)
-    if limit := budgets.exhausted(tx, root):
+    if limit := budgets.exhausted(tx, root) or home.lack_of_room():
         tx.sessions.change(root.id, hold=root.hold or limit)
     scope = Scope.of(tx, ref.session)
     if scope.held:

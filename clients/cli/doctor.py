@@ -15,7 +15,6 @@ from outlast.workers.stack.state import log_file, read_state
 Finding = tuple[Literal["ok", "note", "problem"], str]
 
 _STYLES = {"ok": "green", "note": "yellow", "problem": "red"}
-_LOW_DISK_BYTES = 500_000_000
 
 
 async def examine(directory: str) -> int:
@@ -30,6 +29,8 @@ async def _findings(directory: str) -> AsyncIterator[Finding]:
     for finding in _machine():
         yield finding
     try:
+        if lack := Home.open().lack_of_room():
+            yield "problem", lack
         async with Outlast.open() as outlast:
             yield "ok", f"store {outlast.status().store.url}"
             for finding in _stack(Home.open()):
@@ -57,8 +58,6 @@ def _machine() -> Iterator[Finding]:
 def _stack(home: Home) -> Iterator[Finding]:
     if home.path.stat().st_mode & 0o077:
         yield "note", f"other users can look into {home.path}. Run: chmod 700 {home.path}"
-    if (free := shutil.disk_usage(home.path).free) < _LOW_DISK_BYTES:
-        yield "problem", f"only {free / 1e6:,.0f} MB are free for {home.path}"
     state = read_state(home)
     if is_team():
         yield "ok", "TEMPORAL_ADDRESS is set, so jobs go to a team's workers. `outlast hosts` lists them"

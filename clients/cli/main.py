@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from outlast import __version__
+from outlast import __version__, garbage
 from outlast.clients.cli.commands import (
     auth,
     changes,
@@ -49,6 +49,7 @@ for module in (jobs, control, requests, changes, sessions, project, extensions, 
 
 
 def main() -> None:
+    garbage.collect_seldom()
     try:
         outlast(prog_name="outlast")
     except OutlastError as error:

@@ -11,6 +11,7 @@ from outlast.transcript import Shape
 
 RequestKind = Literal["permission", "question", "unknown"]
 
+_ABOUT = select(requests.c.data).where(requests.c.effect_key == bindparam("effect")).order_by(requests.c.seq)
 _GRANTS = (
     select(grants.c.permission, grants.c.pattern).where(grants.c.project == bindparam("root")).order_by(grants.c.seq)
 )
@@ -81,7 +82,7 @@ class Requests:
         return request
 
     def about(self, effect_key: str) -> list[Request]:
-        return self._select(requests.c.effect_key == effect_key)
+        return [Request.model_validate_json(data) for data in self._connection.scalars(_ABOUT, {"effect": effect_key})]
 
     def pending(self, root_id: str | None = None) -> list[Request]:
         return self._select(requests.c.pending, *([requests.c.root_id == root_id] if root_id else []))

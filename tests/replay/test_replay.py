@@ -8,12 +8,16 @@ from temporalio import workflow
 from temporalio.client import WorkflowHistory
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from outlast.workflows import loop
-from outlast.workflows.sandbox import workflow_runner
 from outlast.workflows.session import SessionWorkflow
 
 HISTORIES = sorted(Path(__file__).with_name("histories").glob("*/*.json.gz"))
+# Workers run without Temporal's sandbox, for speed. Here it catches a clock or a random number in workflow code.
+SANDBOX = SandboxedWorkflowRunner(
+    restrictions=SandboxRestrictions.default.with_passthrough_modules("outlast.contracts", "pydantic", "pydantic_core")
+)
 
 
 async def replay(path, runner):
@@ -24,7 +28,7 @@ async def replay(path, runner):
 
 @pytest.mark.parametrize("path", HISTORIES, ids=lambda path: f"{path.parent.name}/{path.name[:30]}")
 async def test_a_recorded_history_replays(path):
-    await replay(path, workflow_runner())
+    await replay(path, SANDBOX)
 
 
 async def test_a_change_in_the_workflows_decisions_is_caught(monkeypatch):

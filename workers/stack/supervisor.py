@@ -6,7 +6,6 @@ It must therefore stay free of threads.
 
 import asyncio
 import fcntl
-import gc
 import logging
 import multiprocessing
 import os
@@ -23,7 +22,7 @@ from pathlib import Path
 
 import platformdirs
 
-from outlast import __version__
+from outlast import __version__, garbage
 from outlast.home import Home
 from outlast.workers.logs import log_to_stderr
 from outlast.workers.stack import dev_server
@@ -161,7 +160,6 @@ def _preload() -> None:
     from outlast.workers import worker  # Slow, so not before Temporal is on its way.
 
     worker.preload()
-    gc.freeze()  # A collection in the worker would copy every page that it shares with this process.
 
 
 def _work(home: Home, address: str, ready: Event, inherited: tuple[int, ...]) -> None:
@@ -176,6 +174,7 @@ def _work(home: Home, address: str, ready: Event, inherited: tuple[int, ...]) ->
 
 def main(home: Home, binary: str) -> None:
     log_to_stderr()
+    garbage.collect_seldom()
     lock = os.open(home.path / "supervisor.lock", os.O_CREAT | os.O_RDWR, 0o600)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -41,6 +41,10 @@ def with_sdk(command: Callable[Concatenate["Outlast", Options], Awaitable[int | 
         import asyncio
 
         from outlast.clients.sdk import Outlast
+        from outlast.home import Home
+
+        if lack := Home.open().lack_of_room():  # On a disk that is quite full, no job can record this of itself.
+            note(lack)
 
         async def main() -> int | None:
             async with Outlast.open(progress=note) as outlast:
