@@ -40,6 +40,7 @@ async def begin(host: Host, attempt: Attempt, scope: Scope, root: Path, title: s
         workspace=root,
         step=scope.root.step,
         title=one_line(title, 100),
+        began=None if paths else await host.store.read(lambda tx: tx.footprints.moment(root)),
         is_carried=scope.root.origin is not None,
     )
     archive = Archive(host.home, root)
@@ -74,9 +75,7 @@ async def measure(host: Host, footprint: Footprint, ended: float | None = None) 
 
 
 def record(tx: Transaction, footprint: Footprint) -> None:
-    others = [change for other in tx.footprints.begun_since(footprint) for change in other.changes]
-    own = (_less(change, [other for other in others if other.path == change.path]) for change in footprint.changes)
-    changes = tuple(change for change in own if change.before != change.after or not change.is_known)
+    changes = _own_changes(footprint, tx.footprints.beside(footprint))
     tx.footprints.put(footprint.model_copy(update={"changes": changes}))
     if footprint.is_carried:
         _carry(tx, footprint, changes)
@@ -102,8 +101,23 @@ def _unless_later(change: Change, ended: float | None) -> Change:
     return change
 
 
+def _own_changes(footprint: Footprint, others: Sequence[Footprint]) -> tuple[Change, ...]:
+    """A scan also sees what other calls did meanwhile. A file tool that is still under way will record its own."""
+    recorded = [change for other in others for change in other.changes]
+    taken = {item for other in others if other.before for item in other.before.files.items()}
+    rest = (_less(change, [item for item in recorded if item.path == change.path]) for change in footprint.changes)
+    return tuple(
+        change
+        for change in rest
+        if (change.before != change.after or not change.is_known) and (change.path, change.before) not in taken
+    )
+
+
 def _less(change: Change, others: Sequence[Change]) -> Change:
     """Less what other calls are known to have done to the file meanwhile."""
+    versions = [other.after for other in others]
+    if change.before in versions and others[0].before != change.before:
+        others = others[versions.index(change.before) + 1 :]  # The rest came before our snapshot.
     if not others:
         return change
     if others[0].before == change.before:

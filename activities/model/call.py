@@ -2,7 +2,6 @@
 
 from contextlib import aclosing
 from dataclasses import replace
-from functools import partial
 
 from outlast import faults
 from outlast.activities import isolation, observing
@@ -30,8 +29,9 @@ from outlast.transcript import Tokens
 
 async def call_model(host: Host, ref: StepRef, as_of: int) -> Reply | Wait:
     screened: dict[str, str] = {}
-    opening = partial(host.store.write, ref.session, open_step, host.home, ref, as_of, screened)
-    while isinstance(step := await opening(), Unprepared):
+    while isinstance(
+        step := await host.store.write(ref.session, open_step, host.home, ref, as_of, screened), Unprepared
+    ):
         screened |= await prepare(host, step)
     if not isinstance(step, OpenStep):
         return step

@@ -8,7 +8,14 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, 
 
 from outlast.contracts.base import Record
 from outlast.snapshots import Change, Snapshot
-from outlast.store.schema import footprints
+from outlast.store.schema import footprints, ledger
+
+
+class Moment(Record):
+    """How far a workspace's calls had got."""
+
+    position: int
+    under_way: tuple[str, ...]
 
 
 class Footprint(Record):
@@ -22,6 +29,8 @@ class Footprint(Record):
     title: str
     before: Snapshot | None = None
     """Only while the call is under way."""
+    began: Moment | None = None
+    """Just before a snapshot of the whole workspace."""
     changes: tuple[Change, ...] = ()
     problem: str = ""
     """Why its changes are not known."""
@@ -60,10 +69,19 @@ class Footprints:
     def of_tree(self, root_id: str, after: int = 0) -> list[Footprint]:
         return self._select(footprints.c.root_id == root_id, footprints.c.seq > after)
 
-    def begun_since(self, footprint: Footprint) -> list[Footprint]:
-        """In the same workspace, by any session."""
-        own = select(footprints.c.seq).where(footprints.c.key == footprint.key).scalar_subquery()
-        return self._select(footprints.c.workspace == str(footprint.workspace), footprints.c.seq > own)
+    def moment(self, workspace: Path) -> Moment:
+        keys = footprints.c.key.in_(select(ledger.c.key).where(ledger.c.open_in > ""))
+        query = select(footprints.c.key).where(keys, footprints.c.workspace == str(workspace))
+        return Moment(position=self.position(), under_way=tuple(self._connection.scalars(query)))
+
+    def beside(self, footprint: Footprint) -> list[Footprint]:
+        """Those of any session that were under way in its workspace at some time since it began."""
+        if (began := footprint.began) is None:
+            return []
+        overlaps = (footprints.c.seq > began.position) | footprints.c.key.in_(began.under_way)
+        return self._select(
+            overlaps, footprints.c.workspace == str(footprint.workspace), footprints.c.key != footprint.key
+        )
 
     def all(self) -> list[Footprint]:
         return self._select()

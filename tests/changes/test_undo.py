@@ -89,6 +89,21 @@ async def test_undo_leaves_another_sessions_work_even_if_it_was_done_during_our_
     assert sorted(tree(lab.folder)) == ["b", "c", "mine"]
 
 
+async def test_a_command_is_not_credited_with_the_work_of_one_that_began_before_it(lab):
+    lab.script(
+        a=[bash(f"echo >../a; {gated('../first')}; echo a >a")],
+        b=[bash(f"echo >../b; {gated('../second')}; echo b >b")],
+    )
+    first = await lab.start("a", auto=True)
+    await lab.appears("../a")
+    second = await lab.start("b", auto=True)
+    await lab.appears("../b")
+    for gate, job in (("../first", first), ("../second", second)):
+        lab.write(gate)
+        await lab.finish(job)
+    assert [(await job.undo()).files for job in (second, first)] == [("b",), ("a",)]
+
+
 async def test_undo_stops_at_a_file_that_has_changed_since_or_in_between(lab):
     held = Held(write("between", "agent again"))
     lab.script([write(name, "agent") for name in ("since", "between", "calm")], held)

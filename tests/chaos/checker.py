@@ -71,7 +71,8 @@ def _contents(exchange, role):
 
 
 def _results(exchanges):
-    return [re.sub(r"ses_\w+|Reply \d+", "*", text) for text in _contents(exchanges[-1], "tool")]
+    """Less what timing decides: ids, and which of two overlapping commands is credited with a file."""
+    return [re.sub(r"ses_\w+|Reply \d+|\n\nFiles changed: .*", "", text) for text in _contents(exchanges[-1], "tool")]
 
 
 def _parts(message, kind):
