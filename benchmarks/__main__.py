@@ -2,6 +2,8 @@ import asyncio
 import importlib
 import sys
 
+import psutil
+
 NAMES = ("peers", "overheads", "steps", "recovery", "storage", "opening", "team", "long_run", "chaos")
 
 
@@ -12,9 +14,12 @@ async def main(names):
     for name in names:
         module = importlib.import_module(f"benchmarks.{name}")
         print(f"{name}: {module.__doc__}", flush=True)
+        psutil.cpu_times_percent()
         async for figure in module.measure():
             print(figure, flush=True)
             missed |= figure.missed
+        if (stolen := getattr(psutil.cpu_times_percent(), "steal", 0)) >= 2:
+            print(f"  Other guests of this machine's host took {stolen:.0f}% of its CPU time.", flush=True)
     return int(missed)
 
 

@@ -15,13 +15,21 @@ from tests.support import postgres
 SEED, FAULTS = int(os.environ.get("SEED", 1)), int(os.environ.get("FAULTS", 1000))
 
 
+async def _tell_progress(seed, campaign, harm):
+    while await asyncio.sleep(60, True):
+        counts = f"{harm.injected.total()} faults, {campaign.jobs} jobs"
+        print(f"  seed {seed}: {counts}, violations: {campaign.violations or 0}", file=sys.stderr, flush=True)
+
+
 async def _campaign(seed, database, opening):
     await opening.acquire()  # The SDK finds its database in this process's environment.
     async with fresh_lab(database) as lab:
         opening.release()
         campaign = Campaign(lab, seed, stories=6)
         harm = Harm(lab.stack, database, random.Random(seed), campaign.progress, long_stalls=0.1)
+        telling = asyncio.create_task(_tell_progress(seed, campaign, harm))
         await campaign.run(lambda: harm.inject(FAULTS // 2), at_once=3)
+        telling.cancel()
         if campaign.violations:
             print(*campaign.violations, lab.stack.log()[-20_000:], sep="\n", file=sys.stderr)
         return campaign, harm, lab.stack.points_reached()
