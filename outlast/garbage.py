@@ -5,5 +5,5 @@ import gc
 
 
 def collect_seldom() -> None:
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(200_000, 10, 20)
     atexit.register(gc.freeze)  # Nothing is gained by one more collection on the way out.

@@ -1,6 +1,8 @@
 """Mends the gaps between the store and Temporal, which share no transaction."""
 
+import asyncio
 import logging
+from contextlib import suppress
 
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
@@ -13,6 +15,7 @@ from outlast.store import Store, Transaction
 from outlast.store.records import Session, Stop
 from outlast.temporal import RPC_TIMEOUT, wake
 
+_ROUND_SECONDS = 1
 _RUNNING = f"WorkflowType = '{WORKFLOW}' AND ExecutionStatus = 'Running' AND TaskQueue = '{{}}'"
 _ENDED_FROM_OUTSIDE = {
     WorkflowExecutionStatus.TERMINATED: Stop(state="aborted", reason="Its workflow was terminated."),
@@ -25,9 +28,13 @@ _PROCESS_ENDED = Stop(state="aborted", reason="It ran with --direct, and its pro
 logger = logging.getLogger(__name__)
 
 
-async def wake_overdue(store: Store, client: Client) -> None:
-    """Wake the sessions whose client died between storing an input and signalling."""
-    for session_id in await store.read(lambda tx: tx.sessions.overdue_ids()):
+async def wake_overdue(store: Store, client: Client, doorbell: asyncio.Event) -> None:
+    """Wake the sessions whose client died between storing an input and signalling, or has left that to us."""
+    with suppress(TimeoutError):
+        await asyncio.wait_for(doorbell.wait(), _ROUND_SECONDS)
+    has_rung = doorbell.is_set()
+    doorbell.clear()
+    for session_id in await store.read(lambda tx: tx.sessions.overdue_ids(with_grace=not has_rung)):
         if session := await store.write(session_id, _wake_again, session_id):
             await wake(client, store.tenant, session)
 

@@ -28,6 +28,7 @@ from outlast.store.store import StoreUnavailable
 from outlast.workers import notifier, reconciler, search_attributes, telemetry
 from outlast.workers.logs import log_to_stderr
 from outlast.workers.membership import Member, Terms
+from outlast.workers.stack import doorbell
 from outlast.workflows.session import SessionWorkflow
 
 Chore = tuple[float, Callable[[], Awaitable[object]]]
@@ -79,8 +80,10 @@ async def serve(
 
 
 def _chores(host: Host, store: Store, client: Client, member: Member) -> list[Chore]:
+    rung = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(doorbell.SIGNAL, rung.set)
     chores: list[Chore] = [
-        (1, partial(reconciler.wake_overdue, store, client)),
+        (0, partial(reconciler.wake_overdue, store, client, rung)),
         (3, partial(reconciler.check_workflows, host, client)),
         (1, partial(notifier.deliver, host)),
         (60, host.stop_helpers),

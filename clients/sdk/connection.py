@@ -1,6 +1,7 @@
 """A client's way to the store and, only once it needs them, to the stack and Temporal."""
 
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from outlast.jobs import direct
 from outlast.jobs.secrets import JOB_HOME_VARIABLE
 from outlast.store import Store
 from outlast.store.records import Session
-from outlast.workers.stack import launch
+from outlast.workers.stack import doorbell, launch
 
 if TYPE_CHECKING:
     from temporalio.client import Client
@@ -59,7 +60,9 @@ class Connection:
     async def _wake(self, session: Session) -> None:
         if session.direct or self._address == "":
             return
-        from outlast import temporal  # Slow to import, and commands that only read never need it.
+        if self._address and "temporalio" not in sys.modules and await doorbell.ring(self.home, self.store, session.id):
+            return
+        from outlast import temporal  # Slow to import.
 
         with suppress(RuntimeError):  # Temporal has just died. The reconciler will do this.
             if self._address not in self._clients:

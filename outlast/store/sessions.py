@@ -123,8 +123,9 @@ class Sessions:
     def wake_is_owed(self, session_id: str) -> bool:
         return self._connection.scalar(select(sessions.c.wake_at).where(sessions.c.id == session_id)) is not None
 
-    def overdue_ids(self) -> list[str]:
-        return list(self._connection.scalars(select(sessions.c.id).where(sessions.c.wake_at <= now_ms())))
+    def overdue_ids(self, *, with_grace: bool = True) -> list[str]:
+        due = now_ms() + (0 if with_grace else WAKE_GRACE_MS)
+        return list(self._connection.scalars(select(sessions.c.id).where(sessions.c.wake_at <= due)))
 
     def flush(self) -> None:
         for session in map(self._known.__getitem__, sorted(self._changed)):

@@ -12,7 +12,7 @@ from temporalio.service import RPCError
 from outlast.clients.demo.scripted import Reply
 from outlast.clients.sdk import ConfigError, UsageError
 from tests.support.lab import KEY, outputs_of
-from tests.support.scripts import bash, call, gated
+from tests.support.scripts import Held, bash, call, gated
 from tests.support.stack import run_command
 from tests.support.waiting import until
 
@@ -170,6 +170,14 @@ async def test_a_repository_cannot_shadow_our_modules(lab):
     lab.script(bash("echo fine"))
     ran = await lab.cli("run", "go")
     assert (ran.code, lab.told) == (0, ["fine\nExit code: 0"])
+
+
+async def test_the_workflow_exists_once_a_detached_run_has_returned(lab):
+    lab.script(held := Held("Done."))
+    job = await lab.outlast.job((await lab.cli("run", "--detach", "go")).out.strip())
+    assert (await (await lab.stack.workflow(job.id)).describe()).status.name == "RUNNING"
+    held.release()
+    await lab.finish(job)
 
 
 async def test_clients_and_workflows_load_nothing_heavy():
