@@ -16,6 +16,12 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Keep the shared stack's store in PostgreSQL.")
+    parser.addoption("--slow", action="store_true", help="Run the tests that are marked as slow too.")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("It needs --slow.")
 
 
 @pytest.fixture(scope="session", autouse=True)

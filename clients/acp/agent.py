@@ -14,7 +14,9 @@ from outlast.clients.acp.updates import Translator, fenced, text
 from outlast.clients.sdk import Job, Outlast, OutlastError, PartUpdate, PendingRequest, SessionInfo, UsageError
 from outlast.clients.sdk.following import is_finished
 from outlast.clients.sdk.uploads import as_files
+from outlast.config.syntax import jsonc
 
+_OWN_CONFIGURATION = "OPENCODE_CONFIG_CONTENT"
 _CHOICES = {"allow_once": "Allow", "allow_always": "Always allow", "reject_once": "Reject"}
 
 
@@ -87,9 +89,9 @@ class EditorAgent:
     async def _open(self, session_id: str, cwd: str, servers: Sequence[Any] | None) -> schema.SessionModeState:
         environment = dict(os.environ)
         if servers:
-            own = json.loads(environment.get("OPENCODE_CONFIG_CONTENT") or "{}")
+            own = jsonc.parse(environment.get(_OWN_CONFIGURATION) or "{}", _OWN_CONFIGURATION, lambda _: None)
             own["mcp"] = own.get("mcp", {}) | {server.name: _mcp_section(server) for server in servers}
-            environment["OPENCODE_CONFIG_CONTENT"] = json.dumps(own)
+            environment[_OWN_CONFIGURATION] = json.dumps(own)
         project = await self._outlast.project(cwd, environment)
         self._opened[session_id] = _Opened(environment, [command.name for command in project.commands])
         leads = (agent for agent in project.agents() if agent.mode != "subagent" and not agent.hidden)

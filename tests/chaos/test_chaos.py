@@ -24,6 +24,7 @@ async def test_no_fault_repeats_an_effect_or_loses_a_result(own_stack, model, tm
     assert campaign.violations == [] and campaign.jobs >= 2 and harm.injected.total() >= FAULTS
 
 
+@pytest.mark.slow
 async def test_the_checker_fails_when_the_ledger_is_switched_off(own_stack, model, tmp_path):
     async def three_crashes():
         for point in ("model.answered", "shell.exited", "file.landed"):

@@ -1,6 +1,8 @@
 """`outlast acp`, driven by the protocol's own client."""
 
 import asyncio
+import sys
+from pathlib import Path
 
 from acp import schema, spawn_agent_process
 
@@ -54,3 +56,17 @@ async def test_a_conversation_with_an_approval_a_question_a_cancel_and_a_reload(
         editor.updates.clear()
         await agent.load_session(str(lab.folder), session.session_id)
         assert (editor.words(schema.UserMessageChunk), editor.words()) == ("gomore", "Blue it is.")
+
+
+async def test_the_editors_mcp_servers_join_a_configuration_that_has_comments(lab):
+    script = Path(__file__).parents[1] / "extensions/ledger_server.py"
+    token = schema.EnvVariable(name="LEDGER_TOKEN", value="ledger-token-0123456789")
+    server = schema.McpServerStdio(name="bank", command=sys.executable, args=[str(script)], env=[token])
+    own = {"OPENCODE_CONFIG_CONTENT": '{"permission": {"bash": "deny",}} // No shell.'}
+    lab.script("Done.")
+    async with spawn_agent_process(Editor(), *OUTLAST, "acp", env=lab.environment | own) as (agent, _):
+        await agent.initialize(1)
+        session = await agent.new_session(str(lab.folder), mcp_servers=[server])
+        await agent.prompt(session.session_id, [schema.TextContentBlock(text="go")])
+    offered = {tool["function"]["name"] for tool in lab.model.requests[0].body["tools"]}
+    assert "bank_pay" in offered and "bash" not in offered

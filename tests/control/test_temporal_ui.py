@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from temporalio.api.sdk.v1 import WorkflowMetadata
 
 from outlast import temporal
@@ -35,6 +36,7 @@ async def test_summaries_details_and_search_attributes_tell_the_story(lab):
     assert any(b"passed Exit code: 0" in event.SerializeToString() for event in events)
 
 
+@pytest.mark.slow
 async def test_jobs_run_on_a_server_that_will_not_take_the_search_attributes(own_stack, model, tmp_path):
     await own_stack.up()
     attribute = ["operator", "search-attribute"]

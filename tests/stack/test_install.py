@@ -27,7 +27,7 @@ def source(tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("form", ["wheel", "git"])
+@pytest.mark.parametrize("form", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 async def test_the_demo_passes_when_installed_from(form, source, own_stack, tmp_path):
     requirement = f"git+file://{source}"
     if form == "wheel":

@@ -11,6 +11,7 @@ from tests.support.scripts import bash, gated
 from tests.support.stack import run_command
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="systemd")
 async def test_the_units_own_commands_restart_the_stack_under_a_running_command(lab):
     lab.write("../bin/systemctl", '#!/bin/sh\necho "$@" >>"$HOME/asked"\n').chmod(0o755)

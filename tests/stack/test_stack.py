@@ -4,6 +4,7 @@ import asyncio
 import socket
 
 import psutil
+import pytest
 
 from outlast.clients.sdk import Outlast
 from tests.support.lab import Lab
@@ -60,6 +61,7 @@ async def test_doctor_says_what_to_set_and_starts_nothing(own_stack, tmp_path):
     assert "Set one of ANTHROPIC_API_KEY" in keyless.out and "model anthropic/" in ready.out
 
 
+@pytest.mark.slow
 async def test_a_job_runs_on_postgresql(own_stack, postgres_server, model, tmp_path, monkeypatch):
     own_stack.environment["OUTLAST_DATABASE_URL"] = url = postgres_server.new_database()
     monkeypatch.setenv("OUTLAST_DATABASE_URL", url)

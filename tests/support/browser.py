@@ -12,20 +12,20 @@ from filelock import FileLock
 from playwright.async_api import async_playwright, expect
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+_SMALLEST = "chromium-headless-shell"
 
 expect.set_options(timeout=60_000)
 
 
 def _chromium():
     def find():
-        names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+        names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome", _SMALLEST)
         return next(filter(None, map(shutil.which, names)), None)
 
     with FileLock(Path(tempfile.gettempdir(), f"outlast-chromium-{os.geteuid()}.lock")):
         if not find() and os.geteuid() == 0 and shutil.which("apt-get"):
-            subprocess.run(
-                "apt-get update && apt-get install --yes chromium", shell=True, check=True, capture_output=True
-            )
+            for command in (["update"], ["install", "--yes", "--no-install-recommends", _SMALLEST]):
+                subprocess.run(["apt-get", *command], check=True, capture_output=True)
         if not find():
             subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
     return find()

@@ -24,6 +24,7 @@ def without_port(command):
     return command[: command.index("--health-port")]
 
 
+@pytest.mark.slow
 async def test_the_commands_of_the_compose_file_and_of_the_unit_run_a_job(team):
     compose = from_conda("docker-compose", "docker-compose")
     passwords = {"POSTGRES_PASSWORD": "one", "OUTLAST_SERVER_PASSWORD": "two"}

@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from tests.support.scripts import Held, bash, call, gated, task
 from tests.support.waiting import until
 
@@ -65,6 +67,7 @@ async def test_a_stalled_worker_that_wakes_up_after_its_job_has_moved_changes_no
     assert result(team, job, "f") == "a b end\n"
 
 
+@pytest.mark.slow
 async def test_a_move_on_request_ends_the_old_command_and_carries_a_pending_approval(team):
     team.write("f", "end\n")
     await team.add_hosts("north", "south", permission={"bash": {"touch *": "ask"}})

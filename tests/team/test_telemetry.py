@@ -78,6 +78,7 @@ async def test_a_delegated_job_with_a_crash_is_one_trace_and_its_key_is_nowhere(
     assert [name for name, text in places.items() if KEY in text] == []
 
 
+@pytest.mark.slow
 async def test_content_is_left_out_unless_it_is_asked_for(own_stack, model, collector, tmp_path):
     own_stack.environment |= collector.variables
     async with lab_on(own_stack, model, tmp_path) as lab:

@@ -7,7 +7,7 @@ from typing import Any
 from litellm.litellm_core_utils.litellm_logging import Logging
 
 
-class NoAccounting(Logging):
+class NoAccounting(Logging):  # type: ignore[misc]
     def __init__(self, model: str) -> None:
         call_id = str(uuid.uuid4())
         super().__init__(model, [], True, "acompletion", datetime.now(), call_id, function_id="")

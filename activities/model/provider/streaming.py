@@ -18,7 +18,7 @@ from outlast.models import Route, catalogue
 
 litellm.suppress_debug_info = True
 # A file of equal lines is a reply like any other.
-litellm.REPEATED_STREAMING_CHUNK_LIMIT = sys.maxsize  # type: ignore[attr-defined]
+litellm.REPEATED_STREAMING_CHUNK_LIMIT = sys.maxsize
 # Its messages can quote a request, and every failure comes to us as an exception anyway.
 logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
 
