@@ -34,10 +34,13 @@ class Assembly:
         self._finish: str | None = None
         self._usage: Any = None
         self._size = 0
+        self.is_complete = False
+        """LiteLLM sends the usage last, in a chunk after the one with the reason for finishing."""
 
     def add(self, chunk: Any) -> list[Delta]:
         """What is new in the chunk. Empty for one that only keeps the connection alive."""
-        self._usage = getattr(chunk, "usage", None) or self._usage
+        if usage := getattr(chunk, "usage", None):
+            self._usage, self.is_complete = usage, self._finish is not None
         deltas = []
         for choice in chunk.choices[:1]:
             self._finish = choice.finish_reason or self._finish

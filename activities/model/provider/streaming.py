@@ -40,7 +40,8 @@ async def stream(way: Route, prompt: Prompt, api_key: str | None) -> AsyncGenera
     try:
         async with asyncio.timeout_at(deadline):
             response = await litellm.acompletion(**arguments, litellm_logging_obj=NoAccounting(way.wire_id))
-        while True:
+        # Reading past the end would have LiteLLM build the whole reply a second time.
+        while not assembly.is_complete:
             async with asyncio.timeout_at(deadline):
                 chunk = await anext(response, None)
             if chunk is None:
