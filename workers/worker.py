@@ -1,7 +1,6 @@
 """The worker: the session workflow, its activities, and the chores beside them."""
 
 import asyncio
-import gc
 import logging
 import signal
 from collections.abc import Awaitable, Callable
@@ -14,7 +13,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from outlast import temporal
+from outlast import garbage, temporal
 from outlast.activities import observing
 from outlast.activities.host import Host
 from outlast.activities.model import provider
@@ -42,7 +41,7 @@ logger = logging.getLogger(__name__)
 def preload() -> None:
     """Pay for the slow imports before polling, or before forking."""
     provider.warm_up()
-    gc.freeze()  # A collection would walk all of that, and in a fork would copy its pages.
+    garbage.settle()
 
 
 async def serve(

@@ -9,7 +9,7 @@ from benchmarks.peers.contenders import OpenCode, Ours, PydanticAi, default_temp
 from tests.support.scripts import gated
 from tests.support.waiting import until
 
-STEPS, ROUNDS, KILLS, EARLY, LATE = 50, 3, 5, 10, 1000
+STEPS, ROUNDS, KILLS, EARLY, LATE = 50, 5, 3, 10, 1000
 
 
 async def measure():
