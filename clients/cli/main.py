@@ -23,9 +23,29 @@ from outlast.clients.cli.commands import (
 from outlast.clients.cli.exits import Exit
 from outlast.errors import OutlastError, UsageError
 
+_SUBJECTS = {
+    "Running jobs": [*jobs.COMMANDS, *demo.COMMANDS],
+    "Steering them": [*control.COMMANDS, *requests.COMMANDS],
+    "Sessions and their changes": [*sessions.COMMANDS, *changes.COMMANDS],
+    "Configuration and extensions": [*auth.COMMANDS, *project.COMMANDS, *extensions.COMMANDS],
+    "Other clients": [*interfaces.COMMANDS],
+    "The local stack": [*stack.COMMANDS],
+    "Teams": [*team.COMMANDS],
+}
+
+
+class _BySubject(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for subject, commands in _SUBJECTS.items():
+            with formatter.section(subject):
+                formatter.write_dl([(f"{item.name:<9}", item.get_short_help_str(limit=120)) for item in commands])
+
 
 @click.group(
-    invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    cls=_BySubject,
+    commands=[command for commands in _SUBJECTS.values() for command in commands],
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="outlast")
 @click.pass_context
@@ -41,11 +61,6 @@ def outlast(context: click.Context) -> None:
         if not common.is_interactive():
             raise click.UsageError("Give a command. The terminal UI needs a terminal.")
         interfaces.open_terminal_ui()
-
-
-for module in (jobs, control, requests, changes, sessions, project, extensions, auth, interfaces, stack, team, demo):
-    for command in module.COMMANDS:
-        outlast.add_command(command)
 
 
 def main() -> None:

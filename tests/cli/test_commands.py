@@ -1,9 +1,11 @@
 """The command line as scripts use it."""
 
 import json
+import re
 
 import pytest
 
+from outlast.clients.cli.main import outlast
 from outlast.clients.demo.scripted import Reply
 from tests.support.dialects import refusal
 from tests.support.scripts import bash, call, gated, task
@@ -104,3 +106,8 @@ async def test_config_check_agents_and_explain(lab):
         "deny",
         "allow",
     )
+
+
+async def test_help_lists_every_command_under_a_subject(own_stack):
+    listing = (await own_stack.cli("--help")).out.partition("Running jobs:\n")[2]
+    assert re.findall(r"(?m)^  (\w+) ", listing) == list(outlast.commands) and "..." not in listing
