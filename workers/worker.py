@@ -13,7 +13,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from outlast import garbage, temporal
+from outlast import __version__, garbage, temporal
 from outlast.activities import observing
 from outlast.activities.host import Host
 from outlast.activities.model import provider
@@ -93,7 +93,8 @@ def _chores(host: Host, store: Store, client: Client, member: Member) -> list[Ch
 def _workers(client: Client, activities: Activities, tenant: str, terms: Terms) -> list[Worker]:
     """In a team, any worker runs any workflow, and a session's steps go to the host that has its workspace."""
     steps: list[Callable[..., Any]] = [activities.call_model, activities.run_tool, activities.conclude]
-    worker = partial(Worker, client, max_heartbeat_throttle_interval=timedelta(seconds=1))
+    # Without a build id, the SDK makes one by reading every loaded module, which slows each recovery.
+    worker = partial(Worker, client, build_id=__version__, max_heartbeat_throttle_interval=timedelta(seconds=1))
     shared = worker(
         task_queue=task_queue(tenant),
         workflows=[SessionWorkflow],

@@ -45,9 +45,9 @@ class Dialect(ABC):
 
 class SQLite(Dialect):
     def __init__(self, url: URL) -> None:
-        self.engine = create_engine(
-            url, connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}, max_overflow=-1
-        )
+        options = {"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
+        # The connection that was used last is the one whose page cache is still valid.
+        self.engine = create_engine(url, connect_args=options, max_overflow=-1, pool_use_lifo=True)
         # SQLite waits for a lock by sleeping and trying again; our own threads can queue instead.
         self._turn = threading.Lock()
         event.listen(self.engine, "connect", self._configure)

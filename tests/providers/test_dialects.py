@@ -19,6 +19,16 @@ MODELS = {
     "chat": "openai/gpt-4.1",
 }
 THOUGHTFUL = Reply("Looking.", [bash("echo marker")], reasoning="A private thought.")
+SERVING = """
+from outlast.plugins import Plugin
+
+plugin = Plugin("serving")
+
+@plugin.tool(read_only=True)
+def serve(cache_control: str) -> str:
+    "Serve a page."
+    return cache_control
+"""
 each_dialect = pytest.mark.parametrize("dialect", MODELS)
 
 
@@ -180,3 +190,10 @@ async def test_ollama_needs_only_its_host(lab):
     job = await lab.finish(await lab.start(model="ollama/qwen3:8b", environment=environment))
     request = lab.model.requests[-1]
     assert (request.path, request.body["model"], (await job.info()).cost) == ("/v1/chat/completions", "qwen3:8b", 0)
+
+
+async def test_a_compatible_endpoint_gets_a_tools_schema_as_it_is(lab):
+    lab.write(".outlast/plugins/serving.py", SERVING)
+    await lab.run("Done.", trust=True)
+    schemas = {item["function"]["name"]: item["function"]["parameters"] for item in lab.model.requests[0].body["tools"]}
+    assert list(schemas["serve"]["properties"]) == ["cache_control"]

@@ -38,7 +38,8 @@ def window(way: Route, settings: Compaction) -> int:
 
 def fit(prompt: Prompt, tokens: int, context: Context, settings: Compaction) -> Fit:
     """Raises `ProviderError` if nothing can make the request fit."""
-    prompt = replace(prompt, history=[within(message, _step_room(tokens, context)) for message in prompt.history])
+    step_room = _step_room(tokens, context)
+    prompt = replace(prompt, history=[within(message, step_room) for message in prompt.history])
     room, size = min(int(tokens / context.density), context.ceiling or _UNLIMITED), estimate(prompt)
     if not context.summary_wanted and (size <= room * _FULL or not settings.auto):
         return Fit(prompt)

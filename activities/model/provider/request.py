@@ -54,6 +54,10 @@ def arguments_for(way: Route, prompt: Prompt, api_key: str | None) -> Wire:
         arguments["cache_control_injection_points"] = _CACHE_MARKS
     options = way.options | prompt.options
     arguments |= _options(way, options)
+    if way.protocol == "compatible" and prompt.tools:
+        # As they are. LiteLLM would search every schema at every step, and drop any property named `cache_control`.
+        offer = {name: value for name in ("tools", "tool_choice") if (value := arguments.pop(name))}
+        arguments["extra_body"] = offer | (arguments["extra_body"] or {})
     if _uses_responses(way, options):
         arguments |= _responses(way, options)
     return {name: value for name, value in arguments.items() if value is not None}

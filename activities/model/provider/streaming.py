@@ -16,6 +16,8 @@ from outlast.activities.model.provider.errors import explain
 from outlast.activities.model.provider.request import arguments_for
 from outlast.models import Route, catalogue
 
+_LOADED_LATE = ("openai.resources", "openai.types.chat", "litellm.proxy.openai_files_endpoints.common_utils", "aiohttp")
+
 litellm.suppress_debug_info = True
 # A file of equal lines is a reply like any other.
 litellm.REPEATED_STREAMING_CHUNK_LIMIT = sys.maxsize
@@ -25,7 +27,7 @@ logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
 
 def warm_up() -> None:
     """Load what the first call would. It opens no socket and starts no thread, so the process may fork afterwards."""
-    for module in ("openai.resources", "openai.types.chat", "litellm.main", "aiohttp"):
+    for module in _LOADED_LATE:
         importlib.import_module(module)
     catalogue.find("openai", "")
 
