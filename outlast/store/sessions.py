@@ -16,6 +16,10 @@ WAKE_GRACE_MS = 3000
 _GET = select(sessions.c.data).where(sessions.c.id == bindparam("session"))
 _UPDATE = update(sessions).where(sessions.c.id == bindparam("session"))
 
+_MOST_REMEMBERED = 256
+# By their JSON. A step reads back what it has just written several times, and need not parse that.
+_written: dict[str, Session] = {}
+
 
 class NoSuchSession(UsageError):
     pass
@@ -34,7 +38,7 @@ class Sessions:
 
     def find(self, session_id: str) -> Session | None:
         if session_id not in self._known and (data := self._connection.scalar(_GET, {"session": session_id})):
-            self._known[session_id] = Session.model_validate_json(data)
+            self._known[session_id] = _written.get(data) or Session.model_validate_json(data)
         return self._known.get(session_id)
 
     def get(self, session_id: str) -> Session:
@@ -129,13 +133,12 @@ class Sessions:
 
     def flush(self) -> None:
         for session in map(self._known.__getitem__, sorted(self._changed)):
-            row = {
-                "session": session.id,
-                "active": session.active,
-                "host": session.host,
-                "data": session.model_dump_json(),
-            }
+            data = session.model_dump_json()
+            row = {"session": session.id, "active": session.active, "host": session.host, "data": data}
             self._connection.execute(_UPDATE, row)
+            if len(_written) >= _MOST_REMEMBERED:
+                _written.clear()
+            _written[data] = session
 
     def _select(self, *conditions: ColumnElement[bool]) -> list[Session]:
         rows = self._connection.execute(select(sessions.c.id, sessions.c.data).where(*conditions))

@@ -2,6 +2,7 @@
 
 import uuid
 from datetime import datetime
+from types import SimpleNamespace
 from typing import Any
 
 from litellm.litellm_core_utils.litellm_logging import Logging
@@ -21,3 +22,16 @@ class NoAccounting(Logging):  # type: ignore[misc]
 
     def pre_call(self, *args: Any, **kwargs: Any) -> None:
         pass
+
+
+def spare_the_recount(stream: Any) -> None:
+    """A stream ends by building the whole reply, to count its tokens. There is no need if the provider gave totals."""
+    recount = stream._finalize_completed_stream
+
+    async def end(cache_hit: bool) -> Any:
+        reports = [usage for chunk in stream.chunks if (usage := getattr(chunk, "usage", None))]
+        if stream.sent_last_chunk and len(reports) == 1 and reports[0].prompt_tokens and reports[0].completion_tokens:
+            return SimpleNamespace(choices=[], usage=reports[0])
+        return await recount(cache_hit=cache_hit)
+
+    stream._finalize_completed_stream = end

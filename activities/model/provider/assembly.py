@@ -35,12 +35,12 @@ class Assembly:
         self._usage: Any = None
         self._size = 0
         self.is_complete = False
-        """LiteLLM sends the usage last, in a chunk after the one with the reason for finishing."""
+        """LiteLLM sends the usage last, in a chunk of its own. Nothing may be read after that."""
 
     def add(self, chunk: Any) -> list[Delta]:
         """What is new in the chunk. Empty for one that only keeps the connection alive."""
         if usage := getattr(chunk, "usage", None):
-            self._usage, self.is_complete = usage, self._finish is not None
+            self._usage, self.is_complete = usage, self._finish is not None or not chunk.choices
         deltas = []
         for choice in chunk.choices[:1]:
             self._finish = choice.finish_reason or self._finish

@@ -10,7 +10,7 @@ from collections.abc import AsyncGenerator
 import litellm
 
 from outlast.activities.model.exchange import Completion, Delta, Prompt, ProviderError
-from outlast.activities.model.provider.accounting import NoAccounting
+from outlast.activities.model.provider.accounting import NoAccounting, spare_the_recount
 from outlast.activities.model.provider.assembly import Assembly
 from outlast.activities.model.provider.errors import explain
 from outlast.activities.model.provider.request import arguments_for
@@ -42,7 +42,7 @@ async def stream(way: Route, prompt: Prompt, api_key: str | None) -> AsyncGenera
     try:
         async with asyncio.timeout_at(deadline):
             response = await litellm.acompletion(**arguments, litellm_logging_obj=NoAccounting(way.wire_id))
-        # Reading past the end would have LiteLLM build the whole reply a second time.
+        spare_the_recount(response)
         while not assembly.is_complete:
             async with asyncio.timeout_at(deadline):
                 chunk = await anext(response, None)
