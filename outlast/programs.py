@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import filelock
 import platformdirs
-from filelock import AsyncFileLock
 
 from outlast.errors import OutlastError
 
@@ -41,7 +41,7 @@ async def ensure(program: Program, progress: Callable[[str], None] = lambda _: N
         return found
     prefix = _prefix(program)
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    async with AsyncFileLock(prefix.with_suffix(".lock")):
+    async with filelock.AsyncFileLock(prefix.with_suffix(".lock")):
         if not find(program):
             progress(f"Installing {program.package} from conda-forge (first start only)")
             await _install(program, prefix)

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import os
 import shutil
 import time
+from collections import defaultdict
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,7 +71,7 @@ class Member:
 
     async def clear_out(self) -> None:
         """End the commands of jobs that have moved away, and remove their clones."""
-        folders = [folder for folder in self._home.clones.glob("ses_*") if folder.is_dir()]
+        folders = await self._clones_in_doubt()
 
         def stale(tx: Transaction) -> list[tuple[Path, set[str]]]:
             roots = ((folder, tx.sessions.find(folder.name.partition("-")[0])) for folder in folders)
@@ -89,6 +91,17 @@ class Member:
             theirs = await asyncio.to_thread(processes.marked, processes.SESSION_VARIABLE, sessions)
             await asyncio.to_thread(processes.end, [process for process in theirs if process in here])
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+    async def _clones_in_doubt(self) -> list[Path]:
+        """Not the one clone of a job that is on this host. There may be thousands of those, and this runs often."""
+        names: defaultdict[str, list[str]] = defaultdict(list)
+        with suppress(FileNotFoundError), os.scandir(self._home.clones) as entries:
+            for entry in entries:
+                if entry.name.startswith("ses_") and entry.is_dir():
+                    names[entry.name.partition("-")[0]].append(entry.name)
+        ours = await self._store.read(lambda tx: tx.sessions.root_ids(self._terms.name)) if names else set()
+        doubtful = (own for root_id, own in names.items() if len(own) > 1 or root_id not in ours)
+        return [self._home.clones / name for own in doubtful for name in own]
 
     async def answer_probe(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """`/healthz`: the process answers. `/readyz`: it reaches the store, and is not draining."""

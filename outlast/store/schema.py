@@ -152,12 +152,8 @@ events = Table(
     # Deltas are deleted, and a number that a client has seen must never be given out again.
     sqlite_autoincrement=True,
 )
-Index(
-    "ix_events_deltas",
-    events.c.ref,
-    sqlite_where=events.c.text.is_not(None),
-    postgresql_where=events.c.text.is_not(None),
-)
+# The migration gives PostgreSQL the same condition. Naming it here would load that dialect in every command.
+Index("ix_events_deltas", events.c.ref, sqlite_where=events.c.text.is_not(None))
 
 notifications = Table(
     "notifications",

@@ -65,6 +65,10 @@ class Sessions:
     def active_ids(self, host: str) -> set[str]:
         return set(self._connection.scalars(select(sessions.c.id).where(sessions.c.active, sessions.c.host == host)))
 
+    def root_ids(self, host: str) -> set[str]:
+        query = select(sessions.c.id).where(sessions.c.id == sessions.c.root_id, sessions.c.host == host)
+        return set(self._connection.scalars(query).all())
+
     def jobs_on(self, host: str) -> list[Session]:
         return self._select(sessions.c.active, sessions.c.id == sessions.c.root_id, sessions.c.host == host)
 

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from filelock import AsyncFileLock
+import filelock
 
 from outlast import programs
 from outlast.errors import OutlastError
@@ -25,7 +25,7 @@ async def up(home: Home, progress: Callable[[str], None]) -> StackState:
     """The running stack, started now if need be."""
     if (state := read_state(home)) and state.is_up():
         return state
-    async with AsyncFileLock(home.path / "launch.lock"):
+    async with filelock.AsyncFileLock(home.path / "launch.lock"):
         state = read_state(home)
         if state and state.process(state.supervisor):
             return await _ready(home, None)
@@ -39,7 +39,7 @@ async def up(home: Home, progress: Callable[[str], None]) -> StackState:
 
 async def down(home: Home) -> bool:
     """False if nothing was running. Commands go on under their keepers, and jobs resume with the next start."""
-    async with AsyncFileLock(home.path / "launch.lock"):
+    async with filelock.AsyncFileLock(home.path / "launch.lock"):
         return await _end(home)
 
 
