@@ -1,5 +1,6 @@
 """`run_tool`: check the call, claim it, run it, record its result."""
 
+import asyncio
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -21,9 +22,9 @@ from outlast.config import nested_instructions
 from outlast.contracts.steps import CallRef, Done, Wait
 from outlast.jobs import decisions, secrets, states
 from outlast.permissions.access import FileChange
+from outlast.settings import Instruction
 from outlast.store import Fenced, Transaction
 from outlast.store.footprints import Footprint
-from outlast.store.records import Session
 
 logger = logging.getLogger(__name__)
 
@@ -67,8 +68,9 @@ async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
         result = replace(result, output=await hooks.after_tool(call.scope, call.part, masker.text(result.output)))
     else:
         result = await hooks.after_tool(call.scope, call.part, masker.text(result))
+    instructions = await _instructions_near(call) if isinstance(result, ToolResult) else []
     faults.reach("tool.ran")
-    done = await attempt.write(_record, call, masker.result(result), footprint)
+    done = await attempt.write(_record, call, masker.result(result), instructions, footprint)
     faults.reach("tool.recorded")
     return done
 
@@ -108,23 +110,31 @@ async def _run(call: OpenCall, context: CallContext, attempt: Attempt) -> ToolRe
         return f"The tool failed: {error or type(error).__name__}\n{progress}".strip()
 
 
-def _record(tx: Transaction, call: OpenCall, result: ToolResult | str, footprint: Footprint | None) -> Done:
+async def _instructions_near(call: OpenCall) -> list[Instruction]:
+    if not isinstance(call.tool, Read):
+        return []
+    workspace = call.scope.session.workspace
+    return await asyncio.to_thread(nested_instructions, workspace.resolve(call.arguments.file_path), workspace)
+
+
+def _record(
+    tx: Transaction,
+    call: OpenCall,
+    result: ToolResult | str,
+    instructions: list[Instruction],
+    footprint: Footprint | None,
+) -> Done:
     if footprint:
         tracking.record(tx, footprint)
     session = tx.sessions.get(call.part.session_id)
     if isinstance(result, ToolResult) and result.metadata.get("background"):
         tx.sessions.change(session.id, background=(*session.background, call.folder_name))
-    if isinstance(result, ToolResult) and isinstance(call.tool, Read):
-        notes = _new_instructions(tx, session, session.workspace.resolve(call.arguments.file_path))
+    new = [item for item in instructions if item.source not in session.instructions_seen]
+    if new and isinstance(result, ToolResult):
+        tx.sessions.change(session.id, instructions_seen=(*session.instructions_seen, *(item.source for item in new)))
+        notes = (f"The project's instructions for this folder, from {item.source}:\n{item.text}" for item in new)
         result = replace(result, output="\n\n".join([result.output, *notes]))
     return close_call(tx, call.claim, call.part, result)
-
-
-def _new_instructions(tx: Transaction, session: Session, file: Path) -> list[str]:
-    seen = session.instructions_seen
-    if new := [item for item in nested_instructions(file, session.workspace) if item.source not in seen]:
-        tx.sessions.change(session.id, instructions_seen=(*seen, *(item.source for item in new)))
-    return [f"The project's instructions for this folder, from {item.source}:\n{item.text}" for item in new]
 
 
 def _await_resolution(tx: Transaction, call: OpenCall, known: str, footprint: Footprint | None) -> Wait:

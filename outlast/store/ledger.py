@@ -21,7 +21,6 @@ EffectState = Literal["planned", "claimed", "sent", "done"]
 _COLUMNS = [ledger.c[name] for name in ("key", "session_id", "kind", "state", "token", "claimed_as_of", "note")]
 _ADD = insert(ledger)
 _GET = select(*_COLUMNS).where(ledger.c.key == bindparam("effect"))
-_TOKEN = select(ledger.c.token).where(ledger.c.key == bindparam("effect"))
 _OPEN = select(*_COLUMNS).where(ledger.c.open_in == bindparam("session")).order_by(ledger.c.seq)
 _SET_IF_HELD = update(ledger).where(ledger.c.key == bindparam("effect"), ledger.c.token == bindparam("held"))
 
@@ -87,7 +86,8 @@ class Ledger:
         return Claim(effect.key, token)
 
     def check(self, claim: Claim) -> None:
-        if self._connection.scalar(_TOKEN, {"effect": claim.key}) != claim.token:
+        effect = self.find(claim.key)
+        if effect is None or effect.token != claim.token:
             raise Fenced(claim.key)
 
     def tokens(self, keys: Collection[str]) -> dict[str, int]:
