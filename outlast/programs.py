@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
+import filelock  # Its async lock is slow to load, and loads only when named.
 import platformdirs
 
 from outlast.errors import OutlastError

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 
-import filelock
+import filelock  # Its async lock is slow to load, and loads only when named.
 
 from outlast import programs
 from outlast.errors import OutlastError
