@@ -21,12 +21,12 @@ def create(tx: Transaction, session: Session, messages: Sequence[Message]) -> No
             prompt_id = ids[info.id]
         else:
             step, place["parent_id"] = step + 1, prompt_id
-        tx.transcripts.add_message(info.model_copy(update=place))
+        tx.transcripts.add_message(info.model_copy(update=place), copy_of=info.id)
         through = next((ids.get(part.through_id) for part in message.parts if isinstance(part, CompactionPart)), None)
         for part in message.parts:
             moved = {"id": new_id("prt"), "session_id": session.id, "message_id": ids[info.id]}
             moved |= {"through_id": through or ""} if isinstance(part, CompactionPart) else {}
-            tx.transcripts.add_part(_closed(part).model_copy(update=moved))
+            tx.transcripts.add_part(_closed(part).model_copy(update=moved), copy_of=part.id)
         if isinstance(info, AssistantMessage) and info.summary and info.finish and message.text.strip():
             context = Context(summary_id=ids[info.id], summarised_through=through or previous_id)
     tx.sessions.change(session.id, step=step, prompt_id=prompt_id, context=context)

@@ -13,9 +13,7 @@ JOB_HOME_VARIABLE = "OUTLAST_JOB_HOME"
 
 
 def save(home: Home, secrets: Secrets) -> str:
-    secrets_id = token_hex(12)
-    write_private(_path(home, secrets_id), secrets.model_dump_json())
-    return secrets_id
+    return _write(home, secrets.model_dump_json())
 
 
 def load(home: Home, secrets_id: str) -> Secrets:
@@ -23,12 +21,19 @@ def load(home: Home, secrets_id: str) -> Secrets:
 
 
 def duplicate(home: Home, secrets_id: str) -> str:
-    """Each job has a file of its own, which goes with it."""
-    return save(home, load(home, secrets_id)) if _path(home, secrets_id).exists() else secrets_id
+    """Each job has a file of its own, which goes with it. Copied as text, it keeps a newer outlast's fields."""
+    path = _path(home, secrets_id)
+    return _write(home, path.read_text(encoding="utf-8")) if path.exists() else secrets_id
 
 
 def discard(home: Home, secrets_id: str) -> None:
     _path(home, secrets_id).unlink(missing_ok=True)
+
+
+def _write(home: Home, text: str) -> str:
+    secrets_id = token_hex(12)
+    write_private(_path(home, secrets_id), text)
+    return secrets_id
 
 
 def _path(home: Home, secrets_id: str) -> Path:

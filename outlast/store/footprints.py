@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, 
 from outlast.contracts.base import Record
 from outlast.snapshots import Change, Snapshot
 from outlast.store.schema import footprints, ledger
+from outlast.store.unknown_fields import keeping_unknown
 
 
 class Moment(Record):
@@ -49,15 +50,15 @@ class Footprints:
         row = footprints.c.key == footprint.key
         if not (footprint.before or footprint.changes or footprint.problem):
             self._connection.execute(delete(footprints).where(row))
-        elif not self._connection.execute(
-            update(footprints).where(row).values(data=footprint.model_dump_json())
-        ).rowcount:
+        elif stored := self._stored(footprint.key):
+            self._connection.execute(update(footprints).where(row).values(data=keeping_unknown(stored, footprint)))
+        else:
             names = {"key": footprint.key, "root_id": footprint.root_id, "workspace": str(footprint.workspace)}
             self._connection.execute(insert(footprints), {**names, "data": footprint.model_dump_json()})
 
     def rename(self, key: str, new_key: str) -> None:
-        if footprint := self.find(key):
-            data = footprint.model_copy(update={"key": new_key}).model_dump_json()
+        if stored := self._stored(key):
+            data = keeping_unknown(stored, Footprint.model_validate_json(stored).model_copy(update={"key": new_key}))
             self._connection.execute(update(footprints).where(footprints.c.key == key).values(key=new_key, data=data))
 
     def find(self, key: str) -> Footprint | None:
@@ -89,6 +90,10 @@ class Footprints:
     def mark(self, keys: Iterable[str], *, undone: bool) -> None:
         for footprint in filter(None, map(self.find, keys)):
             self.put(footprint.model_copy(update={"undone": undone}))
+
+    def _stored(self, key: str) -> str | None:
+        data: str | None = self._connection.scalar(select(footprints.c.data).where(footprints.c.key == key))
+        return data
 
     def _select(self, *conditions: ColumnElement[bool]) -> list[Footprint]:
         query = select(footprints.c.data).where(*conditions).order_by(footprints.c.seq)

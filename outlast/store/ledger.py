@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from outlast.store.schema import ledger
+from outlast.store.unknown_fields import keeping_unknown
 
 Note = TypeVar("Note", bound=BaseModel)
 EffectKind = Literal["model", "tool", "check", "merge"]
@@ -21,6 +22,7 @@ EffectState = Literal["planned", "claimed", "sent", "done"]
 _COLUMNS = [ledger.c[name] for name in ("key", "session_id", "kind", "state", "token", "claimed_as_of", "note")]
 _ADD = insert(ledger)
 _GET = select(*_COLUMNS).where(ledger.c.key == bindparam("effect"))
+_GET_NOTE = select(ledger.c.note).where(ledger.c.key == bindparam("effect"))
 _OPEN = select(*_COLUMNS).where(ledger.c.open_in == bindparam("session")).order_by(ledger.c.seq)
 _SET_IF_HELD = update(ledger).where(ledger.c.key == bindparam("effect"), ledger.c.token == bindparam("held"))
 
@@ -95,7 +97,8 @@ class Ledger:
         return {row.key: row.token for row in self._connection.execute(query)}
 
     def record(self, claim: Claim, note: BaseModel | None, state: Literal["planned", "claimed", "sent"]) -> None:
-        self._write(claim, {"state": state, "note": note.model_dump_json() if note else None})
+        stored = self._connection.scalar(_GET_NOTE, {"effect": claim.key}) if note else None
+        self._write(claim, {"state": state, "note": keeping_unknown(stored, note) if note else None})
 
     def release(self, claim: Claim) -> None:
         """Nothing is in flight for now. The note stays."""

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, sel
 from outlast.settings import Rule
 from outlast.store.events import Events
 from outlast.store.schema import grants, requests
+from outlast.store.unknown_fields import keeping_unknown
 from outlast.transcript import Shape
 
 RequestKind = Literal["permission", "question", "unknown"]
@@ -70,7 +71,8 @@ class Requests:
         self._events.append(request.root_id, "request", request.id)
 
     def decide(self, request: Request, decision: Decision) -> None:
-        data = request.model_copy(update={"decision": decision}).to_json()
+        stored = self._connection.scalar(select(requests.c.data).where(requests.c.id == request.id))
+        data = keeping_unknown(stored, request.model_copy(update={"decision": decision}), exclude_none=True)
         self._connection.execute(update(requests).where(requests.c.id == request.id).values(pending=False, data=data))
         self._events.append(request.root_id, "request", request.id)
 

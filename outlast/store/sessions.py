@@ -9,6 +9,7 @@ from outlast.ids import now_ms
 from outlast.store.events import Events
 from outlast.store.records import Session
 from outlast.store.schema import sessions
+from outlast.store.unknown_fields import keeping_unknown
 
 WAKE_GRACE_MS = 3000
 """How long a wake may stay unanswered before the reconciler sends it again."""
@@ -32,6 +33,7 @@ class Sessions:
         self._connection = connection
         self._events = events
         self._known: dict[str, Session] = {}
+        self._stored: dict[str, str] = {}
         self._changed: set[str] = set()
         self.woken: set[str] = set()
         """Those whose workflows must be signalled once the transaction has committed."""
@@ -39,6 +41,7 @@ class Sessions:
     def find(self, session_id: str) -> Session | None:
         if session_id not in self._known and (data := self._connection.scalar(_GET, {"session": session_id})):
             self._known[session_id] = _written.get(data) or Session.model_validate_json(data)
+            self._stored[session_id] = data
         return self._known.get(session_id)
 
     def get(self, session_id: str) -> Session:
@@ -137,7 +140,7 @@ class Sessions:
 
     def flush(self) -> None:
         for session in map(self._known.__getitem__, sorted(self._changed)):
-            data = session.model_dump_json()
+            data = keeping_unknown(self._stored.get(session.id), session)
             row = {"session": session.id, "active": session.active, "host": session.host, "data": data}
             self._connection.execute(_UPDATE, row)
             if len(_written) >= _MOST_REMEMBERED:
@@ -145,7 +148,8 @@ class Sessions:
             _written[data] = session
 
     def _select(self, *conditions: ColumnElement[bool]) -> list[Session]:
-        rows = self._connection.execute(select(sessions.c.id, sessions.c.data).where(*conditions))
+        rows = self._connection.execute(select(sessions.c.id, sessions.c.data).where(*conditions)).all()
+        self._stored |= {row.id: row.data for row in rows}
         found = [self._known.setdefault(row.id, Session.model_validate_json(row.data)) for row in rows]
         return sorted(found, key=lambda session: (session.created, session.id))
 

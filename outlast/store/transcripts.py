@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, inser
 from outlast.store.events import Events, EventType
 from outlast.store.schema import messages, parts
 from outlast.store.sessions import Sessions
+from outlast.store.unknown_fields import keeping_unknown
 from outlast.transcript import AssistantMessage, Message, MessageInfo, Part, ToolPart
 
 _INFO = TypeAdapter[MessageInfo](MessageInfo, config=ConfigDict(defer_build=True))
@@ -91,21 +92,23 @@ class Transcripts:
         assert isinstance(part, ToolPart)
         return part
 
-    def add_message(self, info: MessageInfo) -> None:
-        self._connection.execute(_ADD_MESSAGE, {"id": info.id, "session_id": info.session_id, "data": info.to_json()})
+    def add_message(self, info: MessageInfo, copy_of: str = "") -> None:
+        data = self._message_json(info, copy_of) if copy_of else info.to_json()
+        self._connection.execute(_ADD_MESSAGE, {"id": info.id, "session_id": info.session_id, "data": data})
         self._log(info.session_id, "message", info.id)
 
     def replace_message(self, info: MessageInfo) -> None:
-        self._connection.execute(_SET_MESSAGE, {"message": info.id, "data": info.to_json()})
+        self._connection.execute(_SET_MESSAGE, {"message": info.id, "data": self._message_json(info, info.id)})
         self._log(info.session_id, "message", info.id)
 
-    def add_part(self, part: Part) -> None:
-        self._connection.execute(_ADD_PART, {"id": part.id, "message_id": part.message_id, "data": part.to_json()})
+    def add_part(self, part: Part, copy_of: str = "") -> None:
+        data = self._part_json(part, copy_of) if copy_of else part.to_json()
+        self._connection.execute(_ADD_PART, {"id": part.id, "message_id": part.message_id, "data": data})
         self._log(part.session_id, "part", part.id)
 
     def replace_part(self, part: Part) -> None:
         """The new version supersedes whatever was streamed."""
-        self._connection.execute(_SET_PART, {"part": part.id, "data": part.to_json()})
+        self._connection.execute(_SET_PART, {"part": part.id, "data": self._part_json(part, part.id)})
         self._events.drop_deltas(part.id)
         self._log(part.session_id, "part", part.id)
 
@@ -116,6 +119,12 @@ class Transcripts:
 
     def stream(self, part: Part, text: str) -> None:
         self._log(part.session_id, "delta", part.id, text)
+
+    def _message_json(self, info: MessageInfo, stored_id: str) -> str:
+        return keeping_unknown(self._connection.scalar(_GET_MESSAGE, {"message": stored_id}), info, exclude_none=True)
+
+    def _part_json(self, part: Part, stored_id: str) -> str:
+        return keeping_unknown(self._connection.scalar(_GET_PART, {"part": stored_id}), part, exclude_none=True)
 
     def _log(self, session_id: str, kind: EventType, ref: str, text: str | None = None) -> None:
         self._events.append(self._sessions.get(session_id).root_id, kind, ref, text)
