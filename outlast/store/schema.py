@@ -21,7 +21,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 _COMPRESS_OVER = 512
 _PLAIN, _DEFLATED = b"t", b"z"
@@ -203,4 +203,11 @@ account = Table(
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("spent", Double, nullable=False),
     Column("spending_limit", Double),
+)
+
+endpoints = Table(
+    "endpoints",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("data", Text),
 )

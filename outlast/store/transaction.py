@@ -4,6 +4,7 @@ from sqlalchemy import Connection
 
 from outlast.store.blobs import Blobs
 from outlast.store.dialects import Dialect
+from outlast.store.endpoints import Endpoints
 from outlast.store.events import Events
 from outlast.store.footprints import Footprints
 from outlast.store.inbox import Inbox
@@ -29,6 +30,7 @@ class Transaction:
         self.removal = Removal(connection)
         self.requests = Requests(connection, self.events)
         self.notifications = Notifications(connection)
+        self.endpoints = Endpoints(connection, dialect)
         self.blobs = Blobs(connection, dialect)
 
     def flush(self) -> None:

@@ -1,0 +1,44 @@
+"""What is known of the models' endpoints, for all jobs to share. Each is under a digest: no address or key is kept."""
+
+from sqlalchemy import Connection, bindparam, select, update
+
+from outlast.contracts.base import Record
+from outlast.store.dialects import Dialect
+from outlast.store.schema import endpoints
+
+_GET = select(endpoints.c.name, endpoints.c.data).where(endpoints.c.name == bindparam("endpoint"))
+
+
+class Pause(Record):
+    """An outage that a step is sitting out."""
+
+    leader: str
+    """That step's key in the ledger."""
+    until: int
+    cause: str
+    is_of_key: bool
+    """Another key may still work."""
+    queued: int = 0
+
+
+class Endpoints:
+    def __init__(self, connection: Connection, dialect: Dialect) -> None:
+        self._connection = connection
+        self._dialect = dialect
+
+    def has(self, name: str) -> bool:
+        return self._connection.execute(_GET, {"endpoint": name}).first() is not None
+
+    def add(self, name: str) -> None:
+        if not self.has(name):
+            self._connection.execute(self._dialect.insert_if_absent(endpoints), {"name": name})
+
+    def pause(self, name: str, *, to_change: bool = False) -> Pause | None:
+        """`to_change`: other jobs' transactions wait for this one."""
+        if to_change:
+            self.add(name)
+        row = self._connection.execute(_GET.with_for_update() if to_change else _GET, {"endpoint": name}).first()
+        return Pause.model_validate_json(row.data) if row and row.data else None
+
+    def set_pause(self, name: str, pause: Pause) -> None:
+        self._connection.execute(update(endpoints).where(endpoints.c.name == name).values(data=pause.model_dump_json()))
