@@ -59,12 +59,14 @@ def replied(span: Span, model: ModelRef, completion: Completion) -> None:
         completion.tokens,
         {"gen_ai.provider.name": model.provider_id, "gen_ai.request.model": model.model_id},
     )
-    used = {"input": tokens.input + tokens.cache.read + tokens.cache.write, "output": tokens.output + tokens.reasoning}
+    used = {"input": tokens.sent(), "output": tokens.output + tokens.reasoning}
     for kind, amount in used.items():
         span.set_attribute(f"gen_ai.usage.{kind}_tokens", amount)
         _TOKENS.record(amount, {**names, "gen_ai.operation.name": "chat", "gen_ai.token.type": kind})
-    span.set_attributes({"gen_ai.response.finish_reasons": [completion.finish], "outlast.cost": completion.cost})
-    _COST.add(completion.cost, names)
+    span.set_attribute("gen_ai.response.finish_reasons", [completion.finish])
+    if completion.cost is not None:
+        span.set_attribute("outlast.cost", completion.cost)
+        _COST.add(completion.cost, names)
     if _wants_content():
         span.set_attribute("gen_ai.output.messages", _message("assistant", completion.text))
 

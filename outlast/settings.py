@@ -50,6 +50,8 @@ class Agent(Record):
     """Complete, weakest first: defaults, the built-in agent's, the global ones, this agent's."""
     tools: tuple[str, ...] | None = None
     """For one of outlast's own agents: exactly these."""
+    named_tools: tuple[str, ...] = ()
+    """Those that its own rules allow by name. It keeps them in a window too small for all."""
     plan_mode: bool = False
     """Binds the agent's descendants too: none of them changes a file without asking."""
 
@@ -69,6 +71,8 @@ class Model(Record):
     wire_id: str | None = None
     """The provider's name for it, if that is not its key."""
     name: str | None = None
+    package: str | None = None
+    """In place of its provider's."""
     context_limit: int | None = None
     input_limit: int | None = None
     output_limit: int | None = None
@@ -105,7 +109,10 @@ class Retries(Record):
     """For each model of the fallback chain."""
     first_delay_seconds: float = 2.0
     max_delay_seconds: float = 300.0
-    """A provider that asks for a longer wait counts as exhausted."""
+    patience_seconds: float = 0.0
+    """Once every model has had its attempts, an outage is sat out until it has lasted so long."""
+    max_asked_seconds: float | None = None
+    """A provider that asks for a longer wait counts as exhausted. None stands for `max_delay_seconds`."""
 
 
 class Compaction(Record):
@@ -162,6 +169,17 @@ class Settings(Record):
     delegation: Delegation = Field(default_factory=Delegation)
 
 
+class Account(Record):
+    """Where in a cloud the models are. What is None comes from the job's environment."""
+
+    region: str | None = None
+    profile: str | None = None
+    project: str | None = None
+    location: str | None = None
+    resource: str | None = None
+    chat_only: bool = False
+
+
 class Connection(Record):
     """How to reach a provider. Any of it may hold a credential."""
 
@@ -169,6 +187,7 @@ class Connection(Record):
     api_keys: tuple[str, ...] = ()
     headers: dict[str, str] = Field(default_factory=dict)
     model_headers: dict[str, dict[str, str]] = Field(default_factory=dict)
+    account: Account = Field(default_factory=Account)
 
 
 class Notify(Record):
@@ -188,4 +207,6 @@ class Secrets(Record):
     """With the two above, here because a command or its environment may hold a credential."""
     stored_keys: dict[str, tuple[str, ...]] = Field(default_factory=dict, repr=False)
     """Those of `outlast auth`, by provider."""
+    logins: tuple[str, ...] = ()
+    """The providers to which OpenCode is signed in by a subscription."""
     notify: Notify = Field(default_factory=Notify, repr=False)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from typing import Any
 
 MASK = "[key hidden by outlast]"
 """Stands where a provider's key was."""
@@ -31,12 +32,15 @@ def middle_cut(text: str, most_bytes: int, gap: str = "[…]") -> str:
 
 def clean_json(source: str) -> object:
     """Parse JSON, and clean the text in it: an escape can spell what `clean` keeps out. Raises `ValueError`."""
-    return _cleaned(json.loads(source, strict=False, parse_constant=str))
+    return cleaned(json.loads(source, strict=False, parse_constant=str))
 
 
-def _cleaned(value: object) -> object:
+def cleaned(value: Any) -> Any:
+    """All the text in a JSON value. A character that came in two pieces, as a pair of surrogates, is made whole."""
     if isinstance(value, dict):
-        return {clean(key): _cleaned(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_cleaned(item) for item in value]
-    return clean(value) if isinstance(value, str) else value
+        return {clean(key): cleaned(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(cleaned, value))
+    if isinstance(value, str) and _UNSTORABLE.search(value):
+        return clean(value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    return value

@@ -9,6 +9,7 @@ from outlast.contracts.base import Record
 from outlast.ids import new_id
 
 JsonObject = dict[str, JsonValue]
+WireFormat = Literal["anthropic", "responses", "gemini", "chat"]
 
 
 def _opencode_name(field: str) -> str:
@@ -56,7 +57,10 @@ class Tokens(Shape):
     cache: CacheTokens = Field(default_factory=CacheTokens)
 
     def count(self) -> int:
-        return self.input + self.output + self.reasoning + self.cache.read + self.cache.write
+        return self.sent() + self.output + self.reasoning
+
+    def sent(self) -> int:
+        return self.input + self.cache.read + self.cache.write
 
     def __add__(self, other: "Tokens") -> "Tokens":
         return Tokens(
@@ -151,27 +155,36 @@ class BasePart(Shape):
         )
 
 
-class TextPart(BasePart):
+class ReplyPart(BasePart):
+    """One that a model can write."""
+
+    native: tuple[JsonObject, ...] | None = None
+    """The provider's own blocks for it, which go back unchanged to the model that wrote them, and to no other."""
+
+
+class TextPart(ReplyPart):
     type: Literal["text"] = "text"
     text: str
     synthetic: bool | None = None
     """Written by outlast, not by a person or a model."""
     time: Span | None = None
+    phase: str | None = None
+    """`commentary` or `final_answer`, from a provider that tells them apart."""
 
 
-class ReasoningPart(BasePart):
+class ReasoningPart(ReplyPart):
     type: Literal["reasoning"] = "reasoning"
     text: str
     time: Span
     metadata: JsonObject | None = None
-    """The provider's signature or encrypted copy. Only the model that issued it may get it back."""
+    """The provider's signature or encrypted copy, in a part that 0.1.0 stored."""
 
 
 class FilePart(BasePart, Attachment):
     pass
 
 
-class ToolPart(BasePart):
+class ToolPart(ReplyPart):
     type: Literal["tool"] = "tool"
     call_id: str
     """The provider's id for the call. It may repeat, so nothing is keyed on it."""
@@ -284,6 +297,12 @@ class AssistantMessage(Shape):
     error: NamedError | None = None
     step: int = 0
     summary: bool | None = None
+    unpriced: bool | None = None
+    """No price is known for the model, so `cost` says nothing."""
+    wire_format: str | None = None
+    """That of its parts' native blocks."""
+    prefix: str | None = None
+    """A digest of the request that it answered. Some models take their thinking back only after the same one."""
 
 
 MessageInfo = Annotated[UserMessage | AssistantMessage, Field(discriminator="role")]
@@ -296,6 +315,12 @@ class Message(Shape):
     @property
     def text(self) -> str:
         return "\n".join(part.text for part in self.parts if isinstance(part, TextPart))
+
+    @property
+    def answer(self) -> str:
+        """Its text, less what the provider marks as only a remark on the way."""
+        final = (part.text for part in self.parts if isinstance(part, TextPart) and part.phase != "commentary")
+        return "\n".join(final) or self.text
 
     @property
     def is_summary(self) -> bool:

@@ -3,7 +3,7 @@
 from temporalio import workflow
 from temporalio.common import SearchAttributeKey
 
-from outlast.contracts.display import AGENT, PROJECT, ROOT, STATE, plain
+from outlast.contracts.display import AGENT, PROJECT, ROOT, STATE, dollars, plain
 from outlast.contracts.session import Labels, Status
 
 
@@ -20,7 +20,10 @@ def show(title: str, status: Status, labels: Labels | None) -> None:
 
 
 def _details(status: Status) -> str:
-    sections = [f"**{status.state}** · step {status.step} · ${status.cost:.4f}", plain(status.reason)]
+    sections = [
+        f"**{status.state}** · step {status.step} · {dollars(status.cost, status.unpriced)}",
+        plain(status.reason),
+    ]
     if status.pending:
         sections.append("**Waits for a person**")
         sections.append("\n".join(f"- {item.kind} `{item.id}`: {plain(item.title)}" for item in status.pending))

@@ -73,7 +73,8 @@ class SessionWorkflow:
             ref = StepRef(session=self._session, step=step)
             result: Reply | Wait = await _activity("call_model", ref, Reply | Wait, f"step {step}", self._queue)
             if isinstance(result, Reply):
-                self._show(self._status.model_copy(update={"step": result.next_step - 1, "cost": result.cost}))
+                news = {"step": result.next_step - 1, "cost": result.cost, "unpriced": result.unpriced}
+                self._show(self._status.model_copy(update=news))
             return result
 
     async def run_tool(self, call: Call) -> Done | Wait:

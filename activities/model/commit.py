@@ -1,98 +1,129 @@
 """The transaction that makes a reply part of the record."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-
 from pydantic import TypeAdapter
 
 from outlast.activities.calls.closing import close_call, finish_step
+from outlast.activities.model import backing_off, written_calls
 from outlast.activities.model.context import compaction
-from outlast.activities.model.exchange import Completion, ToolCall
-from outlast.activities.model.step import OpenStep, replay
-from outlast.activities.tools.registry import canonical_name
+from outlast.activities.model.exchange import Completion, Prompt, ToolCall
+from outlast.activities.model.step import OpenStep, give_up, replay
+from outlast.activities.tools.registry import canonical_name, tools_of
 from outlast.contracts.steps import Reply
 from outlast.ids import now_ms
-from outlast.jobs import budgets, control, inputs
+from outlast.jobs import budgets, control, inputs, states
 from outlast.jobs.scope import Scope
+from outlast.models import Route
 from outlast.store import Transaction
 from outlast.store.inbox import Input
 from outlast.store.records import Detour, Stop, Usage
 from outlast.text import clean_json, one_line
-from outlast.transcript import AssistantMessage, JsonObject, ReasoningPart, Span, TextPart, ToolPart, ToolPending
+from outlast.transcript import (
+    AssistantMessage,
+    JsonObject,
+    NamedError,
+    ReasoningPart,
+    Span,
+    TextPart,
+    ToolPart,
+    ToolPending,
+)
 
 _ARGUMENTS = TypeAdapter(JsonObject)
 _DETOUR_MS = 10 * 60 * 1000
+_CONCESSIONS_KEPT = 100
 _MOST_CUT_SHORT = 3
+_MOST_WRITTEN_CALLS = 2
 _CUT_SHORT = "Your reply was cut off at the output limit. Go on from there, in smaller pieces."
 _SAME_ID = "Two calls in this reply had the same id, so none of its calls was run. Send them again."
+_WRITTEN = (
+    "Your reply has a tool call written out as text, so nothing was run. Make it as a real tool call. "
+    "If it was only an example, give your answer again without it."
+)
+_WRITES_CALLS = (
+    "{} writes its tool calls as text, so none is run. Its server probably lacks the chat template or the tool parser "
+    "for this model (llama.cpp: --jinja; vLLM: --tool-call-parser), or the model cannot call tools."
+)
 
 
-def commit(tx: Transaction, step: OpenStep, completion: Completion) -> Reply:
-    session_id = step.scope.session.id
-    if (step.note.last_step or step.note.summarises_through) and completion.calls:
-        completion = replace(completion, calls=(), finish="stop")
+def commit(tx: Transaction, step: OpenStep, way: Route, prompt: Prompt, completion: Completion) -> Reply:
+    session_id, is_refusal = step.scope.session.id, completion.finish == "content-filter"
+    if completion.calls and (is_refusal or step.note.last_step or step.note.summarises_through):
+        completion = completion.rewritten(completion.text, (), "content-filter" if is_refusal else "stop")
     reply = _settle(tx, step, completion)
-    if step.note.summarises_through:
+    backing_off.note_answer(tx, way)
+    if reply.summary:
         compaction.adopt_summary(tx, step, reply, completion.text)
         finish_step(tx, reply.id)
         return replay(tx, session_id).model_copy(update={"preview": "(a summary of the context)"})
-    _store_words(tx, reply, completion)
+    calls = _store_blocks(tx, step.scope, reply, completion)
     compaction.learn_density(tx, step, completion.tokens)
-    tx.sessions.change(session_id, reply_due=bool(completion.calls))
-    if completion.calls:
-        tx.sessions.change(session_id, idle_checks=0, replies_cut_short=0)
-        _plan_calls(tx, step.scope, reply, completion.calls)
+    tx.sessions.change(session_id, reply_due=bool(calls))
+    if calls:
+        tx.sessions.change(session_id, idle_checks=0, replies_cut_short=0, calls_written=0)
+        _plan(tx, calls)
     else:
         finish_step(tx, reply.id)
-        _judge_ending(tx, session_id, completion)
+        may_call = bool(prompt.tools) and prompt.calls_allowed
+        _judge_ending(tx, step, reply, may_call and written_calls.is_in(completion.text, tools_of(step.scope)))
     return replay(tx, session_id).model_copy(update={"preview": one_line(completion.text, 100)})
 
 
 def _settle(tx: Transaction, step: OpenStep, completion: Completion) -> AssistantMessage:
-    reply = tx.transcripts.reply(step.note.reply_id)
-    facts = {"provider_id": step.model.provider_id, "model_id": step.model.model_id, "finish": completion.finish}
-    costs = {"cost": reply.cost + completion.cost, "tokens": completion.tokens}
-    reply = reply.model_copy(update={"time": reply.time.model_copy(update={"answered": now_ms()})})
-    reply = reply.model_copy(update={**facts, **costs, "summary": bool(step.note.summarises_through) or None})
+    reply, usage = tx.transcripts.reply(step.note.reply_id), Usage.of(completion.tokens, completion.cost)
+    is_refusal = completion.finish == "content-filter"
+    refusal = f"{step.model} refused to answer" + (f" ({completion.refusal})." if completion.refusal else ".")
+    facts = {
+        "provider_id": step.model.provider_id,
+        "model_id": step.model.model_id,
+        "finish": completion.finish,
+        "error": NamedError.of("ContentFilterError", refusal) if is_refusal else None,
+        "summary": bool(step.note.summarises_through and not is_refusal) or None,
+        "wire_format": completion.wire_format,
+        "prefix": completion.prefix,
+        "cost": reply.cost + usage.cost,
+        "unpriced": reply.unpriced or bool(usage.unpriced) or None,
+        "tokens": completion.tokens,
+        "time": reply.time.model_copy(update={"answered": now_ms()}),
+    }
+    reply = reply.model_copy(update=facts)
     tx.ledger.finish(step.claim)
     tx.transcripts.replace_message(reply)
-    budgets.charge(tx, reply.session_id, Usage(cost=completion.cost, tokens=completion.tokens))
+    budgets.charge(tx, reply.session_id, usage)
     tx.sessions.announce(reply.session_id)
-    _remember_detour(tx, step)
+    _remember_what_worked(tx, step)
     return reply
 
 
-def _store_words(tx: Transaction, reply: AssistantMessage, completion: Completion) -> None:
-    """A part that was streamed keeps its id, so that a watcher shows it once."""
-    now = now_ms()
-    span = Span(start=reply.time.created, end=now)
-    words: list[TextPart | ReasoningPart] = [
-        ReasoningPart.of(reply, text=thought.text, metadata=thought.metadata, time=span)
-        for thought in completion.thoughts
-    ]
-    if completion.text.strip():
-        words.append(TextPart.of(reply, text=completion.text, time=span))
-    streamed = {
-        part.type: part for part in tx.transcripts.parts(reply.id) if isinstance(part, TextPart | ReasoningPart)
-    }
-    for part in words:
-        if begun := streamed.pop(part.type, None):
-            tx.transcripts.replace_part(part.model_copy(update={"id": begun.id}))
+def _store_blocks(
+    tx: Transaction, scope: Scope, reply: AssistantMessage, completion: Completion
+) -> list[tuple[ToolPart, ToolCall]]:
+    """In their order. A part that was streamed keeps its id, so that a watcher shows it once."""
+    span, calls = Span(start=reply.time.created, end=now_ms()), []
+    streamed = [part for part in tx.transcripts.parts(reply.id) if isinstance(part, TextPart | ReasoningPart)]
+    for block in completion.blocks:
+        if isinstance(block, ToolCall):
+            name, state = canonical_name(block.name, scope), _pending(block.arguments)
+            call = ToolPart.of(reply, call_id=block.id, tool=name, state=state, native=block.native or None)
+            tx.transcripts.add_part(call)
+            calls.append((call, block))
+            continue
+        part = block.as_part(reply, span)
+        if begun := next((begun for begun in streamed if begun.type == block.kind and block.text), None):
+            streamed.remove(begun)
+            tx.transcripts.move_part_last(part.model_copy(update={"id": begun.id}))
         else:
             tx.transcripts.add_part(part)
-    for leftover in streamed.values():
+    for leftover in streamed:
         tx.transcripts.remove_part(leftover)
+    return calls
 
 
-def _plan_calls(tx: Transaction, scope: Scope, reply: AssistantMessage, calls: Sequence[ToolCall]) -> None:
-    planned = []
-    for call in calls:
-        name, state = canonical_name(call.name, scope), _pending(call.arguments)
-        part = ToolPart.of(reply, call_id=call.id, tool=name, state=state, metadata=call.metadata)
-        tx.transcripts.add_part(part)
-        planned.append((part, tx.ledger.plan(part.id, reply.session_id, "tool", f"{name} {call.arguments}")))
-    if len({call.id for call in calls}) < len(calls):
-        for part, effect in planned:
+def _plan(tx: Transaction, calls: list[tuple[ToolPart, ToolCall]]) -> None:
+    effects = [
+        tx.ledger.plan(part.id, part.session_id, "tool", f"{part.tool} {call.arguments}") for part, call in calls
+    ]
+    if len({call.id for _, call in calls}) < len(calls):
+        for (part, _), effect in zip(calls, effects, strict=True):
             close_call(tx, tx.ledger.claim(effect), part, _SAME_ID)
 
 
@@ -104,22 +135,35 @@ def _pending(arguments: str) -> ToolPending:
         return ToolPending(input={}, raw=arguments)
 
 
-def _remember_detour(tx: Transaction, step: OpenStep) -> None:
+def _remember_what_worked(tx: Transaction, step: OpenStep) -> None:
     """Spare the next steps the failures that this one went through."""
-    position = step.note.position
-    if step.note.failures:
-        detour = Detour(model=position.model, key=position.key, until=now_ms() + _DETOUR_MS)
-        tx.sessions.change(step.scope.session.id, detour=detour)
+    if not step.note.failures:
+        return
+    position, session = step.note.position, tx.sessions.get(step.scope.session.id)
+    made = (concession for concession in step.note.concessions if concession.model == str(step.model))
+    context = session.context.but(concessions=(*session.context.concessions, *made)[-_CONCESSIONS_KEPT:])
+    detour = Detour(model=position.model, key=position.key, until=now_ms() + _DETOUR_MS)
+    tx.sessions.change(session.id, detour=detour, context=context)
 
 
-def _judge_ending(tx: Transaction, session_id: str, completion: Completion) -> None:
+def _judge_ending(tx: Transaction, step: OpenStep, reply: AssistantMessage, wrote_a_call: bool) -> None:
     """A reply with no calls ends the job, but only one that the model itself chose to end."""
-    session = tx.sessions.get(session_id)
-    cut_short = session.replies_cut_short + 1 if completion.finish == "length" else 0
-    tx.sessions.change(session_id, replies_cut_short=cut_short % (_MOST_CUT_SHORT + 1))
-    if completion.finish == "content-filter":
-        control.stop(tx, session_id, Stop(state="failed", reason="The provider's content filter stopped the reply."))
+    session = tx.sessions.get(reply.session_id)
+    cut_short = session.replies_cut_short + 1 if reply.finish == "length" else 0
+    written = session.calls_written + 1 if wrote_a_call and reply.finish == "stop" else 0
+    counts = {
+        "replies_cut_short": cut_short % (_MOST_CUT_SHORT + 1),
+        "calls_written": written % (_MOST_WRITTEN_CALLS + 1),
+    }
+    tx.sessions.change(session.id, **counts)
+    if reply.error:
+        control.stop(tx, session.id, Stop(state="failed", reason=reply.error.data.message))
     elif cut_short > _MOST_CUT_SHORT:
-        control.stop(tx, session_id, Stop(state="failed", reason="The model's replies keep reaching its output limit."))
-    elif cut_short:
-        inputs.enqueue(tx, session_id, Input(key=f"cut:{session.step}", text=_CUT_SHORT, synthetic=True))
+        control.stop(tx, session.id, Stop(state="failed", reason="The model's replies keep reaching its output limit."))
+    elif cut_short or written:
+        text = _CUT_SHORT if cut_short else _WRITTEN
+        inputs.enqueue(tx, session.id, Input(key=f"cut:{session.step}", text=text, synthetic=True))
+    if written > _MOST_WRITTEN_CALLS:
+        cause = _WRITES_CALLS.format(step.model)
+        give_up(tx, session.id, cause, f"{cause} Mend that and resume, or resume with another --model.")
+        states.refresh(tx, session.id)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from outlast.transcript import JsonObject, Message, Tokens
+from outlast.models.prices import Metered
+from outlast.transcript import AssistantMessage, JsonObject, Message, ReasoningPart, Span, TextPart, Tokens, WireFormat
 
 CHARACTERS_A_TOKEN = 4
 """For estimates."""
@@ -33,18 +34,35 @@ class Prompt:
     top_p: float | None = None
     options: JsonObject = field(default_factory=dict)
     """The agent's model options, in OpenCode's spelling."""
+    cache_key: str = ""
+    """The same for requests that begin alike. Empty for one that is not worth caching."""
+    slow: bool = False
+    """Steps have been too far apart for the provider's short cache."""
+    without: frozenset[str] = frozenset()
+    """Fields of the request that the provider has refused."""
 
 
 @dataclass(frozen=True)
 class Delta:
     kind: Literal["text", "reasoning", "arguments"]
     text: str
+    block: int = 0
+    """The place in the reply of the block that it adds to."""
 
 
 @dataclass(frozen=True)
-class Thought:
+class Words:
+    kind: Literal["text", "reasoning"]
     text: str
-    metadata: JsonObject | None = None
+    native: tuple[JsonObject, ...] = ()
+    phase: str | None = None
+    """With the one above, as in `TextPart`."""
+
+    def as_part(self, reply: AssistantMessage, time: Span) -> TextPart | ReasoningPart:
+        fields = {"text": self.text, "time": time, "native": self.native or None}
+        return (
+            TextPart.of(reply, phase=self.phase, **fields) if self.kind == "text" else ReasoningPart.of(reply, **fields)
+        )
 
 
 @dataclass(frozen=True)
@@ -54,28 +72,71 @@ class ToolCall:
     name: str
     arguments: str
     """As the model sent them: perhaps not JSON."""
-    metadata: JsonObject | None = None
+    native: tuple[JsonObject, ...] = ()
+
+
+Finish = Literal["stop", "tool-calls", "length", "content-filter"]
 
 
 @dataclass(frozen=True)
 class Completion:
-    text: str
-    thoughts: tuple[Thought, ...]
-    calls: tuple[ToolCall, ...]
-    finish: Literal["stop", "tool-calls", "length", "content-filter"]
+    blocks: tuple[Words | ToolCall, ...]
+    """In the order in which the model wrote them."""
+    finish: Finish
     tokens: Tokens
-    cost: float
-    """Zero for a model with no known price."""
+    cost: float | None
+    """None for a model with no known price."""
+    wire_format: WireFormat | None = None
+    prefix: str | None = None
+    """With the one above, as in `AssistantMessage`."""
+    refusal: str = ""
+    """The provider's explanation, if it gave one."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(block.text for block in self.blocks if isinstance(block, Words) and block.kind == "text")
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [block for block in self.blocks if isinstance(block, ToolCall)]
+
+    def rewritten(self, text: str, calls: Sequence[ToolCall], finish: Finish) -> "Completion":
+        """No longer what the model wrote, so nothing of it goes back under the provider's signature."""
+        words = [block for block in self.blocks if isinstance(block, Words)]
+        phase = next((block.phase for block in reversed(words) if block.phase), None)
+        blocks: tuple[Words | ToolCall, ...] = (
+            *(Words("reasoning", block.text) for block in words if block.kind == "reasoning" and block.text),
+            *([Words("text", text, phase=phase)] if text.strip() else []),
+            *(ToolCall(call.id, call.name, call.arguments) for call in calls),
+        )
+        return Completion(blocks, finish, self.tokens, self.cost, refusal=self.refusal)
 
 
-FailureKind = Literal["transient", "rate_limit", "quota", "auth", "overflow", "full", "rejected"]
-"""`overflow` is the provider's word that a request is too long; `full` is ours that it cannot be made shorter."""
+FailureKind = Literal[
+    "transient",  # The provider is down or overloaded.
+    "rate_limit",  # This key has used its share for now.
+    "unreachable",  # Nothing answered at the address.
+    "broken",  # A reply came, and cannot be used.
+    "quota",  # The account is empty.
+    "auth",
+    "overflow",  # The provider says that the request is too long.
+    "full",  # We cannot make it shorter.
+    "rejected",  # The provider will never take this request.
+]
 
 
 class ProviderError(Exception):
     """A model call that gave no complete reply. The message is short and holds no credential."""
 
-    def __init__(self, kind: FailureKind, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, kind: FailureKind, message: str, retry_after: float | None = None, *, status: int | None = None
+    ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
+        self.status = status
+        """Of HTTP, if the provider answered at all."""
+        self.details = message
+        """All that the provider said, for looking into and never for showing."""
+        self.used: Metered | None = None
+        """What the provider had counted by then."""

@@ -88,17 +88,22 @@ def _take_up(tx: Transaction, effect: Effect, as_of: int) -> OpenStep | Reply | 
     """A step that an earlier attempt claimed and did not commit."""
     note = effect.recall(StepNote)
     assert note is not None
+    root = tx.sessions.get(tx.sessions.get(effect.session_id).root_id)
+    # A failed try can be billed, and there may be hundreds. The step itself was counted when it began.
+    if note.failures and (limit := budgets.exhausted(tx, root, steps=False)):
+        tx.sessions.change(root.id, hold=root.hold or limit)
     step = OpenStep(Scope.of(tx, effect.session_id), tx.ledger.claim(effect, as_of), note)
     if effect.state == "sent":
         step = failures.record_crash(tx, step)
     if any(request.decision is None for request in tx.requests.about(effect.key)):
         tx.ledger.record(step.claim, step.note, "planned")
         return states.wait(tx, effect.session_id)
-    if step.scope.held or not step.scope.job.inventory_id:
+    remaining = step.note.not_before - now_ms()
+    if step.scope.held or not step.scope.job.inventory_id or (remaining > 0 and not step.scope.session.outage):
         # Whoever resumes may change the model or add a message, and that needs a new step.
         abandon(tx, step.claim, step.note, NamedError.of("MessageAbortedError", "Suspended before the model replied."))
         return states.wait(tx, effect.session_id) if step.scope.held else replay(tx, effect.session_id)
-    if (remaining := step.note.not_before - now_ms()) > 0:
+    if remaining > 0:
         tx.ledger.record(step.claim, step.note, "planned")
         return states.wait(tx, effect.session_id, step.note.waiting_because, seconds=remaining / 1000)
     return step

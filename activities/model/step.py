@@ -9,8 +9,10 @@ from outlast.activities.tools.registry import describe
 from outlast.contracts.base import Record
 from outlast.contracts.steps import Reply
 from outlast.ids import now_ms
+from outlast.jobs import control
 from outlast.jobs.scope import Scope
 from outlast.store import Claim, Transaction
+from outlast.store.records import Concession, Stop
 from outlast.transcript import ModelRef, NamedError, ReasoningPart, TextPart
 
 
@@ -25,11 +27,17 @@ class StepNote(Record):
     failures: int = 0
     not_before: int = 0
     waiting_because: str = ""
+    concessions: tuple[Concession, ...] = ()
+    """Those that this step is trying."""
     window: int | None = None
     input_tokens: int = 0
     input_cost: float = 0.0
     cost_per_output_token: float = 0.0
-    """With the two above, an estimate made on sending, in case the call is cut off."""
+    unpriced: bool = False
+    """With the three above, an estimate made on sending, in case the call is cut off."""
+
+    def but(self, **changes: object) -> "StepNote":
+        return self.model_copy(update=changes)
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,11 @@ class OpenStep:
     @property
     def model(self) -> ModelRef:
         return self.chain[self.note.position.model % len(self.chain)]
+
+    @property
+    def concessions(self) -> list[Concession]:
+        made = (*self.scope.session.context.concessions, *self.note.concessions)
+        return [concession for concession in made if concession.model == str(self.model)]
 
 
 def step_key(session_id: str, step: int) -> str:
@@ -63,7 +76,8 @@ def replay(tx: Transaction, session_id: str) -> Reply:
     keys = [] if session.stop else [effect.key for effect in tx.ledger.open(session_id) if effect.kind == "tool"]
     calls = tuple(describe(tx.transcripts.call(key), Scope.of(tx, session_id)) for key in keys)
     following = session.step + 1 if calls else next_step(tx, session_id)
-    return Reply(calls=calls, next_step=following, cost=session.tree_usage.cost)
+    used = session.tree_usage
+    return Reply(calls=calls, next_step=following, cost=used.cost, unpriced=bool(used.unpriced))
 
 
 def retract(tx: Transaction, note: StepNote) -> int:
@@ -82,3 +96,12 @@ def abandon(tx: Transaction, claim: Claim, note: StepNote, error: NamedError) ->
     ended = reply.time.model_copy(update={"completed": now_ms()})
     tx.transcripts.replace_message(reply.model_copy(update={"error": error, "time": ended}))
     tx.ledger.finish(claim)
+    tx.sessions.change(reply.session_id, outage="")
+
+
+def give_up(tx: Transaction, session_id: str, cause: str, for_a_person: str) -> None:
+    """A person can mend what no retry does, so the job suspends. A subagent fails, and its parent decides."""
+    if tx.sessions.get(session_id).parent_id:
+        control.stop(tx, session_id, Stop(state="failed", reason=cause))
+    else:
+        tx.sessions.change(session_id, hold=for_a_person)

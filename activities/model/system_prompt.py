@@ -9,8 +9,10 @@ from outlast.jobs.scope import Scope
 from outlast.store.records import Session
 
 
-def system_prompt(scope: Scope) -> str:
-    sections = [scope.agent.prompt or prompt_text(scope.agent.name if scope.agent.tools else "base")]
+def system_prompt(scope: Scope, *, short: bool = False) -> str:
+    sections = [
+        scope.agent.prompt or prompt_text(scope.agent.name if scope.agent.tools else "short" if short else "base")
+    ]
     if scope.session.parent_id:
         sections.append(prompt_text("subagent"))
     if scope.plan_mode:

@@ -32,8 +32,9 @@ async def before_model(scope: Scope, key: str, model: ModelRef, prompt: Prompt) 
 
 async def after_model(scope: Scope, key: str, completion: Completion) -> Completion:
     async for hook in _hooks(scope, "after_model", key):
-        reply = ModelReply(completion.text, tuple(call.name for call in completion.calls), completion.cost)
-        completion = replace(completion, text=_text(await hook(reply), completion.text))
+        reply = ModelReply(completion.text, tuple(call.name for call in completion.calls), completion.cost or 0.0)
+        if (text := _text(await hook(reply), completion.text)) != completion.text:
+            completion = completion.rewritten(text, completion.calls, completion.finish)
     return completion
 
 

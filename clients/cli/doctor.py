@@ -9,7 +9,9 @@ from outlast import __version__, programs
 from outlast.clients.cli.exits import Exit
 from outlast.clients.cli.output.terminal import out, styled
 from outlast.clients.sdk import Outlast, OutlastError
+from outlast.contracts.display import dollars
 from outlast.home import Home, is_team
+from outlast.models import Route
 from outlast.workers.stack.state import log_file, read_state
 
 Finding = tuple[Literal["ok", "note", "problem"], str]
@@ -17,15 +19,15 @@ Finding = tuple[Literal["ok", "note", "problem"], str]
 _STYLES = {"ok": "green", "note": "yellow", "problem": "red"}
 
 
-async def examine(directory: str) -> int:
+async def examine(directory: str, model: str | None, *, offline: bool) -> int:
     code = Exit.DONE
-    async for level, text in _findings(directory):
+    async for level, text in _findings(directory, model, offline):
         out.print(styled((f"{level:<8}", _STYLES[level]), text.replace("\n", "\n" + " " * 8)))
         code = Exit.FAILED if level == "problem" else code
     return code
 
 
-async def _findings(directory: str) -> AsyncIterator[Finding]:
+async def _findings(directory: str, model: str | None, offline: bool) -> AsyncIterator[Finding]:
     for finding in _machine():
         yield finding
     try:
@@ -37,11 +39,28 @@ async def _findings(directory: str) -> AsyncIterator[Finding]:
                 yield finding
             project = await outlast.project(directory)
             yield "ok", f"configuration: {', '.join(project.sources) or 'the defaults'}"
-            yield "ok", f"model {project.default_model()} (no request was sent)"
+            way = project.route(model)
             if count := len(project.warnings()) + len(project.untrusted):
                 yield "note", f"`outlast config check` has {count} more to say"
+            if offline:
+                yield "ok", f"model {way.ref} (no request was sent)"
+            elif project.untrusted:
+                yield "note", f"model {way.ref} was not tried: the project's configuration is not trusted yet"
+            else:
+                yield await _tried(way)
     except (OutlastError, OSError) as error:
         yield "problem", str(error)
+
+
+async def _tried(way: Route) -> Finding:
+    from outlast.activities.model.checkup import try_out  # It loads LiteLLM, which takes seconds.
+
+    report = await try_out(way)
+    window = f"a window of {report.window:,} tokens" if report.window else "window unknown"
+    facts = f"{window}, {dollars(report.cost or 0, report.cost is None)}"
+    if not report.used_the_result:
+        return "note", f"model {way.ref} called a tool, but its answer left out the result ({facts})"
+    return "ok", f"model {way.ref} called a tool and used the result ({facts})"
 
 
 def _machine() -> Iterator[Finding]:

@@ -34,7 +34,7 @@ class Reply:
 class Raw:
     """A response in any protocol. The script's generator may block between pieces."""
 
-    pieces: Iterator[str] | Sequence[str]
+    pieces: Iterator[str | bytes] | Sequence[str | bytes]
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
 
@@ -64,6 +64,8 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = script
         self.requests: list[Request] = []
+        self.pages: dict[str, object] = {}
+        """The JSON that a GET of each path answers with."""
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def __enter__(self) -> Self:
@@ -84,18 +86,24 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # Its clients get killed.
             super().handle()
 
+    def do_GET(self) -> None:
+        page = self.server.pages.get(self.path)
+        self._send(Raw([json.dumps(page)], 404 if page is None else 200, {"content-type": "application/json"}))
+
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         self.server.requests.append(request)
         answer = self.server.script(request)
-        raw = answer if isinstance(answer, Raw) else Raw(["".join(events(answer))])
+        self._send(answer if isinstance(answer, Raw) else Raw(["".join(events(answer))]))
+
+    def _send(self, raw: Raw) -> None:
         self.send_response(raw.status)
         kind = "text/event-stream" if raw.status == 200 else "application/json"
         for name, value in {"content-type": kind, "transfer-encoding": "chunked", **raw.headers}.items():
             self.send_header(name, value)
         self.end_headers()
-        for data in (piece.encode() for piece in raw.pieces if piece):
+        for data in (piece if isinstance(piece, bytes) else piece.encode() for piece in raw.pieces if piece):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         self.wfile.write(b"0\r\n\r\n")
 

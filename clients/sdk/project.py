@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from outlast import config, models
+from outlast.clients.sdk.loading import parse_model
 from outlast.clients.sdk.project_views import AgentInfo, ModelInfo
 from outlast.config.syntax.located import read_text
 from outlast.errors import UsageError
 from outlast.jobs.scope import agent_named
+from outlast.models import Route
 from outlast.permissions import Policy, Verdict
 from outlast.permissions.access import Access, FileChange, FileRead, Search, ShellCommand, Use
 from outlast.settings import Agent, Rule
@@ -44,9 +46,12 @@ class Project:
 
     def default_model(self) -> str:
         """Raises `ConfigError` if a job could not start on it."""
+        return str(self.route().ref)
+
+    def route(self, model: str | None = None) -> Route:
         settings, secrets = self._loaded.settings, self._loaded.secrets
-        ref = settings.agents[settings.default_agent].model or models.default_model(settings, secrets)
-        return str(models.route(ref, settings, secrets).ref)
+        ref = parse_model(model) or settings.agents[settings.default_agent].model
+        return models.route(ref or models.default_model(settings, secrets), settings, secrets)
 
     def shown(self, path: Path) -> str:
         """A file's text, for a client. Raises `UsageError` for one that the default agent would not read unasked."""

@@ -78,6 +78,6 @@ class ModelInfo(Shape):
             id=str(way.ref),
             context_limit=way.context_limit,
             output_limit=way.output_limit,
-            input_price=round(way.prices.input, 6) if way.prices else None,
-            output_price=round(way.prices.output, 6) if way.prices else None,
+            input_price=round(way.tariff.price("input"), 6) if way.tariff else None,
+            output_price=round(way.tariff.price("output"), 6) if way.tariff else None,
         )

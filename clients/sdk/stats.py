@@ -19,10 +19,13 @@ class Stats(Shape):
     cost_by_model: dict[str, float]
     tools: dict[str, ToolStats]
     skills: dict[str, int]
+    unpriced_models: tuple[str, ...] = ()
+    """Those with calls whose price is not known, which the costs leave out."""
 
 
 def gather(tx: Transaction, since: int) -> Stats:
     costs: dict[str, float] = {}
+    unpriced: set[str] = set()
     calls, failures, skills = Counter[str](), Counter[str](), Counter[str]()
     tokens, steps, sessions = Tokens(), 0, [session for session in tx.sessions.all() if session.updated >= since]
     for session in sessions:
@@ -32,6 +35,7 @@ def gather(tx: Transaction, since: int) -> Stats:
             if isinstance(info := message.info, AssistantMessage) and info.time.created >= begun:
                 model = f"{info.provider_id}/{info.model_id}"
                 costs[model], tokens, steps = costs.get(model, 0) + info.cost, tokens + info.tokens, steps + 1
+                unpriced.update([model] if info.unpriced else [])
                 calls.update(call.tool for call in message.calls)
                 failures.update(call.tool for call in message.calls if call.failed)
                 loaded = (call.state for call in message.calls if call.tool == "skill" and not call.failed)
@@ -42,6 +46,7 @@ def gather(tx: Transaction, since: int) -> Stats:
         cost=sum(costs.values()),
         tokens=tokens,
         cost_by_model=costs,
+        unpriced_models=tuple(sorted(unpriced)),
         tools={name: ToolStats(calls=count, failures=failures[name]) for name, count in calls.most_common()},
         skills=dict(skills.most_common()),
     )

@@ -33,6 +33,9 @@ class SessionInfo(Shape):
     """In dollars, its own."""
     total_cost: float
     """With that of its subagents."""
+    unpriced: bool = False
+    total_unpriced: bool = False
+    """With the one above: the cost leaves out calls to a model with no known price."""
     tokens: Tokens
     context_used: int
     context_window: int | None
@@ -70,6 +73,8 @@ class SessionInfo(Shape):
             steps=session.step,
             cost=session.usage.cost,
             total_cost=session.tree_usage.cost,
+            unpriced=bool(session.usage.unpriced),
+            total_unpriced=bool(session.tree_usage.unpriced),
             tokens=session.usage.tokens,
             todos=session.todos,
             pending=session.pending,

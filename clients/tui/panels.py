@@ -6,8 +6,9 @@ from rich.text import Text
 
 from outlast.clients.cli.output.calls import todo_line
 from outlast.clients.cli.output.sessions import STATE_STYLES
-from outlast.clients.cli.output.terminal import dollars, styled
+from outlast.clients.cli.output.terminal import styled
 from outlast.clients.sdk import SessionInfo
+from outlast.contracts.display import dollars
 
 
 def top(session: SessionInfo | None, directory: str) -> Text:
@@ -25,7 +26,7 @@ def bottom(session: SessionInfo | None, agent: str, model: str) -> Text:
             if session.context_window
             else ""
         )
-        facts += [dollars(session.total_cost), f"context {session.context_used:,}{share}"]
+        facts += [dollars(session.total_cost, session.total_unpriced), f"context {session.context_used:,}{share}"]
     return styled(" · ".join([*filter(None, facts), "/help"]))
 
 

@@ -67,7 +67,15 @@ def assemble(document: Document, shared: Sequence[Rule], own: Mapping[str, Seque
         if not section.disable and name not in _CHORES:
             base = built_in.get(name) or Agent(name=name)
             rules = (*_DEFAULTS, *base.rules, *shared, *own.get(name, ()))
-            agents[name] = _configured(base, section, document).model_copy(update={"rules": rules})
+            named = tuple(
+                {
+                    rule.permission: None
+                    for rule in own.get(name, ())
+                    if rule.action != "deny" and rule.permission != "*"
+                }
+            )
+            agent = _configured(base, section, document)
+            agents[name] = agent.model_copy(update={"rules": rules, "named_tools": named})
     return agents | {_LEARN.name: _LEARN}
 
 

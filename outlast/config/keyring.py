@@ -39,9 +39,18 @@ class Keyring:
 
 
 def opencode_keys(user_home: Path, environment: Mapping[str, str]) -> Keys:
-    """Those of `opencode auth login`. Its subscription logins are not keys, and are left alone."""
+    """Those of `opencode auth login`."""
+    entries = _opencode_entries(user_home, environment)
+    return {name: (entry.key,) for name, entry in entries.items() if entry.type == "api" and entry.key}
+
+
+def opencode_logins(user_home: Path, environment: Mapping[str, str]) -> tuple[str, ...]:
+    """The providers of its subscription logins. Their tokens are left alone."""
+    return tuple(name for name, entry in _opencode_entries(user_home, environment).items() if entry.type == "oauth")
+
+
+def _opencode_entries(user_home: Path, environment: Mapping[str, str]) -> dict[str, _OpenCodeEntry]:
     path = Path(environment.get("XDG_DATA_HOME") or user_home / ".local/share", "opencode/auth.json")
     with suppress(OSError, ValidationError):
-        entries = TypeAdapter(dict[str, _OpenCodeEntry]).validate_json(path.read_bytes())
-        return {name: (entry.key,) for name, entry in entries.items() if entry.type == "api" and entry.key}
+        return TypeAdapter(dict[str, _OpenCodeEntry]).validate_json(path.read_bytes())
     return {}

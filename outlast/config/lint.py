@@ -3,7 +3,6 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from datetime import date
 
 from outlast.errors import ConfigError
 from outlast.models import catalogue, default_model, route
@@ -81,10 +80,10 @@ def model_findings(settings: Settings, secrets: Secrets) -> Iterator[str]:
 def _model_problems(ref: ModelRef, settings: Settings, secrets: Secrets) -> Iterator[str]:
     entry, built_in, provider = listed(ref, settings), known(ref.provider_id), settings.providers.get(ref.provider_id)
     configured = list(provider.models) if provider else []
-    choices = [*configured, *(catalogue.names(built_in.protocol) if built_in else ())]
+    choices = [*configured, *(catalogue.names(built_in.vendor) if built_in and built_in.vendor else ())]
     if entry is None and choices and ref.model_id not in configured:
         yield f"the model {ref} is unknown, and so are its limits and price.{_suggestion(ref.model_id, choices)}"
-    if entry and "" < entry.retired_on <= date.today().isoformat():
+    if entry and entry.is_retired:
         yield f"{ref} was due to be retired on {entry.retired_on}." + (
             f" Its successor is {entry.successor}." if entry.successor else ""
         )

@@ -8,12 +8,12 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from outlast.config import agents, helpers, instructions
-from outlast.config.keyring import Keys, opencode_keys
+from outlast.config.keyring import Keys, opencode_keys, opencode_logins
 from outlast.config.layer import Layer, read_layer
 from outlast.config.library import Librarian
 from outlast.config.lint import rule_findings
 from outlast.config.merging import merge
-from outlast.config.providers import connection_of, provider_of
+from outlast.config.providers import connection_of, provider_of, retries_of
 from outlast.config.rules import read_rules
 from outlast.config.schema import Document
 from outlast.config.sources import Sources
@@ -66,6 +66,7 @@ def load(
         language_servers=helpers.helpers(helpers.LANGUAGE_SERVERS, document.lsp, warnings.append),
         formatters=helpers.helpers(helpers.FORMATTERS, document.formatter, warnings.append),
         stored_keys=opencode_keys(workspace.user_home, environment) | (keys or {}),
+        logins=opencode_logins(workspace.user_home, environment),
         notify=Notify.model_validate(document.notify.model_dump()),
     )
     settings = _settings(document, team, _read(allowed, workspace, warnings.append), sources.personal_paths)
@@ -148,7 +149,7 @@ def _settings(document: Document, team: dict[str, Agent], texts: list[Instructio
     if not (leads or document.default_agent):
         raise ConfigError("Every primary agent is disabled or hidden. Name one as default_agent.")
     depth = {} if document.subagent_depth is None else {"max_depth": document.subagent_depth}
-    same = {"enabled_providers", "disabled_providers", "shell", "pass_keys", "tool_output", "retries", "budget"}
+    same = {"enabled_providers", "disabled_providers", "shell", "pass_keys", "tool_output", "budget"}
     same |= {"compaction", "snapshot", "disabled_plugins", "sandbox"}
     return Settings.model_validate(
         document.model_dump(include=same, exclude_none=True)
@@ -157,6 +158,7 @@ def _settings(document: Document, team: dict[str, Agent], texts: list[Instructio
             "default_agent": document.default_agent or leads[0],
             "agents": team,
             "providers": {name: provider_of(section) for name, section in document.provider.items()},
+            "retries": retries_of(document.retries),
             "instructions": texts,
             "config_paths": personal,
             "on_unknown": document.durability.on_unknown,

@@ -1,7 +1,9 @@
 """A configured provider, parted into what may be stored and what may hold a credential."""
 
-from outlast.config.schema import ModelSection, ProviderSection
-from outlast.settings import Connection, Model, Prices, Provider
+from outlast.config.schema import ModelSection, ProviderSection, RetriesSection
+from outlast.settings import Account, Connection, Model, Prices, Provider, Retries
+
+_A_DAY = 24 * 3600.0
 
 
 def provider_of(section: ProviderSection) -> Provider:
@@ -24,7 +26,15 @@ def connection_of(section: ProviderSection) -> Connection:
         api_keys=tuple(dict.fromkeys(filter(None, keys))),
         headers=options.headers,
         model_headers={name: model.headers for name, model in section.models.items() if model.headers},
+        account=Account.model_validate(options.model_dump(include=set(Account.model_fields), exclude_none=True)),
     )
+
+
+def retries_of(section: RetriesSection) -> Retries:
+    """A bound that the person has set is the bound. Without one, an outage is sat out for a day."""
+    given = section.model_dump(exclude_none=True)
+    patience = given.setdefault("patience_seconds", 0.0 if section.attempts else _A_DAY)
+    return Retries(**given, max_asked_seconds=None if section.max_delay_seconds or not patience else patience)
 
 
 def _model(section: ModelSection, provider: ProviderSection) -> Model:
@@ -32,6 +42,7 @@ def _model(section: ModelSection, provider: ProviderSection) -> Model:
     return Model(
         wire_id=section.id,
         name=section.name,
+        package=section.npm and section.npm.removeprefix("aisdk:"),
         context_limit=section.limit.context,
         input_limit=section.limit.input,
         output_limit=section.limit.output,

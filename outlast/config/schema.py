@@ -124,6 +124,7 @@ class Modalities(Section):
 class ModelSection(Section):
     id: str | None = _named("modelID", "id")
     name: str | None = None
+    npm: str | None = Field(None, validation_alias=AliasChoices(AliasPath("provider", "npm"), "package"))
     limit: Limit = Field(default_factory=Limit)
     cost: Cost | None = None
     reasoning: bool | None = None
@@ -139,10 +140,16 @@ class ModelSection(Section):
 class ProviderOptions(Section):
     api_key: str | None = _named("apiKey", "api_key")
     api_keys: list[str] | None = _named("apiKeys", "api_keys")
-    base_url: Address | None = _named("baseURL", "baseUrl", "base_url")
+    base_url: Address | None = _named("endpoint", "baseURL", "baseUrl", "base_url")
     headers: dict[str, str] = Field(default_factory=dict)
     timeout: Milliseconds | None = None
     chunk_timeout: Milliseconds | None = _named("chunkTimeout", "chunk_timeout")
+    region: str | None = None
+    profile: str | None = None
+    project: str | None = None
+    location: str | None = None
+    resource: str | None = _named("resourceName", "resource")
+    chat_only: bool | None = _named("useCompletionUrls", "chat_only")
 
 
 class ProviderSection(Section):
@@ -222,6 +229,7 @@ class RetriesSection(OwnSection):
     attempts: Count | None = None
     first_delay_seconds: Amount | None = None
     max_delay_seconds: Amount | None = None
+    patience_seconds: Annotated[float, Field(ge=0, le=1e8)] | None = None
 
 
 class BudgetSection(OwnSection):

@@ -33,6 +33,8 @@ class Status(Record):
     reason: str = ""
     step: int = 0
     cost: float = 0.0
+    unpriced: bool = False
+    """The cost leaves out calls to a model with no known price."""
     pending: tuple[Pending, ...] = ()
     todos: tuple[str, ...] = ()
     notice: str = ""

@@ -35,6 +35,7 @@ class Reply(Record):
     calls: tuple[Call, ...] = ()
     next_step: int
     cost: float
+    unpriced: bool = False
 
 
 class Done(Record):

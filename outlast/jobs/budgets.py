@@ -13,7 +13,7 @@ def charge(tx: Transaction, session_id: str, usage: Usage) -> None:
         tx.team.spend(usage.cost)
 
 
-def exhausted(tx: Transaction, root: Session) -> str | None:
+def exhausted(tx: Transaction, root: Session, *, steps: bool = True) -> str | None:
     """Which limit the job has reached, if any."""
     assert root.job is not None
     account = tx.team.account() if tx.tenant else None
@@ -23,7 +23,7 @@ def exhausted(tx: Transaction, root: Session) -> str | None:
     for flag, amount, limit, used in (
         ("--max-cost", "${:.4g}", budget.cost, total.cost - before.cost),
         ("--max-tokens", "{:,.0f} tokens", budget.tokens, total.tokens.count() - before.tokens.count()),
-        ("--max-steps", "{:,.0f} steps", budget.steps, total.steps - before.steps),
+        ("--max-steps", "{:,.0f} steps", budget.steps if steps else None, total.steps - before.steps),
         ("--max-time", "{:,.0f} seconds", budget.seconds, root.clock.seconds(now_ms())),
     ):
         if limit is not None and used >= limit:

@@ -81,7 +81,10 @@ def suspend(tx: Transaction, session_id: str, reason: str = BY_A_PERSON) -> None
 
 
 def resume(tx: Transaction, session_id: str, item: Input | None = None, terms: Terms | None = None) -> None:
-    """Lift every hold on the session, above it and below it. An aborted or failed job goes on too."""
+    """Lift every hold on the session, above it and below it, and end any wait for a provider.
+
+    An aborted or failed job goes on too.
+    """
     session = tx.sessions.get(session_id)
     if terms:
         _amend(tx, session, terms, afresh=False)
@@ -98,6 +101,7 @@ def resume(tx: Transaction, session_id: str, item: Input | None = None, terms: T
     top = next((member for member in reversed(lineage) if member in held), session)
     for member in tx.sessions.subtree(top.id):
         if member.active:
+            tx.sessions.change(member.id, outage="")
             tx.sessions.nudge(member.id)
     refresh(tx, session_id)
 

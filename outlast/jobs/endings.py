@@ -34,7 +34,7 @@ def last_words(tx: Transaction, session_id: str) -> str:
             break
         is_reply = isinstance(message.info, AssistantMessage) and message.info.finish and not message.is_summary
         if is_reply and message.text.strip():
-            return message.text
+            return message.answer
     return ""
 
 

@@ -13,7 +13,7 @@ def check_models(model: ModelRef, agent: Agent, budget: Budget, settings: Settin
 
 
 def check_price(way: Route, cost_limit: float | None) -> None:
-    if way.prices is None and cost_limit is not None:
+    if way.tariff is None and cost_limit is not None:
         raise ConfigError(
             f"The job has a cost limit, but no price is known for {way.ref}. Set "
             f'provider.{way.ref.provider_id}.models."{way.ref.model_id}".cost to {{"input": ..., "output": ...}} in '

@@ -50,6 +50,8 @@ def _derive(
         return "waiting", f"Needs {'an answer' if asked[0].kind == 'question' else 'approval'}: {asked[0].title}"
     if held := next((session for session in below if session.hold), None):
         return "waiting", f"Subagent {held.id} is suspended. {held.hold}"
+    if delayed := next((session for session in below if session.outage), None):
+        return "running", delayed.outage if delayed is below[0] else f"Subagent {delayed.id}: {delayed.outage}"
     return "running", ""
 
 
@@ -71,6 +73,7 @@ def _notification(session: Session, current: Status) -> Notification:
         state=session.state,
         reason=session.reason,
         cost=current.cost,
+        unpriced=current.unpriced,
         pending=current.pending,
         created=now_ms(),
     )
@@ -85,6 +88,7 @@ def status(tx: Transaction, session_id: str) -> Status:
         reason=one_line(session.reason, 500),
         step=session.step,
         cost=session.tree_usage.cost,
+        unpriced=bool(session.tree_usage.unpriced),
         pending=tuple(Pending(id=r.id, session=r.session_id, kind=r.kind, title=r.title) for r in requests),
         todos=tuple(f"{_TODO_MARKS[t.status]} {one_line(t.content, 80)}" for t in session.todos[:_MOST_LISTED]),
         notice=one_line(session.notice, 300),

@@ -2,58 +2,64 @@
 
 import difflib
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from outlast.errors import ConfigError
 from outlast.models import catalogue
-from outlast.models.catalogue import Entry, LongContext
+from outlast.models.addresses import Address, Wanted, address_of, local_url
+from outlast.models.catalogue import Entry, Traits
 from outlast.models.keys import keys_of, variables_of
-from outlast.models.providers import KNOWN, PACKAGES, Known, known
-from outlast.settings import Connection, Model, Prices, Provider, Secrets, Settings
-from outlast.transcript import JsonObject, ModelRef, Tokens
+from outlast.models.prices import FREE, Metered, Tariff
+from outlast.models.providers import KNOWN, LOGIN_ONLY, PACKAGES, STANDS_FOR, Known, known
+from outlast.settings import Connection, Model, Provider, Secrets, Settings
+from outlast.transcript import JsonObject, ModelRef
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-_IDLE_SECONDS = 300
 _MOST_OUTPUT = 32_000
-_FREE = Prices(input=0, output=0)
+_SUBSCRIPTION_TOKEN = "sk-ant-oat"
+# A Claude that the catalogue lacks is newer than those it has.
+_NEWEST_CLAUDE = Traits(images=True, reasoning=True, sampling=False, thinking="adaptive", thinks="always")
 
 
 @dataclass(frozen=True)
 class Route:
     ref: ModelRef
-    protocol: str
-    """LiteLLM's name for the provider, or `compatible` for any other that speaks OpenAI's chat completions."""
-    wire_id: str
-    base_url: str | None = field(repr=False)
+    address: Address = field(repr=False)
+    vendor: str
+    """The catalogue's name for whoever runs the endpoint. Empty for a private one."""
+    local: bool
     api_keys: tuple[str, ...] = field(repr=False)
     headers: dict[str, str] = field(repr=False)
+    environment: Mapping[str, str] = field(repr=False)
+    """The job's, in which a cloud's credentials are looked for."""
     options: JsonObject
     """The model's and the variant's, in OpenCode's spelling."""
+    traits: Traits
     context_limit: int | None
     input_limit: int | None
     output_limit: int | None
-    prices: Prices | None
-    long_context: LongContext | None
-    images: bool
-    reasoning: bool
-    responses_only: bool
+    tariff: Tariff | None
     timeout_seconds: float | None
-    idle_seconds: float
+    idle_seconds: float | None
+    cuts_silently: bool = False
+    """The server drops part of a request that is too long, and does not say so."""
+
+    @property
+    def maker(self) -> str:
+        return catalogue.maker_of(self.address.model)
 
     @property
     def output_room(self) -> int:
         """The most tokens that a reply is given."""
         return min(self.output_limit or _MOST_OUTPUT, (self.context_limit or 0) // 4 or _MOST_OUTPUT, _MOST_OUTPUT)
 
-    def cost(self, tokens: Tokens) -> float:
-        prices, sent = self.prices, tokens.input + tokens.cache.read + tokens.cache.write
-        if self.long_context and sent > self.long_context.above:
-            prices = self.long_context.prices
-        if prices is None:
-            return 0.0
-        read, write = (prices.input if price is None else price for price in (prices.cache_read, prices.cache_write))
-        dollars = tokens.input * prices.input + (tokens.output + tokens.reasoning) * prices.output
-        return (dollars + tokens.cache.read * read + tokens.cache.write * write) / 1_000_000
+    def key(self, index: int) -> str | None:
+        return self.api_keys[index % len(self.api_keys)] if self.api_keys else None
+
+    def cost(self, used: Metered) -> float | None:
+        """None if no price is known."""
+        return used.billed or (self.tariff.cost(used) if self.tariff else None)
 
 
 def route(ref: ModelRef, settings: Settings, secrets: Secrets) -> Route:
@@ -61,47 +67,55 @@ def route(ref: ModelRef, settings: Settings, secrets: Secrets) -> Route:
     name = ref.provider_id
     if not is_enabled(name, settings):
         raise ConfigError(f"{ref} cannot be used: enabled_providers or disabled_providers rules out {name!r}.")
-    provider, built_in = settings.providers.get(name, Provider()), known(name)
-    connection = secrets.connections.get(name, Connection())
-    base_url, keys = _base_url(connection, built_in, secrets), keys_of(name, settings, secrets)
-    protocol = PACKAGES.get(provider.package or "") or (built_in.protocol if built_in else "compatible")
-    if protocol == "compatible" and not base_url:
-        raise _no_such_provider(ref, settings)
-    if not keys and not base_url:
-        variables = " or ".join(variables_of(name, settings)) or f"provider.{name}.options.apiKey"
-        raise ConfigError(f"There is no key for {ref}. Set {variables}.")
+    provider, connection = settings.providers.get(name, Provider()), secrets.connections.get(name, Connection())
+    model, keys = provider.models.get(ref.model_id, Model()), keys_of(name, settings, secrets)
+    package = model.package or provider.package or ""
+    built_in = known(name) or KNOWN.get(STANDS_FOR.get(package, "")) or Known("")
+    service = PACKAGES.get(package, built_in.service)
+    own_url = _own_url(connection, known(name), secrets)
+    if service not in ("bedrock", "vertex", "azure") and not (own_url or built_in.local):
+        _check_hosted(ref, built_in, keys, settings, secrets)
     if not all(re.fullmatch(r"[ -~]+", key) for key in keys):
         raise ConfigError(f"The key for {name} holds a line break or a character that is not ASCII. Copy it again.")
 
-    model = provider.models.get(ref.model_id, Model())
-    wire_id = model.wire_id or ref.model_id
-    entry = listed(ref, settings) or Entry()
+    wire_id, options = model.wire_id or ref.model_id, model.options | _variant(ref, model)
+    traits, account = _traits(wire_id, model, listed(ref, settings)), connection.account
+    environment = secrets.environment | ({"AWS_PROFILE": account.profile} if account.profile else {})
+    wanted = Wanted(name, wire_id, traits, options, own_url, account, environment, bool(keys))
+    address = address_of(service, wanted, built_in.url)
+    entry = catalogue.find(built_in.vendor, address.model) if address.model != wire_id else None
+    entry = entry or listed(ref, settings) or Entry()
     return Route(
         ref=ref,
-        protocol=protocol,
-        wire_id=wire_id,
-        base_url=base_url,
+        address=address,
+        vendor=built_in.vendor,
+        local=built_in.local,
         api_keys=keys,
         headers=connection.headers | connection.model_headers.get(ref.model_id, {}),
-        options=model.options | _variant(ref, model),
+        environment=environment,
+        options=options,
+        traits=traits,
         context_limit=model.context_limit or entry.input_limit,
         input_limit=model.input_limit,
         output_limit=model.output_limit or entry.output_limit,
-        prices=model.prices or entry.prices or (_FREE if built_in and not built_in.key_variables else None),
-        long_context=None if model.prices else entry.long_context,
-        images=next(flag for flag in (model.images, entry.images, True) if flag is not None),
-        reasoning=bool(entry.reasoning if model.reasoning is None else model.reasoning),
-        responses_only=entry.responses_only,
+        tariff=Tariff.of(model.prices) if model.prices else FREE if built_in.local else _tariff(entry, address),
         timeout_seconds=provider.timeout_seconds,
-        idle_seconds=provider.idle_seconds or _IDLE_SECONDS,
+        idle_seconds=provider.idle_seconds,
     )
 
 
 def listed(ref: ModelRef, settings: Settings) -> Entry | None:
     """The model in the catalogue. That of a private endpoint is not there, whatever it is called."""
     model = settings.providers.get(ref.provider_id, Provider()).models.get(ref.model_id, Model())
-    built_in = known(ref.provider_id)
-    return catalogue.find(built_in.protocol, model.wire_id or ref.model_id) if built_in else None
+    name, built_in = model.wire_id or ref.model_id, known(ref.provider_id)
+    if built_in is None or built_in.local:
+        return None
+    if (entry := catalogue.find(built_in.vendor, name)) or not built_in.resells:
+        return entry
+    entry = catalogue.from_maker(name)
+    if entry and name.endswith(":free"):
+        entry = replace(entry, tariff=FREE)
+    return entry and replace(entry, traits=replace(entry.traits, endpoint=""))
 
 
 def is_enabled(provider_id: str, settings: Settings) -> bool:
@@ -109,14 +123,54 @@ def is_enabled(provider_id: str, settings: Settings) -> bool:
     return provider_id not in settings.disabled_providers and (enabled is None or provider_id in enabled)
 
 
-def _base_url(connection: Connection, built_in: Known | None, secrets: Secrets) -> str | None:
-    if connection.base_url or not built_in:
-        return connection.base_url
-    url = next(filter(None, map(secrets.environment.get, built_in.url_variables)), None)
-    if url and built_in is KNOWN["ollama"]:  # OLLAMA_HOST is a host, with or without a scheme and a port.
-        url = url if "://" in url else f"http://{url}" + ("" if ":" in url else ":11434")
-        return url.rstrip("/").removesuffix("/v1") + "/v1"
-    return url or built_in.url
+def _own_url(connection: Connection, built_in: Known | None, secrets: Secrets) -> str | None:
+    variables = built_in.url_variables if built_in else ()
+    url = connection.base_url or next(filter(None, (secrets.environment.get(v, "").strip() for v in variables)), None)
+    if url and built_in and built_in.local:
+        url = local_url(url, built_in)
+    if url and not re.fullmatch(r"https?://([^/?#\s]*@)?([^/:?#\s\[\]]+|\[[\w:.%]+\])(:\d{1,5})?([/?]\S*)?", url):
+        source = "its baseURL" if connection.base_url else " or ".join(variables)
+        raise ConfigError(f"A provider's address must look like http://host:port/path. Check {source}.")
+    return url
+
+
+def _check_hosted(ref: ModelRef, built_in: Known, keys: tuple[str, ...], settings: Settings, secrets: Secrets) -> None:
+    name = ref.provider_id
+    if name in LOGIN_ONLY:
+        raise ConfigError(
+            f"{ref} cannot be used: {LOGIN_ONLY[name]} is a subscription, and outlast cannot sign in to it. Use the "
+            "same model with a key from its maker, OpenRouter or OpenCode Zen (`outlast auth login PROVIDER`)."
+        )
+    if not built_in.url:
+        raise _no_such_provider(ref, settings)
+    variables = " or ".join(variables_of(name, settings)) or f"provider.{name}.options.apiKey"
+    if (name in secrets.logins and not keys) or (keys and keys[0].startswith(_SUBSCRIPTION_TOKEN)):
+        raise ConfigError(
+            f"{ref} cannot be used: what you have for {name} is a subscription's login, and outlast cannot use one. "
+            f"Make an API key in the provider's console, and set {variables}."
+        )
+    if not keys:
+        raise ConfigError(f"There is no key for {ref}. Set {variables}.")
+
+
+def _traits(wire_id: str, model: Model, entry: Entry | None) -> Traits:
+    """A model takes the same things wherever it is served, and its maker's entry is the fullest."""
+    made = catalogue.from_maker(wire_id)
+    if catalogue.maker_of(wire_id) == "anthropic":
+        traits = made.traits if made else entry.traits if entry else _NEWEST_CLAUDE
+    else:
+        traits = entry.traits if entry else replace(made.traits, images=None) if made else Traits()
+    return replace(
+        traits,
+        endpoint=entry.traits.endpoint if entry else "",
+        images=traits.images if model.images is None else model.images,
+        reasoning=traits.reasoning if model.reasoning is None else model.reasoning,
+    )
+
+
+def _tariff(entry: Entry, address: Address) -> Tariff | None:
+    is_regional = address.cloud == "vertex" and address.region != "global"
+    return entry.tariff.times(entry.regional_factor) if entry.tariff and is_regional else entry.tariff
 
 
 def _variant(ref: ModelRef, model: Model) -> JsonObject:

@@ -18,6 +18,7 @@ class Notification(Shape):
     state: State
     reason: str
     cost: float
+    unpriced: bool = False
     pending: tuple[Pending, ...]
     created: int
 

@@ -17,9 +17,21 @@ class Usage(Record):
     cost: float = 0.0
     tokens: Tokens = Field(default_factory=Tokens)
     steps: int = 0
+    unpriced: int = 0
+    """Calls to a model with no known price, which `cost` leaves out."""
+
+    @classmethod
+    def of(cls, tokens: Tokens, cost: float | None) -> "Usage":
+        """Of one call."""
+        return cls(cost=cost or 0.0, tokens=tokens, unpriced=int(cost is None))
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(cost=self.cost + other.cost, tokens=self.tokens + other.tokens, steps=self.steps + other.steps)
+        return Usage(
+            cost=self.cost + other.cost,
+            tokens=self.tokens + other.tokens,
+            steps=self.steps + other.steps,
+            unpriced=self.unpriced + other.unpriced,
+        )
 
 
 class Clock(Record):
@@ -82,6 +94,19 @@ class Repeat(Record):
     count: int
 
 
+class Concession(Record):
+    """Something that one model's requests go without, because its provider refused it."""
+
+    kind: Literal["files", "reasoning", "results", "tool", "field", "format"]
+    model: str
+    why: str
+    name: str = ""
+    """Of the tool, the field, or the format to use instead."""
+    first: str = ""
+    last: str = ""
+    """With the one above, the messages that it applies to."""
+
+
 class Context(Record):
     """Which of the transcript goes into a request."""
 
@@ -102,6 +127,7 @@ class Context(Record):
     overflows: int = 0
     """With the one above, counted since the last ordinary reply."""
     summary_wanted: bool = False
+    concessions: tuple[Concession, ...] = ()
 
     def but(self, **changes: object) -> "Context":
         return self.model_copy(update=changes)
@@ -192,6 +218,10 @@ class Session(Record):
     """The last user message."""
     steps_since_input: int = 0
     replies_cut_short: int = 0
+    calls_written: int = 0
+    """Replies in a row that had a tool call as text."""
+    outage: str = ""
+    """Why its step is waiting for a provider. Clearing it ends the wait."""
     idle_checks: int = 0
     """Failures of the job's check since the agent last called a tool."""
     detour: Detour = Field(default_factory=Detour)

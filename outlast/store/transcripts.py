@@ -112,6 +112,12 @@ class Transcripts:
         self._events.drop_deltas(part.id)
         self._log(part.session_id, "part", part.id)
 
+    def move_part_last(self, part: Part) -> None:
+        """As `replace_part`, and it now comes after its message's other parts."""
+        self._connection.execute(delete(parts).where(parts.c.id == part.id))
+        self._events.drop_deltas(part.id)
+        self.add_part(part)
+
     def remove_part(self, part: Part) -> None:
         self._connection.execute(delete(parts).where(parts.c.id == part.id))
         self._events.drop_deltas(part.id)

@@ -7,8 +7,7 @@ import pytest
 
 from outlast.clients.cli.main import outlast
 from outlast.clients.demo.scripted import Reply
-from tests.support.dialects import refusal
-from tests.support.scripts import bash, call, gated, task
+from tests.support.scripts import bash, call, gated, refusal, task
 
 
 async def test_run_puts_the_agents_words_on_stdout_and_the_rest_on_stderr(lab):

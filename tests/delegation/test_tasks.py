@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from tests.support.dialects import refusal
 from tests.support.lab import outputs_of
-from tests.support.scripts import Held, attempts, bash, call, gated, lines, task
+from tests.support.scripts import Held, attempts, bash, call, gated, lines, refusal, task
 from tests.support.stack import is_alive
 from tests.support.waiting import until
 

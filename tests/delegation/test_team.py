@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from outlast.clients.demo.scripted import Call
-from tests.support import dialects
 from tests.support.lab import outputs_of
+from tests.support.providers import StrictProviders, step_of, user_texts
 from tests.support.scripts import as_answer, bash, call, task
 
 EXAMPLE = Path(__file__).parents[2] / "examples/team/opencode.jsonc"
@@ -32,15 +32,17 @@ def team(lab):
     lab.environment |= dict.fromkeys(("ANTHROPIC_API_KEY", "OPENROUTER_API_KEY"), "a-key")
     lab.environment |= dict.fromkeys(("ANTHROPIC_BASE_URL", "OPENROUTER_API_BASE"), lab.model.url)
 
+    strict = StrictProviders()
+
     def cast(**roles):
         def script(request):
-            prompt = next(text for role, text in dialects.turns(request) if role == "user")
-            steps = [*next(steps for name, steps in roles.items() if f'"{name}"' in prompt), "Done."]
-            return dialects.spoken(as_answer(steps[dialects.step_of(request)], request), request)
+            steps = [*roles[user_texts(request)[0]], "Done."]
+            return as_answer(steps[step_of(request)], request)
 
-        lab.model.script = script
+        lab.model.script = strict.serve(script)
 
-    return cast
+    yield cast
+    assert strict.violations == []
 
 
 async def test_the_lead_delegates_to_each_specialist_on_its_own_model(lab, team):

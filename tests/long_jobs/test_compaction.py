@@ -6,9 +6,8 @@ import pytest
 
 from outlast.clients.demo.scripted import Reply
 from outlast.clients.sdk import UsageError
-from tests.support.dialects import refusal
 from tests.support.lab import outputs_of, parts_of
-from tests.support.scripts import asks_for_a_summary, attempts, bash, call, gated, in_turn, tokens_in
+from tests.support.scripts import asks_for_a_summary, attempts, bash, call, gated, in_turn, refusal, tokens_in
 
 WINDOW = 16_000
 TOO_LONG = refusal(400, "This model's maximum context length is 9000 tokens.")

@@ -1,13 +1,17 @@
 """A provider that is busy, out of credit, or gone."""
 
 import json
+import re
 
+import pytest
 from temporalio.api.enums.v1 import EventType
 
+from outlast.activities.model.step import StepNote
+from outlast.clients.demo.scripted import Raw, Reply, ScriptedModel, chunk
+from outlast.clients.sdk import Budget
 from outlast.workers.stack.dev_server import free_port
-from tests.support.dialects import refusal
 from tests.support.lab import parts_of
-from tests.support.scripts import attempts, bash
+from tests.support.scripts import attempts, bash, refusal, task
 from tests.support.waiting import until
 
 
@@ -33,7 +37,82 @@ async def test_a_wait_is_visible_and_is_a_durable_timer_that_a_crash_does_not_cu
     await lab.stack.kill("worker")
     await job.steer("hurry")
     await until(lambda: _count(timers, 2), "the wait to be taken up again")
+    assert "Trying again in 120 s" in (await job.info()).reason
     assert "Trying again in 120 s" in (await workflow.query("status"))["reason"] and len(lab.model.requests) == 1
+
+
+async def test_by_default_a_job_and_its_subagent_sit_out_an_outage_of_many_tries(lab):
+    lab.configure(retries={"first_delay_seconds": 0.001, "max_delay_seconds": 0.01})
+    outage = [refusal(status, "down") for status in (500, 503, 529, 429)] * 3
+    lab.script(go=[attempts(*outage, task("child"))], child=[attempts(*outage, "Back.")])
+    job = await lab.finish(await lab.start())
+    assert "Back." in lab.told[0] and len(lab.model.requests) == 27
+
+
+async def test_a_quota_of_hours_is_waited_for_in_plain_sight_and_resume_ends_the_wait(lab):
+    lab.configure(retries={})
+    lab.script(go=[task("child")], child=[attempts(refusal(429, "Daily limit", retry_after="9000"), "Back.")])
+    job = await lab.start()
+    info = await until(lambda: _waiting(job), "the wait")
+    assert info.state == "running" and re.search(r"^Subagent .* in 9,000 s, at \d\d:\d\d UTC.*Daily limit", info.reason)
+    assert "Daily limit" in (await lab.cli("sessions")).out
+    await job.resume()
+    assert (await (await lab.finish(job)).info()).reason == ""
+
+
+async def _waiting(job):
+    return (info := await job.info()).reason and info
+
+
+@pytest.mark.parametrize("answer", [refusal(401, "bad key"), refusal(429, "insufficient_quota"), refusal(402, "pay")])
+async def test_a_wrong_key_or_an_empty_account_is_not_waited_for(lab, answer):
+    lab.configure(retries={})
+    lab.script(answer)
+    await lab.reaches(await lab.start(), "suspended")
+    assert len(lab.model.requests) == 1
+
+
+async def test_an_address_that_has_answered_is_waited_for_and_one_that_never_has_is_not(lab):
+    with ScriptedModel(lambda _: Raw([chunk({"content": "Here."}, "stop")], headers={"connection": "close"})) as gone:
+        urls = {"scripted": gone.url, "typo": f"{gone.url}/typo"}
+        quick = {"first_delay_seconds": 0.001, "max_delay_seconds": 0.01}
+        lab.configure(retries=quick, provider={name: {"options": {"baseURL": url}} for name, url in urls.items()})
+        await lab.finish(await lab.start())
+    known, unknown = await lab.start(), await lab.start(model="typo/model")
+    assert f"No connection to 127.0.0.1:{gone.server_port}" in (await lab.reaches(unknown, "suspended")).reason
+    await until(lambda: _count(lambda: parts_of(known, "retry"), 10), "ten tries")
+    assert (await known.info()).state == "running"
+
+
+async def test_jobs_that_share_a_key_wait_together_and_come_back_one_by_one(lab):
+    lab.configure(retries={})
+    lab.script(attempts(refusal(429, "slow down", retry_after="200"), "Through."))
+    leader = await lab.start()
+    await until(lambda: _waiting(leader), "the first wait")
+    others = [await lab.start() for _ in range(3)]
+    for job in others:
+        assert "slow down" in (await until(lambda job=job: _waiting(job), "a wait")).reason
+    assert len(lab.model.requests) == 1
+
+    store = lab.outlast._connection.store
+    notes = [
+        await store.read(lambda tx, job=job: tx.ledger.open(job.id)[0].recall(StepNote)) for job in (leader, *others)
+    ]
+    moments = sorted(note.not_before for note in notes)
+    assert moments[0] == notes[0].not_before and len({round(moment - moments[0], -2) for moment in moments}) == 4
+
+    lab.configure(retries={}, key="sk-another-0123456789")
+    await lab.finish(await lab.start())
+    lab.configure(retries={})
+    await leader.abort()
+    await lab.finish(await lab.start())
+
+
+async def test_a_budget_holds_while_a_step_is_tried_again(lab):
+    lab.configure(retries={"first_delay_seconds": 0.001})
+    lab.script(Reply("I will", finish="error"))
+    job = await lab.start(budget=Budget(tokens=200))
+    assert "--max-tokens" in (await lab.reaches(job, "suspended")).reason and len(lab.model.requests) == 2
 
 
 async def _count(items, count):

@@ -7,8 +7,8 @@ import pytest
 from outlast.errors import ConfigError
 from outlast.models import default_model, route
 from outlast.models.providers import KNOWN
+from outlast.models.routes import listed
 from outlast.settings import Secrets, Settings
-from outlast.transcript import CacheTokens, ModelRef, Tokens
 from tests.support.stack import run_command
 
 IMPORT_WITHOUT_SOCKETS = """
@@ -23,23 +23,17 @@ print(used, threading.active_count(), os.environ.get("FROM_DOTENV"))
 
 
 @pytest.mark.parametrize("provider", [name for name, known in KNOWN.items() if known.default_model])
-def test_a_key_alone_picks_a_model_whose_limits_and_price_are_known(provider):
+def test_a_key_alone_picks_a_current_model_whose_limits_and_price_are_known(provider):
+    settings = Settings(enabled_providers=(provider,))
     secrets = Secrets(environment={KNOWN[provider].key_variables[0]: "key"})
-    way = route(default_model(Settings(), secrets), Settings(), secrets)
-    assert way.ref.provider_id == provider and way.context_limit and way.prices
+    way = route(default_model(settings, secrets), settings, secrets)
+    assert way.ref.provider_id == provider and way.context_limit and way.tariff
+    assert not listed(way.ref, settings).retired_on
 
 
 def test_with_no_key_the_error_says_what_to_set():
     with pytest.raises(ConfigError, match="Set one of ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY"):
         default_model(Settings(), Secrets(environment={"OPENAI_API_KEY": " "}))
-
-
-def test_cached_tokens_have_their_own_prices_and_an_invented_model_has_none():
-    secrets = Secrets(environment={"ANTHROPIC_API_KEY": "key"})
-    real, invented = (route(ModelRef.parse(f"anthropic/claude-sonnet-{n}"), Settings(), secrets) for n in ("4-5", "9"))
-    tokens = Tokens(input=1000, output=1000, cache=CacheTokens(read=1000, write=1000))
-    assert real.cost(tokens) == pytest.approx((3 + 15 + 0.3 + 3.75) / 1000)
-    assert invented.prices is None
 
 
 async def test_importing_litellm_opens_no_connection_and_reads_no_dotenv(tmp_path):

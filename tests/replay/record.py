@@ -10,8 +10,7 @@ from pathlib import Path
 from benchmarks.bench import fresh_lab
 from outlast import __version__, temporal
 from outlast.clients.sdk import Budget
-from tests.support.dialects import refusal
-from tests.support.scripts import attempts, bash, call, gated, task
+from tests.support.scripts import attempts, bash, call, gated, refusal, task
 
 FOLDER = Path(__file__).with_name("histories") / __version__
 WAITING = bash(f"echo >began; {gated()}")

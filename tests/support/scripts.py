@@ -4,7 +4,7 @@ import itertools
 import json
 import threading
 
-from outlast.clients.demo.scripted import Call, Reply
+from outlast.clients.demo.scripted import Call, Raw, Reply
 
 
 def call(name, /, **arguments):
@@ -85,3 +85,8 @@ class Held:
 
     def release(self):
         self._go.set()
+
+
+def refusal(status, message, **headers):
+    error = {"error": {"type": "error", "code": status, "message": message}}
+    return Raw([json.dumps(error)], status, {name.replace("_", "-"): value for name, value in headers.items()})

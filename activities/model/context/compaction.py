@@ -1,5 +1,7 @@
 """The transactions that move a session's context on."""
 
+import re
+
 from outlast.activities.model.exchange import CHARACTERS_A_TOKEN
 from outlast.activities.model.step import OpenStep
 from outlast.ids import now_ms
@@ -9,6 +11,8 @@ from outlast.transcript import AssistantMessage, CompactionPart, Span, TextPart,
 
 _MOST_OVERFLOWS_RUNNING = 3
 _BELOW_AN_OVERFLOW = 0.75
+_LEAST_SHARE = 0.1
+_COUNT = re.compile(r"(?<![\w.-])[1-9]\d{0,2}(?:,?\d{3}){1,2}(?![\w-])")
 _MOST_DENSITY = 4
 # The share of the summary's own request that earlier requests may take up.
 _SHARE_FOR_REQUESTS = 0.5
@@ -56,21 +60,26 @@ def _requests(tx: Transaction, session: Session, through: str, room: int) -> lis
 
 def learn_density(tx: Transaction, step: OpenStep, tokens: Tokens) -> None:
     """An ordinary reply has come, so the context fits."""
-    counted = tokens.input + tokens.cache.read + tokens.cache.write
-    density = round(min(max(1.0, counted / max(1, step.note.input_tokens)), _MOST_DENSITY), 2)
+    density = round(min(max(1.0, tokens.sent() / max(1, step.note.input_tokens)), _MOST_DENSITY), 2)
     session = tx.sessions.get(step.scope.session.id)
     context = session.context.but(used=tokens.count(), window=step.note.window, density=density)
     tx.sessions.change(session.id, context=context.but(summaries=0, overflows=0))
 
 
-def learn_ceiling(tx: Transaction, step: OpenStep) -> bool:
+def learn_ceiling(tx: Transaction, step: OpenStep, said: str) -> bool:
     """The provider found the request too long. True if the next step is to try a shorter one."""
     session = tx.sessions.get(step.scope.session.id)
     context = session.context
     if not step.scope.settings.compaction.auto or context.overflows >= _MOST_OVERFLOWS_RUNNING:
         return False
-    ceiling = int(step.note.input_tokens * _BELOW_AN_OVERFLOW)
+    ceiling = int(step.note.input_tokens * min(_BELOW_AN_OVERFLOW, _share_that_fits(said)))
     steps = max(0, session.steps_since_input - 1)
     context = context.but(ceiling=ceiling, overflows=context.overflows + 1)
     tx.sessions.change(session.id, context=context, steps_since_input=steps)
     return True
+
+
+def _share_that_fits(said: str) -> float:
+    """Most providers name the request's size and the limit, and those are the two largest counts of tokens."""
+    counts = sorted(int(count.replace(",", "")) for count in _COUNT.findall(said)) if "token" in said else []
+    return max(_LEAST_SHARE, counts[-2] / counts[-1]) if len(counts) > 1 else 1.0

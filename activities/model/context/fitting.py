@@ -3,13 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from outlast.activities.model.context.shortening import estimate, fixed_tokens, pruned, tokens_in, within
+from outlast.activities.model.context.shortening import (
+    cautious_tokens_in,
+    estimate,
+    fixed_tokens,
+    pruned,
+    tokens_in,
+    within,
+)
 from outlast.activities.model.context.summarising import summary_prompt
 from outlast.activities.model.exchange import Prompt, ProviderError
 from outlast.models import Route
 from outlast.settings import Compaction
 from outlast.store.records import Context
-from outlast.transcript import Message
+from outlast.transcript import Message, Tokens
 
 # Shares of the room.
 _FULL = 0.9
@@ -17,6 +24,11 @@ _ONE_STEP = 0.4
 _RECENT = 0.25
 _WORTH_PRUNING = 0.7
 _HOPELESS = 0.8
+
+# Of a server's count: as a share of its window, and of our estimate.
+_BRIMFUL = 0.98
+_FAR_TOO_FEW = 0.6
+_LEAST_WINDOW = 1024
 
 _MOST_RECENT_TOKENS = 40_000
 _MOST_SUMMARIES_RUNNING = 2
@@ -34,6 +46,30 @@ def window(way: Route, settings: Compaction) -> int:
     """The tokens that a request may have."""
     reply = way.output_room if settings.reserved is None else settings.reserved
     return min(way.input_limit or _UNLIMITED, (way.context_limit or _UNLIMITED) - reply)
+
+
+def fit_for(way: Route, prompt: Prompt, context: Context, settings: Compaction) -> Fit:
+    """A server that cuts a request without a word gives no second chance, so there the estimate errs high."""
+    tokens = window(way, settings)
+    if not way.cuts_silently:
+        return fit(prompt, tokens, context, settings)
+    room = _step_room(tokens, context)
+    history = [within(item, room * tokens_in(item) // max(1, cautious_tokens_in(item))) for item in prompt.history]
+    prompt = replace(prompt, history=history)
+    density = max(context.density, (fixed_tokens(prompt) + sum(map(cautious_tokens_in, history))) / estimate(prompt))
+    found = fit(prompt, tokens, context.but(density=density), settings)
+    if (size := int(estimate(found.prompt) * density)) > (way.context_limit or _UNLIMITED):
+        raise ProviderError(
+            "full", f"The request has about {size:,} tokens, and the server would cut it to {tokens:,}."
+        )
+    return found
+
+
+def check_nothing_was_cut(way: Route, prompt: Prompt, counted: Tokens) -> None:
+    """Raises `ProviderError` if the server's count shows that it did not read all of the request."""
+    sent, limit = counted.sent(), way.context_limit or _UNLIMITED
+    if way.cuts_silently and (sent >= limit * _BRIMFUL or _LEAST_WINDOW <= sent < estimate(prompt) * _FAR_TOO_FEW):
+        raise ProviderError("overflow", f"The server read only {sent:,} tokens of the request: its context is full.")
 
 
 def fit(prompt: Prompt, tokens: int, context: Context, settings: Compaction) -> Fit:
@@ -66,7 +102,7 @@ def fit(prompt: Prompt, tokens: int, context: Context, settings: Compaction) -> 
     if context.summaries or context.summary_wanted or all(item.info.id == context.summary_id for item in old):
         old = prompt.history
     through = context.summarised_through if old[-1].info.id == context.summary_id else old[-1].info.id
-    return Fit(summary_prompt(old, room), summarises_through=through)
+    return Fit(replace(summary_prompt(old, room), without=prompt.without), summarises_through=through)
 
 
 def _step_room(tokens: int, context: Context) -> int:

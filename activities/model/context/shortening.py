@@ -1,5 +1,6 @@
 """Estimating the size of messages, and leaving tool output out of them. The `recall` tool brings it back."""
 
+import string
 from collections.abc import Callable, Sequence
 
 from outlast.activities.model.exchange import CHARACTERS_A_TOKEN, Prompt
@@ -9,6 +10,7 @@ from outlast.transcript import FilePart, Message, ReasoningPart, TextPart, ToolC
 _BYTES_A_FILE = 1600 * CHARACTERS_A_TOKEN
 _BYTES_OF_FRAMING = 80
 _TOO_SHORT_TO_PRUNE = 300
+_DENSE = (string.digits + string.punctuation).encode()
 
 
 def tokens_in(message: Message) -> int:
@@ -33,9 +35,16 @@ def estimate(prompt: Prompt) -> int:
     return fixed_tokens(prompt) + sum(map(tokens_in, prompt.history))
 
 
+def cautious_tokens_in(message: Message) -> int:
+    """Many local models take a token for each digit or sign."""
+    data = "".join([message.text, *(f"{call.state.input}{call.result}" for call in message.calls)]).encode()
+    dense = len(data) - len(data.translate(None, _DENSE))
+    return tokens_in(message) + dense - dense // CHARACTERS_A_TOKEN
+
+
 def pruned(messages: Sequence[Message], through: str) -> list[Message]:
     count = next((index + 1 for index, message in enumerate(messages) if message.info.id == through), 0)
-    return [*(_each_call(message, _cleared) for message in messages[:count]), *messages[count:]]
+    return [*(each_call(message, _cleared) for message in messages[:count]), *messages[count:]]
 
 
 def within(message: Message, tokens: int) -> Message:
@@ -50,24 +59,24 @@ def within(message: Message, tokens: int) -> Message:
 
     def cut(call: ToolPart) -> ToolPart:
         text = middle_cut(call.result, share, f"[Cut to fit the context. recall {call.id} has it all.]")
-        return call if text == call.result else _with_result(call, text)
+        return call if text == call.result else with_result(call, text)
 
-    return _each_call(message, cut)
+    return each_call(message, cut)
 
 
 def _cleared(call: ToolPart) -> ToolPart:
     is_short = len(call.result) <= _TOO_SHORT_TO_PRUNE and not getattr(call.state, "attachments", None)
     if is_short or call.tool == "skill":  # A skill is instructions, and still applies.
         return call
-    return _with_result(call, f"[Cleared from the context. recall {call.id} has it.]")
+    return with_result(call, f"[Cleared from the context. recall {call.id} has it.]")
 
 
-def _with_result(call: ToolPart, text: str) -> ToolPart:
+def with_result(call: ToolPart, text: str) -> ToolPart:
     completed: dict[str, object] = {"output": text, "attachments": None, "metadata": {}}
     state = call.state.model_copy(update=completed if isinstance(call.state, ToolCompleted) else {"error": text})
     return call.model_copy(update={"state": state})
 
 
-def _each_call(message: Message, change: Callable[[ToolPart], ToolPart]) -> Message:
+def each_call(message: Message, change: Callable[[ToolPart], ToolPart]) -> Message:
     parts = tuple(change(part) if isinstance(part, ToolPart) else part for part in message.parts)
     return Message(info=message.info, parts=parts)

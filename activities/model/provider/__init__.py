@@ -1,4 +1,8 @@
-"""The only code that knows LiteLLM, and how providers differ."""
+"""The only code that knows LiteLLM, and how providers differ.
+
+`conversation` turns a transcript into turns, one of the `formats` turns those into a request and reads the reply,
+`relay` carries both, and `streaming` drives them.
+"""
 
 import os
 

@@ -1,61 +1,141 @@
 """What a provider's failure means for the next try."""
 
+import json
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from urllib.parse import urlsplit
-
-import litellm
 
 from outlast.activities.model.exchange import FailureKind, ProviderError
-from outlast.models import Route
-from outlast.text import MASK, clean, one_line
+from outlast.text import cleaned, one_line
 
-_QUOTA = re.compile(
-    r"insufficient_quota|credit balance|billing details|insufficient credits|spend(ing)? limit", re.IGNORECASE
+_LONGEST_READ = 20_000
+
+
+def _any_of(*wordings: str) -> re.Pattern[str]:
+    return re.compile("|".join(wordings), re.IGNORECASE)
+
+
+_EMPTY_ACCOUNT = _any_of(
+    r"insufficient[_ ](quota|credits?|balance|funds)|credit balance|exceeded_current_quota|billing_hard_limit",
+    r"credits are depleted|(used|out of) (all )?(available )?credits|spend(ing)? (limit|cap)|API usage limits",
+    r"limit: 0\b|billing_error|billing_not_active|arrearage|payment required|no payment method",
 )
-_OVERFLOW = re.compile(
-    r"context (length|window|size)|prompt is too long|too many tokens|maximum number of tokens", re.IGNORECASE
+_BILLING = _any_of("billing details")
+_OVERFLOW = _any_of(
+    r"context[_ ](length|window|size|limit)|(prompt|input|request) is too (long|large)|request[_ ]too[_ ]large",
+    r"maximum (number of (input )?tokens|prompt length|allowed (input )?length|model length)|too many (input )?tokens",
+    r"reduce the length of the (messages|prompt)|exceeded model token limit|prompt exceeds max length",
+    r"range of input length|input token count|prompt token count|too large for model|input tokens exceed",
+    r"exceeds the maximum size|payload size exceeds",
 )
-_WRAPPING = re.compile(r"^(\s*(litellm\.)?\w*(Error|Exception|Timeout)\w*\s*[:-])+", re.IGNORECASE)
-_MESSAGE = re.compile(r"""["']message["']: ?(["'])(.+?)(?<!\\)\1""")
+# A request that alone is more than a minute's allowance will never pass.
+_OVER_THE_ALLOWANCE = _any_of(r"request too large for")
+_BAD_KEY = _any_of(
+    r"api[_ ]?key.{0,20}(not valid|invalid|expired)|(incorrect|invalid)[_ ](x-)?api[_ -]?key|authentication_error",
+    r"security token.{0,40}(invalid|expired)",
+)
+_BAD_OUTPUT = _any_of(r"tool_use_failed|output_parse_failed|(failed to parse|error parsing) (input|tool call)")
+# llama.cpp and Ollama answer these with 500, though no wait will help.
+_NEVER_TAKEN = _any_of(
+    r"is not supported|not support|--jinja|roles must alternate|jinja exception|missing data required"
+)
+_OVERLOADED = _any_of("overloaded|at capacity")
+# Inside a stream, an error has a name and no status.
+_STATUS_BY_NAME = {
+    "rate.?limit|throttling|resource.?exhausted|too.?many.?requests|quota|billing": 429,
+    "authentication|permission|unauthenticated|accessdenied": 401,
+    "invalid.?(request|prompt|image|argument)|validation|bad.?request|not.?found|policy": 400,
+}
+_WAIT_IN_BODY = re.compile(r'(?:"retryDelay": ?"|(?:try again|retry) (?:in|after) )((?:[\d.]+ ?(?:ms|h|m|s))+)', re.I)
+_REGAIN = re.compile(r"regain access on (\d{4}-\d\d-\d\d at \d\d:\d\d) UTC")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
-def explain(error: Exception, way: Route) -> ProviderError:
-    cause = getattr(error, "original_exception", None) or error
-    status, text = getattr(cause, "status_code", None) or getattr(error, "status_code", None), str(error)
-    message = found[2] if (found := _MESSAGE.search(text)) else _WRAPPING.sub("", text.partition("\nTraceback")[0])
-    for secret in (*way.api_keys, *way.headers.values()):
-        message = message.replace(secret, MASK) if len(secret) > 8 else message
-    if "Connection error" in message and way.base_url:
-        message = f"No connection to {urlsplit(way.base_url).netloc.rpartition('@')[2]}."
-    kind = _kind(cause, status, text)
-    headers = getattr(error, "litellm_response_headers", None) or getattr(cause, "litellm_response_headers", None)
-    shown = f" (HTTP {status})" if headers and status != 200 else ""
-    return ProviderError(kind, one_line(clean(message), 400) + shown, _retry_after(headers or {}))
+def refused(status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
+    """For an HTTP status that is not a success."""
+    error = _explained(status, body[:_LONGEST_READ], headers, f" (HTTP {status})")
+    error.status = status
+    return error
 
 
-def _kind(error: Exception, status: int | None, text: str) -> FailureKind:
-    if status == 402 or (status in (400, 403, 429) and _QUOTA.search(text)):
-        return "quota"
-    if status == 429:
+def interrupted(event: Mapping[str, object]) -> ProviderError:
+    """For an error inside a stream that began well."""
+    inner = event.get("error")
+    fields = inner if isinstance(inner, dict) else event
+    codes = (fields.get(name) for name in ("code", "status_code", "status"))
+    name = f"{fields.get('code')} {fields.get('type')} {fields.get('status')}"
+    named = (status for words, status in _STATUS_BY_NAME.items() if re.search(words, name, re.IGNORECASE))
+    status = next((code for code in codes if isinstance(code, int) and 400 <= code < 600), None) or next(named, 500)
+    error = _explained(status, json.dumps(event)[:_LONGEST_READ], {}, "")
+    error.status = 200
+    return error
+
+
+def _explained(status: int, body: str, headers: Mapping[str, str], suffix: str) -> ProviderError:
+    wait = _wait_in_headers(headers)
+    wait = _wait_in_body(body) if wait is None else wait
+    error = ProviderError(_kind(status, body, wait), (words_of(body) or "No reason was given.") + suffix, wait)
+    error.details = body
+    return error
+
+
+def _kind(status: int, body: str, wait: float | None) -> FailureKind:
+    if _REGAIN.search(body):
         return "rate_limit"
-    if isinstance(error, litellm.exceptions.ContextWindowExceededError) or status == 413 or _OVERFLOW.search(text):
+    # Gemini's limit for a minute also speaks of billing, but it names a wait or a window.
+    is_unpaid = _BILLING.search(body) and wait is None and "RESOURCE_EXHAUSTED" not in body
+    if status == 402 or (status < 500 and (_EMPTY_ACCOUNT.search(body) or is_unpaid)):
+        return "quota"
+    if status == 429 and not _OVER_THE_ALLOWANCE.search(body):
+        return "rate_limit"
+    if _BAD_OUTPUT.search(body):
+        return "broken"
+    if status in (413, 429) or _OVERFLOW.search(body):
         return "overflow"
-    if status in (401, 403):
+    if status in (401, 403) or (status < 500 and _BAD_KEY.search(body)):
         return "auth"
-    if isinstance(error, UnicodeError) or (status and 400 <= status < 500 and status not in (408, 409, 425, 499)):
-        return "rejected"
-    return "transient"
+    if status in (408, 409, 424, 425, 498, 499) or _OVERLOADED.search(body):
+        return "transient"
+    return "rejected" if status < 500 or (status == 500 and _NEVER_TAKEN.search(body)) else "transient"
 
 
-def _retry_after(headers: dict[str, str]) -> float | None:
+def words_of(body: str) -> str:
+    """The sentence in an error's body, whether that is JSON or a proxy's page."""
+    with suppress(ValueError, RecursionError):
+        return one_line(cleaned(_message_in(json.loads(body)) or body), 400)
+    return one_line(cleaned(re.sub(r"(?s)<(script|style).*?</\1>|</?[a-zA-Z!][^<>]*>", " ", body)), 400)
+
+
+def _message_in(value: object) -> str:
+    if isinstance(value, list):
+        return "; ".join(filter(None, map(_message_in, value)))
+    if not isinstance(value, dict):
+        return value if isinstance(value, str) else ""
+    found = (_message_in(value.get(name)) for name in ("error", "message", "Message", "detail", "msg"))
+    # OpenRouter keeps the upstream's own words apart.
+    upstream = metadata.get("raw") if isinstance(metadata := value.get("metadata"), dict) else None
+    return " ".join(filter(None, [next(filter(None, found), ""), upstream and words_of(str(upstream))]))
+
+
+def _wait_in_headers(headers: Mapping[str, str]) -> float | None:
     value = headers.get("retry-after", "")
-    if re.fullmatch(r"\d+(\.\d+)?", milliseconds := headers.get("retry-after-ms", "")):
+    if re.fullmatch(r"\d{1,12}(\.\d+)?", milliseconds := headers.get("retry-after-ms", "")):
         return float(milliseconds) / 1000
-    if re.fullmatch(r"\d+(\.\d+)?", value):
+    if re.fullmatch(r"\d{1,12}(\.\d+)?", value):
         return float(value)
     with suppress(ValueError):
         return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return None
+
+
+def _wait_in_body(body: str) -> float | None:
+    with suppress(ValueError):
+        if day := _REGAIN.search(body):
+            moment = datetime.strptime(day[1], "%Y-%m-%d at %H:%M").replace(tzinfo=UTC)
+            return left if (left := moment.timestamp() - time.time()) > 0 else None
+        spans = [re.findall(r"([\d.]+) ?(ms|h|m|s)", found.lower()) for found in _WAIT_IN_BODY.findall(body)]
+        return max((sum(float(count) * _SECONDS[unit] for count, unit in span) for span in spans), default=None)
     return None

@@ -1,66 +1,240 @@
 """One streamed call, with no retry of its own."""
 
 import asyncio
-import importlib
-import logging
 import math
-import sys
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
 
-import litellm
+import httpx
+from pydantic_core import to_json
 
-from outlast.activities.model.exchange import Completion, Delta, Prompt, ProviderError
-from outlast.activities.model.provider.accounting import NoAccounting, spare_the_recount
-from outlast.activities.model.provider.assembly import Assembly
-from outlast.activities.model.provider.errors import explain
-from outlast.activities.model.provider.request import arguments_for
-from outlast.models import Route, catalogue
+from outlast.activities.model.context.shortening import estimate
+from outlast.activities.model.exchange import (
+    CHARACTERS_A_TOKEN,
+    Completion,
+    Delta,
+    Finish,
+    Prompt,
+    ProviderError,
+    ToolCall,
+    Words,
+)
+from outlast.activities.model.provider import errors, relay, signing
+from outlast.activities.model.provider.conversation import conversation
+from outlast.activities.model.provider.formats import FORMATS
+from outlast.activities.model.provider.formats.base import Failed, Question, Reader, as_object, options_of
+from outlast.activities.model.provider.framing import DONE, AwsEvents, Framing, ServerSentEvents
+from outlast.ids import new_id
+from outlast.models import Route, catalogue, local
+from outlast.models.prices import Metered
+from outlast.text import MASK, clean, cleaned, one_line
+from outlast.transcript import Tokens
 
-_LOADED_LATE = ("openai.resources", "openai.types.chat", "litellm.proxy.openai_files_endpoints.common_utils", "aiohttp")
+_IDLE_SECONDS = 300
+# On a laptop, reading a long prompt alone takes many minutes.
+_LOCAL_IDLE_SECONDS = 1800
+_WORKING_FACTOR = 10
+# For the count of tokens, which may follow the ending.
+_AFTER_THE_ENDING_SECONDS = 10
+_MOST_CHARACTERS = 4_000_000
+_MOST_BYTES = 200_000_000
+_SHORTEST_SECRET = 9
 
-litellm.suppress_debug_info = True
-# A file of equal lines is a reply like any other.
-litellm.REPEATED_STREAMING_CHUNK_LIMIT = sys.maxsize
-# Its messages can quote a request, and every failure comes to us as an exception anyway.
-logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+
+@dataclass(frozen=True)
+class _Outgoing:
+    url: str
+    headers: dict[str, str]
+    body: bytes
+    prefix: str
 
 
 def warm_up() -> None:
     """Load what the first call would. It opens no socket and starts no thread, so the process may fork afterwards."""
-    for module in _LOADED_LATE:
-        importlib.import_module(module)
+    relay.warm_up()
     catalogue.find("openai", "")
+    local.client()
 
 
-async def stream(way: Route, prompt: Prompt, api_key: str | None) -> AsyncGenerator[Delta | Completion]:
+async def stream(way: Route, prompt: Prompt, key: str | None) -> AsyncGenerator[Delta | Completion]:
     """Ends with a `Completion`, or raises `ProviderError`."""
-    assembly, clock, response = Assembly(way), asyncio.get_running_loop().time, None
-    end = clock() + (way.timeout_seconds or math.inf)
-    # Only content moves this on: a stalled server may well go on sending keep-alives.
-    deadline = min(end, clock() + way.idle_seconds)
-    arguments = arguments_for(way, prompt, api_key)
+    reader, headers = FORMATS[way.address.format].reader(), {}
     try:
-        async with asyncio.timeout_at(deadline):
-            response = await litellm.acompletion(**arguments, litellm_logging_obj=NoAccounting(way.wire_id))
-        spare_the_recount(response)
-        while not assembly.is_complete:
-            async with asyncio.timeout_at(deadline):
-                chunk = await anext(response, None)
-            if chunk is None:
-                break
-            for delta in assembly.add(chunk):
-                deadline = min(end, clock() + way.idle_seconds)
+        sent = await asyncio.to_thread(_outgoing, way, prompt, key)
+        headers = await signing.signed(way, key, sent.url, sent.headers, sent.body)
+        async with aclosing(_deltas(way, replace(sent, headers=headers), reader)) as deltas:
+            async for delta in deltas:
                 yield delta
+        completion = _completion(way, prompt, reader, sent.prefix)
+    except ProviderError as error:
+        if error.kind == "auth":
+            signing.forget(way)
+        error.used, error.args = reader.used, (_masked(str(error), way, headers),)
+        raise
+    yield completion
+
+
+def _outgoing(way: Route, prompt: Prompt, key: str | None) -> _Outgoing:
+    shown = conversation(way, prompt)
+    request = FORMATS[way.address.format].request(
+        Question(way, prompt, shown.turns, options_of(way, prompt), key or "none")
+    )
+    body = {name: value for name, value in request.body.items() if value is not None and name not in prompt.without}
+    base, (path, _, query) = urlsplit(way.address.url), request.path.partition("?")
+    url = base._replace(path=base.path.rstrip("/") + path, query="&".join(filter(None, (base.query, query)))).geturl()
+    session = {"x-opencode-session": prompt.cache_key} if way.vendor.startswith("opencode") and prompt.cache_key else {}
+    return _Outgoing(url, request.headers | session, to_json(body), shown.prefix)
+
+
+class _Watch:
+    """Only content moves the deadline on: a stalled server may well go on sending keep-alives."""
+
+    def __init__(self, way: Route, reader: Reader) -> None:
+        self._clock, self._reader = asyncio.get_running_loop().time, reader
+        self._idle = way.idle_seconds or (_LOCAL_IDLE_SECONDS if way.local else _IDLE_SECONDS)
+        self._limit = way.timeout_seconds or math.inf
+        self._began = self._progressed = self._clock()
+        self.characters = 0
+
+    @property
+    def _allowed(self) -> float:
+        if self._reader.ending:
+            return min(self._idle, _AFTER_THE_ENDING_SECONDS)
+        return self._idle * (_WORKING_FACTOR if self._reader.is_working else 1)
+
+    def waiting(self) -> asyncio.Timeout:
+        return asyncio.timeout_at(min(self._began + self._limit, self._progressed + self._allowed))
+
+    def saw(self, delta: Delta) -> None:
+        self.characters += len(delta.text)
+        if delta.text.strip():
+            self.moved_on()
+        if self.characters > _MOST_CHARACTERS:
+            raise ProviderError("broken", f"The reply ran past {_MOST_CHARACTERS:,} characters.", status=200)
+
+    def moved_on(self) -> None:
+        self._progressed = self._clock()
+
+    def complaint(self) -> str:
+        if self._clock() >= self._began + self._limit:
+            return f"The model took over {self._limit:g} s."
+        return f"The model sent nothing for {self._allowed:g} s."
+
+
+async def _deltas(way: Route, sent: _Outgoing, reader: Reader) -> AsyncGenerator[Delta]:
+    watch, size = _Watch(way, reader), 0
+    framing = AwsEvents() if (way.address.cloud, way.address.format) == ("bedrock", "anthropic") else ServerSentEvents()
+    async with aclosing(await _open(way, sent, watch)) as reply:
+        while not reader.is_over:
+            try:
+                async with watch.waiting():
+                    data = await anext(reply, b"")
+            except Exception as error:  # Those of LiteLLM's transports have no common base.
+                if reader.ending:
+                    return
+                why = watch.complaint() if isinstance(error, TimeoutError) else "The connection broke in mid-reply."
+                raise ProviderError("broken" if watch.characters else "transient", why, status=200) from None
+            if (size := size + len(data)) > _MOST_BYTES:
+                raise ProviderError("broken", f"The reply ran past {_MOST_BYTES:,} bytes.", status=200)
+            for delta in _read(data, framing, reader, watch):
+                yield delta
+            if not data:
+                break
+    if reader.ending is None:
+        raise _cut_off(framing.stray.decode(errors="replace"), began=bool(watch.characters))
+
+
+async def _open(way: Route, sent: _Outgoing, watch: _Watch) -> AsyncGenerator[bytes, bytes]:
+    try:
+        async with watch.waiting():
+            return await relay.post(sent.url, sent.headers, sent.body)
+    except httpx.HTTPStatusError as error:
+        body = ""
+        with suppress(httpx.ResponseNotRead):
+            body = error.response.text
+        raise errors.refused(error.response.status_code, body, error.response.headers) from None
     except TimeoutError:
-        problem = (
-            f"took over {way.timeout_seconds:g} s" if deadline == end else f"sent nothing for {way.idle_seconds:g} s"
-        )
-        raise ProviderError("transient", f"The model {problem}.") from None
+        raise ProviderError("unreachable", watch.complaint()) from None
+    except Exception as error:
+        why = one_line(clean(str(error)), 200).replace(sent.url, way.address.host)
+        raise ProviderError("unreachable", f"No connection to {way.address.host}. {why}".strip()) from None
+
+
+def _read(data: bytes, framing: Framing, reader: Reader, watch: _Watch) -> Iterator[Delta]:
+    try:
+        for event in framing.feed(data):
+            if event is DONE or reader.is_over:
+                reader.is_over = True
+                return
+            was_working = reader.is_working
+            for delta in reader.read(event):
+                watch.saw(delta)
+                yield from [replace(delta, text=clean(delta.text))] if delta.text else []
+            if was_working and not reader.is_working:
+                watch.moved_on()
+    except Failed as failed:
+        raise errors.interrupted(failed.args[0]) from None
     except ProviderError:
         raise
-    except Exception as error:  # LiteLLM's errors have no common base.
-        raise explain(error, way) from None
-    finally:
-        if response is not None:
-            await response.aclose()
-    yield assembly.completion()
+    except Exception as error:  # An event is the provider's, and may have any shape.
+        raise _unreadable(error) from None
+
+
+def _unreadable(error: Exception) -> ProviderError:
+    return ProviderError("broken", f"The reply could not be read: {one_line(clean(str(error)), 200)}", status=200)
+
+
+def _cut_off(stray: str, *, began: bool) -> ProviderError:
+    if (answer := as_object(stray)) and answer.get("error"):
+        return errors.interrupted(answer)
+    if stray.strip() and not began:
+        return ProviderError("broken", f"The answer is not a model's stream: {errors.words_of(stray)}", status=200)
+    return ProviderError("broken" if began else "transient", "The stream ended before the reply did.", status=200)
+
+
+def _completion(way: Route, prompt: Prompt, reader: Reader, prefix: str) -> Completion:
+    try:
+        blocks = [_storable(block) for block in reader.blocks() if not _is_blank(block)]
+    except Exception as error:
+        raise _unreadable(error) from None
+    has_calls = any(isinstance(block, ToolCall) for block in blocks)
+    if reader.ending in ("broken", "overflow"):
+        raise ProviderError(reader.ending, f"The reply broke off ({one_line(reader.ended_with, 80)}).", status=200)
+    if reader.ending == "stop" and not (has_calls or any(isinstance(b, Words) and b.kind == "text" for b in blocks)):
+        raise ProviderError("broken", "The reply was empty.", status=200)
+    if reader.ending == "length" and blocks and isinstance(last := blocks[-1], ToolCall) and not last.arguments.strip():
+        blocks[-1] = replace(last, arguments="{")  # Cut before its arguments began, which is not the same as none.
+    used = reader.used if reader.used and reader.used.tokens.count() else _estimated(prompt, blocks)
+    finishes: dict[str | None, Finish] = {"length": "length", "refusal": "content-filter"}
+    finish = finishes.get(reader.ending, "tool-calls" if has_calls else "stop")
+    refusal = one_line(cleaned(reader.ended_with), 400) if reader.ending == "refusal" else ""
+    return Completion(tuple(blocks), finish, used.tokens, way.cost(used), way.address.format, prefix, refusal)
+
+
+def _is_blank(block: Words | ToolCall) -> bool:
+    return isinstance(block, Words) and block.kind == "text" and not block.text.strip()
+
+
+def _storable(block: Words | ToolCall) -> Words | ToolCall:
+    block = replace(block, **cleaned(vars(block)))
+    return (
+        replace(block, id=new_id("prt").replace("prt", "call"))
+        if isinstance(block, ToolCall) and not block.id
+        else block
+    )
+
+
+def _estimated(prompt: Prompt, blocks: list[Words | ToolCall]) -> Metered:
+    written = sum(len(block.text if isinstance(block, Words) else block.arguments) for block in blocks)
+    return Metered(Tokens(input=estimate(prompt), output=math.ceil(written / CHARACTERS_A_TOKEN)))
+
+
+def _masked(message: str, way: Route, headers: dict[str, str]) -> str:
+    sent = (
+        value.rpartition(" ")[2] for name, value in headers.items() if name not in ("content-type", "anthropic-version")
+    )
+    for secret in (*way.api_keys, *way.headers.values(), *sent):
+        message = message.replace(secret, MASK) if len(secret) >= _SHORTEST_SECRET else message
+    return message

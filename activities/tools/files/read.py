@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from pydantic import Field
 
+from outlast.activities import images
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult
 from outlast.activities.tools.search.tools import listing
@@ -20,7 +21,8 @@ from outlast.workspace import Workspace
 
 _LINE_WIDTH = 2000
 _LINE_BYTES = 16_384
-_MEDIA_BYTES = 3_750_000  # 5 MB in base64, which is the most that every provider takes.
+_PDF_BYTES = 3_750_000  # 5 MB in base64, which is the most that every provider takes.
+_IMAGE_BYTES = 30_000_000
 # By content, not by name: a provider refuses a mislabelled image, and then every later request with it.
 _SIGNATURES = {
     (0, b"\x89PNG\r\n\x1a\n"): "image/png",
@@ -62,7 +64,7 @@ def _read(arguments: ReadArguments, context: CallContext) -> ToolResult:
         raise no_such_file(path)
     with path.open("rb") as file:
         start = file.peek(8192)[:8192]
-        if _mime_of(start) and (media := as_media(file.read(_MEDIA_BYTES + 1), path.name)):
+        if _mime_of(start) and (media := as_media(file.read(_IMAGE_BYTES + 1), path.name)):
             return media
         if b"\0" in start:
             raise ToolError(f"{path} is not UTF-8 text: it is binary, or UTF-16. Use a shell command to look into it.")
@@ -85,11 +87,17 @@ def as_media(data: bytes, name: str) -> ToolResult | None:
     """None for what is neither an image nor a PDF."""
     if (mime := _mime_of(data)) is None:
         return None
-    if len(data) > _MEDIA_BYTES:
-        raise ToolError(f"{name} is over {_MEDIA_BYTES:,} bytes. Make a smaller copy, and read that.")
+    most, size, scaled = _PDF_BYTES if mime == "application/pdf" else _IMAGE_BYTES, len(data), ""
+    if size > most:
+        raise ToolError(f"{name} is over {most:,} bytes. Make a smaller copy, and read that.")
+    if mime != "application/pdf":
+        try:
+            mime, data, scaled = images.fit(data)
+        except images.Unreadable as error:
+            raise ToolError(f"{name} cannot be shown: {error}") from None
     url = f"data:{mime};base64,{base64.b64encode(data).decode()}"
     attachment = Attachment(mime=mime, url=url, filename=clean(name))
-    return ToolResult(f"{name} ({mime}, {len(data):,} bytes) is attached.", attachments=(attachment,))
+    return ToolResult(f"{name} ({mime}, {size:,} bytes) is attached.{scaled}", attachments=(attachment,))
 
 
 def _numbered(file: BinaryIO, first: int, limit: int | None, context: CallContext) -> str:

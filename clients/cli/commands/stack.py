@@ -41,13 +41,15 @@ async def status(outlast: "Outlast", as_json: bool) -> None:
 
 @click.command()
 @common.directory_option
-def doctor(directory: str) -> None:
-    """Check this machine, the stack, the configuration and the model's key."""
+@click.option("-m", "--model", metavar="PROVIDER/MODEL", help="Try this model, and not the default one.")
+@click.option("--offline", is_flag=True, help="Send no request to the model.")
+def doctor(directory: str, model: str | None, offline: bool) -> None:
+    """Check this machine, the stack and the configuration, and try the model with two small calls."""
     import asyncio
 
     from outlast.clients.cli.doctor import examine
 
-    raise SystemExit(asyncio.run(examine(directory)))
+    raise SystemExit(asyncio.run(examine(directory, model, offline=offline)))
 
 
 @click.group()

@@ -7,9 +7,10 @@ from rich.text import Text
 
 from outlast.clients.cli.output import calls, requests
 from outlast.clients.cli.output.sessions import STATE_STYLES
-from outlast.clients.cli.output.terminal import dollars, err, printable, styled
+from outlast.clients.cli.output.terminal import err, printable, styled
 from outlast.clients.sdk import Delta, PartUpdate, PendingRequest, Retraction, SessionInfo, Update
 from outlast.clients.sdk.following import is_finished
+from outlast.contracts.display import dollars
 from outlast.text import one_line
 from outlast.transcript import Part, ReasoningPart, RetryPart, TextPart, ToolPart, ToolPending
 
@@ -33,6 +34,7 @@ class Narration:
         self._unfinished: dict[str, _Shown] = {}
         self._open_line: tuple[Console, str] | None = None
         self._last_heading = ""
+        self._retries: dict[str, str] = {}
 
     def show(self, update: Update) -> None:
         match update:
@@ -51,6 +53,7 @@ class Narration:
             case PartUpdate(part=ToolPart() as part):
                 self._call(part)
             case PartUpdate(part=RetryPart() as part):
+                self._retries[part.session_id] = part.error.data.message
                 self._line(part.session_id, styled((f"! {part.error.data.message}", "yellow")))
 
     def close(self, info: SessionInfo, pending: list[PendingRequest]) -> None:
@@ -60,7 +63,12 @@ class Narration:
         tokens = f"{info.tokens.count():,} tokens" + (
             f" ({info.tokens.cache.read:,} cached)" if info.tokens.cache.read else ""
         )
-        facts = [f"{info.steps} step{'s' * (info.steps != 1)}", tokens, dollars(info.total_cost), info.id]
+        facts = [
+            f"{info.steps} step{'s' * (info.steps != 1)}",
+            tokens,
+            dollars(info.total_cost, info.total_unpriced),
+            info.id,
+        ]
         err.print(styled("\n", (info.state, STATE_STYLES[info.state]), (" · " + " · ".join(facts), "dim")))
         if info.reason and not pending:
             err.print(styled(info.reason))
@@ -80,10 +88,11 @@ class Narration:
         before, self._sessions[info.id] = self._sessions.get(info.id), info
         if info.notice and info.notice != (before.notice if before else ""):
             self._line(info.id, styled((f"! {info.notice}", "yellow")))
-        if info.state == "running" and info.reason and not (before and before.reason == info.reason):
+        is_said = (before and before.reason == info.reason) or info.reason.endswith((*self._retries.values(),))
+        if info.state == "running" and info.reason and not is_said:
             self._line(info.id, styled((info.reason, "dim")))
         if info.id != self._session_id and info.has_ended and before and not before.has_ended:
-            ending = (f" · {dollars(info.total_cost)} {info.reason}", "dim")
+            ending = (f" · {dollars(info.total_cost, info.total_unpriced)} {info.reason}", "dim")
             self._line(info.id, styled((info.state, STATE_STYLES[info.state]), ending))
 
     def _input(self, part: TextPart) -> None:

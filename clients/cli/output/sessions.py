@@ -6,8 +6,9 @@ from datetime import datetime
 
 from rich.table import Column, Table
 
-from outlast.clients.cli.output.terminal import dollars, out, styled
+from outlast.clients.cli.output.terminal import out, styled
 from outlast.clients.sdk import SessionInfo, Stats
+from outlast.contracts.display import dollars
 
 STATE_STYLES = {
     "running": "cyan",
@@ -41,17 +42,24 @@ def session_table(sessions: Sequence[SessionInfo]) -> Table:
                 styled((info.state, STATE_STYLES[info.state])),
                 f"{datetime.fromtimestamp(info.time.updated / 1000):%b %d %H:%M}",
                 str(info.steps),
-                dollars(info.total_cost),
-                styled((lines, "dim"), info.title),
+                dollars(info.total_cost, info.total_unpriced),
+                styled(
+                    (lines, "dim"),
+                    info.title,
+                    (f"\n{info.reason}" if info.reason and not info.has_ended else "", "dim"),
+                ),
             )
     return table
 
 
 def show_stats(stats: Stats) -> None:
     tokens = f"{stats.tokens.count():,} tokens ({stats.tokens.cache.read:,} cached)"
-    out.print(f"{stats.sessions:,} sessions · {stats.steps:,} steps · {tokens} · {dollars(stats.cost)}")
+    total = dollars(stats.cost, bool(stats.unpriced_models))
+    out.print(f"{stats.sessions:,} sessions · {stats.steps:,} steps · {tokens} · {total}")
     tables: dict[tuple[str, ...], Sequence[tuple[object, ...]]] = {
-        ("MODEL", "COST"): [(name, dollars(cost)) for name, cost in stats.cost_by_model.items()],
+        ("MODEL", "COST"): [
+            (name, dollars(cost, name in stats.unpriced_models)) for name, cost in stats.cost_by_model.items()
+        ],
         ("TOOL", "CALLS", "FAILED"): [(name, item.calls, item.failures) for name, item in stats.tools.items()],
         ("SKILL", "USES"): list(stats.skills.items()),
     }

@@ -34,9 +34,5 @@ def styled(*pieces: str | tuple[str, str]) -> Text:
     return Text.assemble(*(printable(p) if isinstance(p, str) else (printable(p[0]), p[1]) for p in pieces))
 
 
-def dollars(cost: float) -> str:
-    return f"${cost:,.2f}" if cost >= 1 or not cost else f"${cost:.4f}"
-
-
 def print_json(records: Sequence[BaseModel]) -> None:
     click.echo(json.dumps([record.model_dump(mode="json") for record in records], indent=2, ensure_ascii=False))

@@ -8,7 +8,11 @@ export function h(name, properties = {}, ...children) {
 }
 
 export const $ = (selector) => document.querySelector(selector);
-export const dollars = (cost) => `$${cost.toFixed(cost >= 1 || !cost ? 2 : 4)}`;
+/** @param {number} cost @param {boolean} unpriced There were also calls whose price is not known. */
+export const dollars = (cost, unpriced) => {
+  const known = `$${cost.toFixed(cost >= 1 || !cost ? 2 : 4)}`;
+  return !unpriced ? known : cost ? `${known} + unknown` : "cost unknown";
+};
 export const badge = (state) => h(`span.badge.${state}`, {}, state);
 export const hasEnded = (session) => ["done", "failed", "aborted"].includes(session.state);
 

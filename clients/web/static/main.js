@@ -29,11 +29,11 @@ function drawJobs() {
       `a.job.${job.id === shown()?.rootID ? "chosen" : "other"}`,
       { href: `#${job.id}` },
       h("span.title", {}, job.title),
-      h("span.facts", {}, badge(job.state), h("span.title", {}, job.directory.split("/").pop()), dollars(job.totalCost), ` · ${ago(job.time.updated)}`),
+      h("span.facts", {}, badge(job.state), h("span.title", {}, job.directory.split("/").pop()), dollars(job.totalCost, job.totalUnpriced), ` · ${ago(job.time.updated)}`),
     );
   const groups = Object.entries(GROUPS).map(([name, states]) => [name, roots.filter(({ state }) => states.includes(state))]);
   fill("#jobs", groups.flatMap(([name, jobs]) => (jobs.length ? [h("h2", {}, `${name} · ${jobs.length}`), ...jobs.slice(0, 200).map(row)] : [])));
-  $("#spent").textContent = `${dollars(roots.reduce((sum, job) => sum + job.totalCost, 0))} in all`;
+  $("#spent").textContent = `${dollars(roots.reduce((sum, job) => sum + job.totalCost, 0), roots.some((job) => job.totalUnpriced))} in all`;
   document.title = groups[0][1].length ? `(${groups[0][1].length}) outlast` : "outlast";
 }
 
@@ -47,7 +47,7 @@ function drawJob(session) {
   const act = (route) => () => post(`/session/${shown().id}/${route}`);
   const context = session.contextWindow && `context ${Math.round((100 * session.contextUsed) / session.contextWindow)}%`;
   const model = session.model?.modelID && `${session.model.providerID}/${session.model.modelID}`;
-  const facts = [session.agent, model, `${session.steps} steps`, context, dollars(session.totalCost), session.branch, session.host];
+  const facts = [session.agent, model, `${session.steps} steps`, context, dollars(session.totalCost, session.totalUnpriced), session.branch, session.host];
   const workflow = overview.temporalUi && `${overview.temporalUi}/namespaces/default/workflows/${session.id}`;
   fill(
     "#heading",
@@ -73,7 +73,7 @@ function drawJob(session) {
   const branch = (parentID) =>
     h("ul", {}, tree.filter((member) => (member.parentID ?? null) === parentID).map((member) =>
       h("li", {}, h(`a.${member.id === session.id ? "chosen" : "other"}`, { href: `#${member.id}`, title: member.title },
-        h(`i.dot.${member.state}`, { title: member.state }), h("b", {}, member.agent), h("span.title", {}, parentID && member.title.replace(/ \(@.*/, "")), dollars(member.cost)),
+        h(`i.dot.${member.state}`, { title: member.state }), h("b", {}, member.agent), h("span.title", {}, parentID && member.title.replace(/ \(@.*/, "")), dollars(member.cost, member.unpriced)),
         branch(member.id))));
   fill("#side", h("h3", {}, "Agents"), branch(null), session.todos.length && [h("h3", {}, "Todo"), h("ul.todos", {}, session.todos.map((todo) => h(`li.${todo.status}`, {}, todo.content)))]);
   $("#composer").text.placeholder = hasEnded(session) ? "What next?" : "Steer the job";

@@ -31,6 +31,10 @@ class StrictProviders:
 
         return served
 
+    def accept(self, model, stored):
+        """Take the signatures in this text for the model's own, though they were issued before this began."""
+        self._ledger.streams.append((model, [stored]))
+
     def pieces(self, reply, request):
         """The stream's events. Bedrock's are bytes."""
         wire = _FORMATS[format_of(request)]

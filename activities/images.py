@@ -1,0 +1,64 @@
+"""Images, in a size and a format that every provider takes."""
+
+import base64
+import io
+from functools import lru_cache
+
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from outlast.transcript import Attachment
+
+# Anthropic's limit once a request has more than 20 images. Keeping to it from the first keeps the cached prefix.
+_LONGEST_SIDE = 2000
+_MOST_BYTES = 3_750_000  # 5 MB in base64.
+_MOST_PIXELS = 80_000_000
+_AS_THEY_ARE = {"PNG": "image/png", "JPEG": "image/jpeg"}
+_READ = ("PNG", "JPEG", "GIF", "WEBP")
+
+
+class Unreadable(Exception):
+    pass
+
+
+def fitted(file: Attachment) -> Attachment:
+    """Raises `Unreadable`. The same image always gives the same bytes."""
+    mime, url = _fitted_url(file.url)
+    return file.model_copy(update={"mime": mime, "url": url})
+
+
+@lru_cache(maxsize=128)
+def _fitted_url(url: str) -> tuple[str, str]:
+    try:
+        mime, data, _ = fit(base64.b64decode(url.partition(",")[2]))
+    except ValueError as error:
+        raise Unreadable(f"it is not a readable image ({error}).") from None
+    return mime, f"data:{mime};base64,{base64.b64encode(data).decode()}"
+
+
+def fit(data: bytes) -> tuple[str, bytes, str]:
+    """Its type, its bytes (the given ones if they will do), and a note if it was scaled. Raises `Unreadable`."""
+    try:
+        with Image.open(io.BytesIO(data), formats=_READ) as image:
+            if image.width * image.height > _MOST_PIXELS:
+                raise Unreadable(f"it has over {_MOST_PIXELS:,} pixels.")
+            image.load()
+            if image.format in _AS_THEY_ARE and max(image.size) <= _LONGEST_SIDE and len(data) <= _MOST_BYTES:
+                return _AS_THEY_ARE[image.format], data, ""
+            note = f" It is scaled down from {image.width} x {image.height} pixels: crop a copy to see detail."
+            upright = ImageOps.exif_transpose(image).convert("RGBA")
+            return *_smaller(upright, is_photo=image.format == "JPEG"), note if max(image.size) > _LONGEST_SIDE else ""
+    except UnidentifiedImageError:
+        raise Unreadable("it is not a readable image.") from None
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise Unreadable(f"it is not a readable image ({error}).") from None
+
+
+def _smaller(image: Image.Image, *, is_photo: bool) -> tuple[str, bytes]:
+    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    if not is_photo:
+        image.save(lossless := io.BytesIO(), "PNG")
+        if lossless.tell() <= _MOST_BYTES:
+            return "image/png", lossless.getvalue()
+    on_white = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    on_white.save(lossy := io.BytesIO(), "JPEG", quality=80)
+    return "image/jpeg", lossy.getvalue()

@@ -1,0 +1,63 @@
+"""Steps that use the same model with the same key back off together.
+
+The first to meet an outage leads: it tries again when its wait is over. The others queue behind that moment, each a
+little later than the last, so that they learn from the leader and do not return all at once. The queue lasts only
+as long as the leader's step.
+"""
+
+import hashlib
+
+from outlast.activities.model.retries import Failure
+from outlast.activities.model.step import OpenStep
+from outlast.ids import now_ms
+from outlast.models import Route
+from outlast.store import Transaction
+from outlast.store.endpoints import Pause
+
+_SPACING = 0.25
+"""Between two steps of a queue, as a share of the first delay."""
+_ACCOUNT_VARIABLES = ("AWS_PROFILE", "AWS_ACCESS_KEY_ID")
+
+
+def note_answer(tx: Transaction, way: Route) -> None:
+    tx.endpoints.add(_digest(way.address.url))
+
+
+def has_answered(tx: Transaction, way: Route) -> bool:
+    return tx.endpoints.has(_digest(way.address.url))
+
+
+def met_by_others(tx: Transaction, step: OpenStep, way: Route) -> Failure | None:
+    """The outage that another step is sitting out, as if this one had met it."""
+    pause, now = tx.endpoints.pause(_name(step, way)), now_ms()
+    if pause is None or pause.until <= now or not _is_led_by_another(tx, step, pause):
+        return None
+    return Failure("rate_limit" if pause.is_of_key else "transient", pause.cause, now, (pause.until - now) / 1000)
+
+
+def join(tx: Transaction, step: OpenStep, way: Route, failure: Failure, seconds: float) -> float:
+    """Lead the queue or take a place in it. Returns how much longer than `seconds` this step is to wait."""
+    name, limits = _name(step, way), step.scope.settings.retries
+    pause, until = tx.endpoints.pause(name, to_change=True), failure.at + round(seconds * 1000)
+    if pause is None or pause.until <= failure.at or not _is_led_by_another(tx, step, pause):
+        own = Pause(leader=step.claim.key, until=until, cause=failure.cause, is_of_key=failure.kind == "rate_limit")
+        tx.endpoints.set_pause(name, own)
+        return 0.0
+    tx.endpoints.set_pause(name, pause.model_copy(update={"queued": pause.queued + 1}))
+    place = (pause.queued + 1) * limits.first_delay_seconds * _SPACING % limits.max_delay_seconds
+    return min(max(0, pause.until - until) / 1000, limits.max_delay_seconds) + place
+
+
+def _is_led_by_another(tx: Transaction, step: OpenStep, pause: Pause) -> bool:
+    leader = tx.ledger.find(pause.leader) if pause.leader != step.claim.key else None
+    return leader is not None and leader.state != "done"
+
+
+def _name(step: OpenStep, way: Route) -> str:
+    """Providers count their limits for each model."""
+    account = way.key(step.note.position.key) or str([way.environment.get(name) for name in _ACCOUNT_VARIABLES])
+    return _digest(f"{way.address.url} {way.address.model} {account} {way.headers}")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]

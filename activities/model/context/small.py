@@ -1,0 +1,46 @@
+"""In a small window, the usual instructions and tools would leave no room for the work."""
+
+from collections.abc import Sequence
+
+from outlast.activities.model.exchange import ToolSchema
+from outlast.models import Route
+from outlast.permissions.patterns import matches
+from outlast.settings import Agent
+
+_MOST_TOKENS = 16_000
+# What each is said to do, and the arguments that are shown. The rest still work, and so do the other tools.
+_ESSENTIAL = {
+    "bash": ("Run a shell command, and get its output.", ("command", "timeout")),
+    "read": ("Read a file.", ("filePath", "offset")),
+    "edit": ("Replace oldString, which must be in the file once.", ("filePath", "oldString", "newString")),
+    "write": ("Create or replace a whole file.", ("filePath", "content")),
+    "recall": ("Get back a result that was cleared or cut.", ("id", "offset")),
+}
+_INSTEAD_OF_A_SHELL = ("list", "glob", "grep")
+
+
+def applies_to(way: Route) -> bool:
+    return way.context_limit is not None and way.context_limit <= _MOST_TOKENS
+
+
+def essential(tools: Sequence[ToolSchema], agent: Agent) -> list[ToolSchema]:
+    has_shell = any(tool.name == "bash" for tool in tools)
+    wanted = (*agent.named_tools, *(agent.tools or ()), *(() if has_shell else _INSTEAD_OF_A_SHELL))
+    kept = (tool for tool in tools if tool.name in _ESSENTIAL or any(matches(name, tool.name) for name in wanted))
+    return [_shortened(tool) if tool.name in _ESSENTIAL else tool for tool in kept]
+
+
+def notice(way: Route) -> str:
+    if not applies_to(way):
+        return ""
+    advice = " A larger context length is set in the model's server." if way.local else ""
+    return f"{way.ref} has a context of {way.context_limit:,} tokens, so it gets a short prompt and few tools.{advice}"
+
+
+def _shortened(tool: ToolSchema) -> ToolSchema:
+    description, shown = _ESSENTIAL[tool.name]
+    properties = tool.parameters["properties"]
+    assert isinstance(properties, dict)
+    return ToolSchema(
+        tool.name, description, tool.parameters | {"properties": {name: properties[name] for name in shown}}
+    )
