@@ -27,10 +27,10 @@ def has_answered(tx: Transaction, way: Route) -> bool:
     return tx.endpoints.has(_digest(way.address.url))
 
 
-def met_by_others(tx: Transaction, step: OpenStep, way: Route) -> Failure | None:
-    """The outage that another step is sitting out, as if this one had met it."""
+def known_outage(tx: Transaction, step: OpenStep, way: Route) -> Failure | None:
+    """One that is being sat out, as if this step had just met it."""
     pause, now = tx.endpoints.pause(_name(step, way)), now_ms()
-    if pause is None or pause.until <= now or not _is_led_by_another(tx, step, pause):
+    if pause is None or not _holds(tx, pause, now):
         return None
     return Failure("rate_limit" if pause.is_of_key else "transient", pause.cause, now, (pause.until - now) / 1000)
 
@@ -39,7 +39,7 @@ def join(tx: Transaction, step: OpenStep, way: Route, failure: Failure, seconds:
     """Lead the queue or take a place in it. Returns how much longer than `seconds` this step is to wait."""
     name, limits = _name(step, way), step.scope.settings.retries
     pause, until = tx.endpoints.pause(name, to_change=True), failure.at + round(seconds * 1000)
-    if pause is None or pause.until <= failure.at or not _is_led_by_another(tx, step, pause):
+    if pause is None or pause.leader == step.claim.key or not _holds(tx, pause, failure.at):
         own = Pause(leader=step.claim.key, until=until, cause=failure.cause, is_of_key=failure.kind == "rate_limit")
         tx.endpoints.set_pause(name, own)
         return 0.0
@@ -48,8 +48,8 @@ def join(tx: Transaction, step: OpenStep, way: Route, failure: Failure, seconds:
     return min(max(0, pause.until - until) / 1000, limits.max_delay_seconds) + place
 
 
-def _is_led_by_another(tx: Transaction, step: OpenStep, pause: Pause) -> bool:
-    leader = tx.ledger.find(pause.leader) if pause.leader != step.claim.key else None
+def _holds(tx: Transaction, pause: Pause, now: int) -> bool:
+    leader = tx.ledger.find(pause.leader) if now < pause.until else None
     return leader is not None and leader.state != "done"
 
 

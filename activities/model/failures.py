@@ -73,8 +73,8 @@ def record_failure(tx: Transaction, step: OpenStep, failed: Failed) -> Reply | W
 
 
 def defer(tx: Transaction, step: OpenStep, way: Route) -> Wait | None:
-    """Spare the provider a request if another step knows that it would fail, unless this would be the last try."""
-    failure = backing_off.met_by_others(tx, step, way)
+    """Spare the provider a request that is known to fail, unless this would be the last try."""
+    failure = backing_off.known_outage(tx, step, way)
     retry = failure and _next_try(step, way, failure)
     return _retry(tx, step, way, failure, retry) if failure and retry else None
 

@@ -7,7 +7,7 @@ import pytest
 
 from outlast.clients.cli.main import outlast
 from outlast.clients.demo.scripted import Reply
-from tests.support.scripts import bash, call, gated, refusal, task
+from tests.support.scripts import bash, call, gated, task
 
 
 async def test_run_puts_the_agents_words_on_stdout_and_the_rest_on_stderr(lab):
@@ -70,9 +70,11 @@ async def test_a_prompt_comes_from_standard_input_and_files_are_attached(lab):
 
 
 async def test_a_job_that_fails_exits_with_1_and_one_that_is_suspended_with_3(lab):
-    lab.script(refusal(400, "no such model"))
+    lab.script(Reply("No.", finish="content_filter"))
     failed = await lab.cli("run", "go", "--format", "json")
-    assert failed.code == 1 and "no such model" in json.loads(failed.out.splitlines()[-1])["error"]["data"]["message"]
+    assert (
+        failed.code == 1 and "refused to answer" in json.loads(failed.out.splitlines()[-1])["error"]["data"]["message"]
+    )
     lab.script(bash("true"))
     suspended = await lab.cli("run", "go", "--max-steps", "1")
     assert suspended.code == 3 and "outlast resume ses_" in suspended.err

@@ -28,7 +28,7 @@ async def main(disk, elsewhere):
             fill(ballast := disk / "ballast")
             lab.write("go")
             await until(lambda: lab.read("f") == "x\ny\n", "the command to finish")
-            listed, examined = await lab.cli("sessions"), await lab.cli("doctor")
+            listed, examined = await lab.cli("sessions"), await lab.cli("doctor", "--offline")
             assert "is full: 0 MB are free" in listed.err and job.id[:12] in listed.out, listed
             assert examined.code == 1 and "is full" in examined.out, examined
 

@@ -7,6 +7,7 @@ import os
 import sys
 
 import pytest
+from PIL import Image
 from temporalio.service import RPCError
 
 from outlast.clients.demo.scripted import Reply
@@ -123,8 +124,8 @@ async def test_a_key_reaches_the_provider_and_nothing_else(lab):
 
 
 async def test_large_content_never_passes_through_temporal(lab):
-    image = b"\x89PNG\r\n\x1a\n" + os.urandom(3_000_000)
-    lab.write("big.png", image)
+    Image.frombytes("RGB", (1000, 1000), os.urandom(3_000_000)).save(lab.folder / "big.png")
+    image = (lab.folder / "big.png").read_bytes()
     steps = [call("read", filePath="big.png"), bash("seq 500000"), call("write", filePath="x", content="y" * 2_500_000)]
     job = await lab.run(*steps, "z" * 100_000, prompt="p" * 900_000)
 

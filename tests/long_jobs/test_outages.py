@@ -45,7 +45,7 @@ async def test_by_default_a_job_and_its_subagent_sit_out_an_outage_of_many_tries
     lab.configure(retries={"first_delay_seconds": 0.001, "max_delay_seconds": 0.01})
     outage = [refusal(status, "down") for status in (500, 503, 529, 429)] * 3
     lab.script(go=[attempts(*outage, task("child"))], child=[attempts(*outage, "Back.")])
-    job = await lab.finish(await lab.start())
+    await lab.finish(await lab.start())
     assert "Back." in lab.told[0] and len(lab.model.requests) == 27
 
 
@@ -106,6 +106,14 @@ async def test_jobs_that_share_a_key_wait_together_and_come_back_one_by_one(lab)
     lab.configure(retries={})
     await leader.abort()
     await lab.finish(await lab.start())
+
+
+async def test_a_model_that_named_a_long_wait_is_left_alone_while_its_fallback_is_tried(lab):
+    lab.configure(retries={"first_delay_seconds": 0.001}, fallback=["scripted/other"])
+    spare = attempts(*[refusal(503, "down")] * 8, "Here.")
+    lab.script(lambda request: spare if request.body["model"] == "other" else refusal(429, "quota", retry_after="9000"))
+    await lab.finish(await lab.start())
+    assert [request.body["model"] for request in lab.model.requests] == ["model"] + ["other"] * 9
 
 
 async def test_a_budget_holds_while_a_step_is_tried_again(lab):

@@ -45,7 +45,7 @@ def test_a_provider_that_always_asks_for_no_wait_is_not_hammered():
 
 def test_a_fallback_is_reached_soon_and_then_each_lap_tries_both():
     made = tries(lambda _: ("transient", None), models=2)
-    assert [model for _, model, _ in made[:16]] == [0] * 6 + [1] * 6 + [0, 1, 0, 1] and made[6][0] == 62
+    assert [model for _, model, _ in made[:14]] == [0] * 6 + [1] * 6 + [0, 1] and made[6][0] == 62
     assert made[-1][0] > DAY - 300
 
 

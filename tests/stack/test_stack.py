@@ -56,7 +56,7 @@ async def test_a_temporal_that_cannot_start_is_reported(own_stack, tmp_path):
 
 async def test_doctor_says_what_to_set_and_starts_nothing(own_stack, tmp_path):
     keyless = await own_stack.cli("doctor", cwd=tmp_path)
-    ready = await own_stack.cli("doctor", cwd=tmp_path, env={"ANTHROPIC_API_KEY": "key"})
+    ready = await own_stack.cli("doctor", "--offline", cwd=tmp_path, env={"ANTHROPIC_API_KEY": "key"})
     assert (keyless.code, ready.code, own_stack.state) == (1, 0, None)
     assert "Set one of ANTHROPIC_API_KEY" in keyless.out and "model anthropic/" in ready.out
 

@@ -22,7 +22,7 @@ COLUMNS = [
     schema.ledger.c.note,
 ]
 # These hold any JSON, and are no records.
-FREE = ("input", "metadata", "files")
+FREE = ("input", "metadata", "files", "native")
 
 
 def records_in(value, path=()):
