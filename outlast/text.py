@@ -6,6 +6,8 @@ from typing import Any
 
 MASK = "[key hidden by outlast]"
 """Stands where a provider's key was."""
+MOST_NESTING = 100
+"""Of JSON. What is much deeper can be written to the store, and not read back."""
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -32,7 +34,17 @@ def middle_cut(text: str, most_bytes: int, gap: str = "[…]") -> str:
 
 def clean_json(source: str) -> object:
     """Parse JSON, and clean the text in it: an escape can spell what `clean` keeps out. Raises `ValueError`."""
-    return cleaned(json.loads(source, strict=False, parse_constant=str))
+    value = json.loads(source, strict=False, parse_constant=str)
+    if nesting(value) > MOST_NESTING:
+        raise ValueError(f"it is nested over {MOST_NESTING} deep")
+    return cleaned(value)
+
+
+def nesting(value: object) -> int:
+    depth, level = 0, [value]
+    while boxes := [item for item in level if isinstance(item, dict | list | tuple)]:
+        depth, level = depth + 1, [inner for box in boxes for inner in (box.values() if isinstance(box, dict) else box)]
+    return depth
 
 
 def cleaned(value: Any) -> Any:

@@ -225,6 +225,7 @@ class StepFinishPart(BasePart):
     type: Literal["step-finish"] = "step-finish"
     reason: str
     cost: float
+    unpriced: bool | None = None
     tokens: Tokens
 
 

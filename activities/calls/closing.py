@@ -51,7 +51,8 @@ def recorded(part: ToolPart) -> Done:
 
 def finish_step(tx: Transaction, reply_id: str) -> None:
     reply = tx.transcripts.reply(reply_id)
-    tx.transcripts.add_part(StepFinishPart.of(reply, reason=reply.finish, cost=reply.cost, tokens=reply.tokens))
+    costs = {"cost": reply.cost, "unpriced": reply.unpriced, "tokens": reply.tokens}
+    tx.transcripts.add_part(StepFinishPart.of(reply, reason=reply.finish, **costs))
     ended = reply.time.model_copy(update={"completed": now_ms()})
     tx.transcripts.replace_message(reply.model_copy(update={"time": ended}))
 

@@ -3,11 +3,12 @@
 from pydantic import TypeAdapter
 
 from outlast.activities.calls.closing import close_call, finish_step
-from outlast.activities.model import backing_off, written_calls
+from outlast.activities.model import backing_off
 from outlast.activities.model.context import compaction
-from outlast.activities.model.exchange import Completion, Prompt, ToolCall
-from outlast.activities.model.step import OpenStep, give_up, replay
-from outlast.activities.tools.registry import canonical_name, tools_of
+from outlast.activities.model.exchange import Completion, ToolCall
+from outlast.activities.model.false_endings import FalseEnding
+from outlast.activities.model.step import OpenStep, give_up, remember_detour, replay
+from outlast.activities.tools.registry import canonical_name
 from outlast.contracts.steps import Reply
 from outlast.ids import now_ms
 from outlast.jobs import budgets, control, inputs, states
@@ -15,7 +16,7 @@ from outlast.jobs.scope import Scope
 from outlast.models import Route
 from outlast.store import Transaction
 from outlast.store.inbox import Input
-from outlast.store.records import Detour, Stop, Usage
+from outlast.store.records import Stop, Usage
 from outlast.text import clean_json, one_line
 from outlast.transcript import (
     AssistantMessage,
@@ -29,28 +30,19 @@ from outlast.transcript import (
 )
 
 _ARGUMENTS = TypeAdapter(JsonObject)
-_DETOUR_MS = 10 * 60 * 1000
 _CONCESSIONS_KEPT = 100
 _MOST_CUT_SHORT = 3
-_MOST_WRITTEN_CALLS = 2
+_MOST_REMINDERS = 2
 _CUT_SHORT = "Your reply was cut off at the output limit. Go on from there, in smaller pieces."
 _SAME_ID = "Two calls in this reply had the same id, so none of its calls was run. Send them again."
-_WRITTEN = (
-    "Your reply has a tool call written out as text, so nothing was run. Make it as a real tool call. "
-    "If it was only an example, give your answer again without it."
-)
-_WRITES_CALLS = (
-    "{} writes its tool calls as text, so none is run. Its server probably lacks the chat template or the tool parser "
-    "for this model (llama.cpp: --jinja; vLLM: --tool-call-parser), or the model cannot call tools."
-)
 
 
-def commit(tx: Transaction, step: OpenStep, way: Route, prompt: Prompt, completion: Completion) -> Reply:
+def commit(tx: Transaction, step: OpenStep, way: Route, completion: Completion, false: FalseEnding | None) -> Reply:
     session_id, is_refusal = step.scope.session.id, completion.finish == "content-filter"
     if completion.calls and (is_refusal or step.note.last_step or step.note.summarises_through):
         completion = completion.rewritten(completion.text, (), "content-filter" if is_refusal else "stop")
     reply = _settle(tx, step, completion)
-    backing_off.note_answer(tx, way)
+    backing_off.note_reply(tx, step, way)
     if reply.summary:
         compaction.adopt_summary(tx, step, reply, completion.text)
         finish_step(tx, reply.id)
@@ -59,12 +51,11 @@ def commit(tx: Transaction, step: OpenStep, way: Route, prompt: Prompt, completi
     compaction.learn_density(tx, step, completion.tokens)
     tx.sessions.change(session_id, reply_due=bool(calls))
     if calls:
-        tx.sessions.change(session_id, idle_checks=0, replies_cut_short=0, calls_written=0)
+        tx.sessions.change(session_id, idle_checks=0, replies_cut_short=0, false_endings=0)
         _plan(tx, calls)
     else:
         finish_step(tx, reply.id)
-        may_call = bool(prompt.tools) and prompt.calls_allowed
-        _judge_ending(tx, step, reply, may_call and written_calls.is_in(completion.text, tools_of(step.scope)))
+        _judge_ending(tx, step, reply, false)
     return replay(tx, session_id).model_copy(update={"preview": one_line(completion.text, 100)})
 
 
@@ -77,7 +68,7 @@ def _settle(tx: Transaction, step: OpenStep, completion: Completion) -> Assistan
         "model_id": step.model.model_id,
         "finish": completion.finish,
         "error": NamedError.of("ContentFilterError", refusal) if is_refusal else None,
-        "summary": bool(step.note.summarises_through and not is_refusal) or None,
+        "summary": bool(step.note.summarises_through) or None,
         "wire_format": completion.wire_format,
         "prefix": completion.prefix,
         "cost": reply.cost + usage.cost,
@@ -139,31 +130,30 @@ def _remember_what_worked(tx: Transaction, step: OpenStep) -> None:
     """Spare the next steps the failures that this one went through."""
     if not step.note.failures:
         return
-    position, session = step.note.position, tx.sessions.get(step.scope.session.id)
-    made = (concession for concession in step.note.concessions if concession.model == str(step.model))
-    context = session.context.but(concessions=(*session.context.concessions, *made)[-_CONCESSIONS_KEPT:])
-    detour = Detour(model=position.model, key=position.key, until=now_ms() + _DETOUR_MS)
-    tx.sessions.change(session.id, detour=detour, context=context)
+    session = tx.sessions.get(step.scope.session.id)
+    context = session.context.but(concessions=(*session.context.concessions, *step.on_trial)[-_CONCESSIONS_KEPT:])
+    tx.sessions.change(session.id, context=context)
+    remember_detour(tx, step)
 
 
-def _judge_ending(tx: Transaction, step: OpenStep, reply: AssistantMessage, wrote_a_call: bool) -> None:
+def _judge_ending(tx: Transaction, step: OpenStep, reply: AssistantMessage, false: FalseEnding | None) -> None:
     """A reply with no calls ends the job, but only one that the model itself chose to end."""
     session = tx.sessions.get(reply.session_id)
     cut_short = session.replies_cut_short + 1 if reply.finish == "length" else 0
-    written = session.calls_written + 1 if wrote_a_call and reply.finish == "stop" else 0
+    reminders = session.false_endings + 1 if false else 0
     counts = {
         "replies_cut_short": cut_short % (_MOST_CUT_SHORT + 1),
-        "calls_written": written % (_MOST_WRITTEN_CALLS + 1),
+        "false_endings": reminders % (_MOST_REMINDERS + 1),
     }
     tx.sessions.change(session.id, **counts)
     if reply.error:
         control.stop(tx, session.id, Stop(state="failed", reason=reply.error.data.message))
     elif cut_short > _MOST_CUT_SHORT:
         control.stop(tx, session.id, Stop(state="failed", reason="The model's replies keep reaching its output limit."))
-    elif cut_short or written:
-        text = _CUT_SHORT if cut_short else _WRITTEN
+    elif cut_short or false:
+        text = false.reminder if false else _CUT_SHORT
         inputs.enqueue(tx, session.id, Input(key=f"cut:{session.step}", text=text, synthetic=True))
-    if written > _MOST_WRITTEN_CALLS:
-        cause = _WRITES_CALLS.format(step.model)
-        give_up(tx, session.id, cause, f"{cause} Mend that and resume, or resume with another --model.")
+    if false and reminders > _MOST_REMINDERS:
+        cause = f"{step.model} {false.complaint}"
+        give_up(tx, session.id, cause, f"{cause} You can resume with another --model.")
         states.refresh(tx, session.id)

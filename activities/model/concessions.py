@@ -1,6 +1,6 @@
 """When a provider refuses a request, the step asks again without the part that it cannot take.
 
-The provider's words point at the part if they can. Otherwise the likely parts go one after another. A concession is
+The provider's words point at the part if they can. Otherwise the likely parts go one at a time. A concession is
 kept only if the model then answers, and only for that model. The transcript itself is not changed.
 """
 
@@ -10,14 +10,17 @@ from dataclasses import replace
 
 from outlast.activities.model.context.shortening import each_call, with_result
 from outlast.activities.model.exchange import Prompt, ProviderError
+from outlast.contracts.base import Record
 from outlast.models import Route
 from outlast.store.records import Concession
 from outlast.text import one_line
 from outlast.transcript import AssistantMessage, FilePart, Message, ReplyPart, TextPart, ToolCompleted, ToolPart
 
-_MOST_A_STEP = 8
+_MOST_A_STEP = 10
 _NO_SUCH_PATH = (404, 405)
-_ABOUT_FILES = re.compile(r"image|pdf|document|media.?type|inline.?data|vision|multimodal|file.?data", re.IGNORECASE)
+_ABOUT_FILES = re.compile(
+    r"(?<![a-z])(images?|pdf|document|media.?type|inline.?data|vision|multimodal|file.?data)(?![a-z])", re.IGNORECASE
+)
 _ABOUT_REASONING = re.compile(
     r"signature|thinking.{0,3}block|encrypted.?content|reasoning.?(content|details|item)|'reasoning'|\brs_",
     re.IGNORECASE,
@@ -28,7 +31,17 @@ _TOOL_NAME = re.compile(r"""(?:function|tool)\W{1,3}['"`]([\w-]+)""", re.IGNOREC
 _FIELDS = (
     *("temperature", "top_p", "top_k", "stream_options", "reasoning_effort", "prompt_cache_key", "service_tier"),
     *("parallel_tool_calls", "verbosity", "seed", "output_config", "max_completion_tokens", "max_output_tokens"),
-    *("max_tokens", "summary", "ttl", "cache_control", "thinking", "reasoning", "include", "tool_choice"),
+    *(
+        "max_tokens",
+        "summary",
+        "ttl",
+        "cache_control",
+        "thinking",
+        "thinking_config",
+        "reasoning",
+        "include",
+        "tool_choice",
+    ),
 )
 _DESCRIPTIONS = {
     "files": "without the attached files",
@@ -37,11 +50,20 @@ _DESCRIPTIONS = {
     "tool": "without the tool {}",
     "field": "without the option {}",
     "format": "over {}",
+    "nothing": "as it was",
 }
 
 
-def described(concession: Concession) -> str:
-    return _DESCRIPTIONS[concession.kind].format(concession.name)
+class Bargain(Record):
+    """How far one step has got with its providers."""
+
+    made: tuple[Concession, ...] = ()
+    in_vain: tuple[Concession, ...] = ()
+    """These left the error as it was, and were taken back."""
+
+
+def described(bargain: Bargain) -> str:
+    return _DESCRIPTIONS[bargain.made[-1].kind].format(bargain.made[-1].name)
 
 
 def rerouted(way: Route, made: Sequence[Concession]) -> Route:
@@ -61,22 +83,36 @@ def applied(prompt: Prompt, made: Sequence[Concession]) -> Prompt:
             told = f"\n\nThe tool {concession.name} is not offered, because the provider refused it: {concession.why}"
             tools = [tool for tool in prompt.tools if tool.name != concession.name]
             prompt = replace(prompt, tools=tools, system=prompt.system + told)
-        elif concession.kind != "format":
+        elif concession.last:
             prompt = replace(prompt, history=_without(prompt.history, concession))
     return prompt
 
 
-def next_one(error: ProviderError, way: Route, prompt: Prompt, this_step: Sequence[Concession]) -> Concession | None:
-    """`way` and `prompt` have the earlier ones applied."""
-    if error.kind != "rejected" or error.status is None or len(this_step) >= _MOST_A_STEP:
+def next_offer(error: ProviderError, way: Route, prompt: Prompt, so_far: Bargain) -> Bargain | None:
+    """`prompt` is without this step's own concessions. None if nothing is left to try."""
+    model, why = str(way.ref), one_line(str(error), 200)
+    made, in_vain = so_far.made, so_far.in_vain
+    tried = [item for item in (*made, *in_vain) if item.model == model]
+    if error.kind != "rejected" or error.status is None or len(tried) >= _MOST_A_STEP:
         return None
-    blank = Concession(kind="files", model=str(way.ref), why=one_line(str(error), 200))
-    for concession in _candidates(error, way, prompt, blank):
-        if concession.kind == "format" and any(earlier.kind == "format" for earlier in this_step):
+    refused = applied(prompt, [item for item in made if item.model == model])
+    if made and (made[-1].model, _gist(made[-1].why)) == (model, _gist(why)):
+        made, in_vain = made[:-1], (*in_vain, made[-1])
+    prompt = applied(prompt, [item for item in made if item.model == model])
+    blank = Concession(kind="nothing", model=model, why=why)
+    looks = [applied(prompt, [item]) for item in in_vain if item.model == model and item.last]
+    for concession in _candidates(error, way, refused, blank):
+        if any((item.kind, item.name) == (concession.kind, concession.name) for item in tried if not item.last):
             continue
-        if concession.kind == "format" or applied(prompt, [concession]) != prompt:
-            return concession
+        is_back = concession.kind == "format" and any(item.kind == "format" for item in tried)
+        if not is_back and not (concession.last and applied(prompt, [concession]) in (prompt, *looks)):
+            return Bargain(made=(*made, concession), in_vain=in_vain)
     return None
+
+
+def _gist(why: str) -> str:
+    """Less the id of the request, which many errors carry."""
+    return re.sub(r"[\w-]{16,}", "", why)
 
 
 def _candidates(error: ProviderError, way: Route, prompt: Prompt, blank: Concession) -> Iterator[Concession]:
@@ -87,7 +123,7 @@ def _candidates(error: ProviderError, way: Route, prompt: Prompt, blank: Concess
     answered = (message.info.id for message in reversed(prompt.history) if getattr(message.info, "finish", None))
     # All before the last reply has been taken once already.
     new = {"first": next(answered, ""), "last": last}
-    files = [of("files", **new), of("files", last=last)]
+    files, reasoning = [of("files", **new), of("files", last=last)], of("reasoning", last=last)
     if way.address.format == "chat" and "/responses" in said:
         yield of("format", name="responses")
     if way.address.format == "responses" and error.status in _NO_SUCH_PATH and "model" not in str(error).lower():
@@ -95,12 +131,14 @@ def _candidates(error: ProviderError, way: Route, prompt: Prompt, blank: Concess
     yield from files if _ABOUT_FILES.search(said) else ()
     if error.status in _NO_SUCH_PATH:
         return
-    yield from [of("reasoning", last=last)] if _ABOUT_REASONING.search(said) else ()
+    yield from [reasoning] if _ABOUT_REASONING.search(said) else ()
     yield from (of("tool", name=name) for name in _tools_named(said, prompt))
     required = ("max_tokens",) if way.address.format == "anthropic" else ()
-    named = (name for name in _FIELDS if name not in required and re.search(rf"\b{name}\b", said, re.IGNORECASE))
-    yield from (of("field", name=name) for name in named)
-    yield from (*files, of("reasoning", last=last), of("results", **new))
+    sent = (name for name in _FIELDS if name in error.fields_sent and name not in required)
+    yield from (of("field", name=name) for name in sent if re.search(rf"\b{name.replace('_', '_?')}\b", said, re.I))
+    if new["first"] or applied(prompt, files) != prompt:
+        # A gateway passes on its upstream's hiccups as 400, and those are no reason to leave anything out.
+        yield from (blank, *files, reasoning, of("results", **new))
 
 
 def _tools_named(said: str, prompt: Prompt) -> list[str]:

@@ -138,5 +138,7 @@ class ProviderError(Exception):
         """Of HTTP, if the provider answered at all."""
         self.details = message
         """All that the provider said, for looking into and never for showing."""
+        self.fields_sent: frozenset[str] = frozenset()
+        """The options that the request had, as `Prompt.without` names them."""
         self.used: Metered | None = None
         """What the provider had counted by then."""

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from outlast.activities import observing
 from outlast.activities.model import backing_off, concessions, retries
+from outlast.activities.model.concessions import Bargain
 from outlast.activities.model.context import compaction
 from outlast.activities.model.exchange import CHARACTERS_A_TOKEN, ProviderError
 from outlast.activities.model.retries import Failure, Retry
@@ -14,11 +15,11 @@ from outlast.ids import now_ms
 from outlast.jobs import budgets, decisions, states
 from outlast.models import Route
 from outlast.store import Transaction
-from outlast.store.records import Concession, Usage
+from outlast.store.records import Usage
 from outlast.transcript import MessageTime, NamedError, RetryPart, Tokens
 
 _CUT_OFF = "The model call was cut off before its reply was stored."
-_LONG_WAIT_SECONDS = 60
+_LONG_WAIT_SECONDS = 10
 _TOO_LONG = ("The context is full", " Resume with a --model that has a larger window.", "ContextOverflowError")
 # What is said before and after the cause, and the error's name.
 _LAST_WORDS = {
@@ -36,7 +37,7 @@ class Failed:
     """None if the model could not even be addressed."""
     received: int = 0
     """Characters of the reply."""
-    concession: Concession | None = None
+    bargain: Bargain | None = None
     """What might make the provider take the request."""
 
 
@@ -59,12 +60,14 @@ def record_failure(tx: Transaction, step: OpenStep, failed: Failed) -> Reply | W
         notice = NamedError.of("ContextOverflowError", f"Making room in the context. {cause}")
         abandon(tx, step.claim, _log(tx, step, notice).note, notice)
         return replay(tx, step.scope.session.id)
-    if failed.concession:
-        step = replace(step, note=step.note.but(concessions=(*step.note.concessions, failed.concession)))
-        return _wait(tx, step, f"Trying again {concessions.described(failed.concession)}. {cause}", 0)
+    if failed.bargain:
+        step = replace(step, note=step.note.but(bargain=failed.bargain))
+        return _wait(tx, step, f"Trying again {concessions.described(failed.bargain)}. {cause}", 0)
     # An address that has answered before is having an outage. One that never has is probably wrong.
     is_back_soon = error.kind == "unreachable" and way and backing_off.has_answered(tx, way)
-    failure = Failure("transient" if is_back_soon else error.kind, cause, now_ms(), error.retry_after)
+    is_billed = error.kind in retries.OUTAGES and failed.received
+    kind = "transient" if is_back_soon else "broken" if is_billed else error.kind
+    failure = Failure(kind, cause, now_ms(), error.retry_after)
     if (retry := _next_try(step, way, failure)) is None:
         return _give_up(tx, step, failure)
     if failed.received and not error.used:
@@ -74,9 +77,13 @@ def record_failure(tx: Transaction, step: OpenStep, failed: Failed) -> Reply | W
 
 def defer(tx: Transaction, step: OpenStep, way: Route) -> Wait | None:
     """Spare the provider a request that is known to fail, unless this would be the last try."""
-    failure = backing_off.known_outage(tx, step, way)
-    retry = failure and _next_try(step, way, failure)
-    return _retry(tx, step, way, failure, retry) if failure and retry else None
+    limits, at = step.scope.settings.retries, step.note.position
+    if not (failure := backing_off.known_outage(tx, step, way)) or not (retry := _next_try(step, way, failure)):
+        return None
+    if not limits.patience_seconds and retry.position.rounds > at.rounds:  # A person's `attempts` are requests.
+        retry = replace(retry, position=retry.position.model_copy(update={"rounds": at.rounds}))
+    # The outage may end early, and nobody will say so.
+    return _retry(tx, step, way, failure, replace(retry, delay=min(retry.delay, limits.max_delay_seconds)))
 
 
 def charge_estimate(tx: Transaction, session_id: str, note: StepNote, characters: int) -> None:
@@ -130,7 +137,8 @@ def _wait(tx: Transaction, step: OpenStep, reason: str, delay: float) -> Wait:
 def _what_next(failed: OpenStep, following: OpenStep, delay: float) -> str:
     if delay >= _LONG_WAIT_SECONDS:
         moment = datetime.fromtimestamp(now_ms() / 1000 + delay, UTC)
-        return f"Trying again in {delay:,.0f} s, at {moment:%H:%M} UTC"
+        size, unit = next((size, unit) for size, unit in ((3600, "h"), (60, "min"), (1, "s")) if delay > 2 * size)
+        return f"Trying again in {delay / size:.3g} {unit}, at {moment:%H:%M:%S} UTC"
     if delay or following.note.position.laps > failed.note.position.laps:
         return f"Trying again in {delay:.3g} s"
     if following.model != failed.model:

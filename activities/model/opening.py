@@ -7,7 +7,7 @@ from outlast.activities import ground
 from outlast.activities.model import failures
 from outlast.activities.model.preparing import Unprepared
 from outlast.activities.model.retries import Position
-from outlast.activities.model.step import OpenStep, StepNote, abandon, replay, step_key
+from outlast.activities.model.step import OpenStep, StepNote, abandon, remember_detour, replay, step_key
 from outlast.contracts.steps import Reply, StepRef, Wait
 from outlast.home import Home
 from outlast.ids import new_id, now_ms
@@ -106,4 +106,10 @@ def _take_up(tx: Transaction, effect: Effect, as_of: int) -> OpenStep | Reply | 
     if remaining > 0:
         tx.ledger.record(step.claim, step.note, "planned")
         return states.wait(tx, effect.session_id, step.note.waiting_because, seconds=remaining / 1000)
+    if step.scope.session.outage and any(not item.synthetic for item in inputs.ready(tx, effect.session_id)):
+        # The wait may have lasted hours, and what the person said meanwhile must be in the request.
+        abandon(tx, step.claim, step.note, NamedError.of("MessageAbortedError", "A message came during the wait."))
+        remember_detour(tx, step)
+        states.refresh(tx, effect.session_id)
+        return replay(tx, effect.session_id)
     return step

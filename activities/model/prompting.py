@@ -33,7 +33,7 @@ async def prompt_for(host: Host, step: OpenStep, way: Route) -> Prompt:
         cache_key=scope.session.id,
         slow=is_slow(history, now_ms()),
     )
-    return concessions.applied(await hooks.before_model(scope, step.claim.key, step.model, prompt), step.concessions)
+    return concessions.applied(await hooks.before_model(scope, step.claim.key, step.model, prompt), step.settled)
 
 
 def is_slow(history: Sequence[Message], now: int) -> bool:

@@ -37,6 +37,8 @@ class Position(Record):
     """Replies that came and could not be used. They are billed, so patience does not cover them."""
     since: int = 0
     hope: Hope | None = None
+    hopeless: tuple[int, ...] = ()
+    """The models that later laps leave out."""
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,16 @@ def after(failure: Failure, at: Position, models: int, keys: int, limits: Retrie
         return Retry(at.model_copy(update=moved), failure.cause)
     has_rounds = not at.laps and at.rounds + 1 < limits.attempts
     if failure.kind in _MAY_PASS and has_rounds and delay <= limits.max_delay_seconds:
-        return Retry(at.model_copy(update={"rounds": at.rounds + 1, "keys_tried": 0}), failure.cause, delay)
-    afresh = at.model_copy(update={"key": 0, "keys_tried": 0, "rounds": 0, "hope": hope})
-    if at.models_tried + 1 < models:
-        moved = {"model": (at.model + 1) % models, "models_tried": at.models_tried + 1}
-        return Retry(afresh.model_copy(update=moved), failure.cause)
+        others = at.hope if at.hope and at.hope.model != at.model else None
+        moved_on = {"rounds": at.rounds + 1, "keys_tried": 0, "hope": others}
+        return Retry(at.model_copy(update=moved_on), failure.cause, delay)
+    may_return = (hope and hope.model == at.model) or _may_pass(failure, at, delay, limits)
+    hopeless = at.hopeless if may_return else (*at.hopeless, at.model)
+    afresh = at.model_copy(update={"key": 0, "keys_tried": 0, "rounds": 0, "hope": hope, "hopeless": hopeless})
+    for ahead in range(1, models - at.models_tried):
+        if (model := (at.model + ahead) % models) not in hopeless:
+            moved = {"model": model, "models_tried": at.models_tried + ahead}
+            return Retry(afresh.model_copy(update=moved), failure.cause)
     if hope is None or not limits.patience_seconds or hope.at > at.since + limits.patience_seconds * 1000:
         return None
     again = {"model": hope.model, "key": hope.key, "models_tried": 0, "laps": at.laps + 1, "hope": None}
@@ -84,9 +91,13 @@ def pause(failure: Failure, at: Position, limits: Retries) -> float:
     return float(min(limits.first_delay_seconds * 2 ** min(doublings, 30), limits.max_delay_seconds))
 
 
+def _may_pass(failure: Failure, at: Position, delay: float, limits: Retries) -> bool:
+    in_time = failure.kind in OUTAGES or (failure.kind == "broken" and at.broken < limits.attempts)
+    return in_time and delay <= max(limits.max_asked_seconds or 0, limits.max_delay_seconds)
+
+
 def _hope(failure: Failure, at: Position, delay: float, limits: Retries) -> Hope | None:
-    may_pass = failure.kind in OUTAGES or (failure.kind == "broken" and at.broken < limits.attempts)
-    if not may_pass or delay > max(limits.max_asked_seconds or 0, limits.max_delay_seconds):
+    if not _may_pass(failure, at, delay, limits):
         return at.hope
     own = Hope(model=at.model, key=at.key, at=failure.at + round(delay * 1000), cause=failure.cause)
     return at.hope if at.hope and at.hope.at < own.at else own

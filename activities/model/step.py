@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from outlast.activities.model.concessions import Bargain
 from outlast.activities.model.retries import Position
 from outlast.activities.tools.registry import describe
 from outlast.contracts.base import Record
@@ -12,8 +13,10 @@ from outlast.ids import now_ms
 from outlast.jobs import control
 from outlast.jobs.scope import Scope
 from outlast.store import Claim, Transaction
-from outlast.store.records import Concession, Stop
+from outlast.store.records import Concession, Detour, Stop
 from outlast.transcript import ModelRef, NamedError, ReasoningPart, TextPart
+
+_DETOUR_MS = 10 * 60 * 1000
 
 
 class StepNote(Record):
@@ -27,8 +30,7 @@ class StepNote(Record):
     failures: int = 0
     not_before: int = 0
     waiting_because: str = ""
-    concessions: tuple[Concession, ...] = ()
-    """Those that this step is trying."""
+    bargain: Bargain = Field(default_factory=Bargain)
     window: int | None = None
     input_tokens: int = 0
     input_cost: float = 0.0
@@ -55,9 +57,13 @@ class OpenStep:
         return self.chain[self.note.position.model % len(self.chain)]
 
     @property
-    def concessions(self) -> list[Concession]:
-        made = (*self.scope.session.context.concessions, *self.note.concessions)
-        return [concession for concession in made if concession.model == str(self.model)]
+    def settled(self) -> list[Concession]:
+        """What earlier steps have conceded to this model."""
+        return [item for item in self.scope.session.context.concessions if item.model == str(self.model)]
+
+    @property
+    def on_trial(self) -> list[Concession]:
+        return [item for item in self.note.bargain.made if item.model == str(self.model) and item.kind != "nothing"]
 
 
 def step_key(session_id: str, step: int) -> str:
@@ -97,6 +103,13 @@ def abandon(tx: Transaction, claim: Claim, note: StepNote, error: NamedError) ->
     tx.transcripts.replace_message(reply.model_copy(update={"error": error, "time": ended}))
     tx.ledger.finish(claim)
     tx.sessions.change(reply.session_id, outage="")
+
+
+def remember_detour(tx: Transaction, step: OpenStep) -> None:
+    """The next steps begin with this one's model and key."""
+    position = step.note.position
+    detour = Detour(model=position.model, key=position.key, until=now_ms() + _DETOUR_MS)
+    tx.sessions.change(step.scope.session.id, detour=detour)
 
 
 def give_up(tx: Transaction, session_id: str, cause: str, for_a_person: str) -> None:

@@ -18,5 +18,5 @@ def plain(text: str) -> str:
 
 def dollars(cost: float, unpriced: bool) -> str:
     """`unpriced`: there were also calls whose price is not known."""
-    known = f"${cost:,.2f}" if cost >= 1 or not cost else f"${cost:.4f}"
+    known = f"${cost:,.2f}" if cost >= 1 or not cost else f"${max(cost, 0.0001):.4f}"
     return known if not unpriced else f"{known} + unknown" if cost else "cost unknown"

@@ -36,6 +36,6 @@ def exhausted(tx: Transaction, root: Session, *, steps: bool = True) -> str | No
 
 def seconds_left(session: Session) -> float | None:
     """Until a subagent's deadline. None while its clock stands still."""
-    if not session.assignment or session.assignment.seconds is None or session.state != "running" or session.stop:
+    if not session.assignment or session.assignment.seconds is None or not session.clock.ticks or session.stop:
         return None
     return max(0.0, session.assignment.seconds - session.clock.seconds(now_ms()))

@@ -88,6 +88,8 @@ def resume(tx: Transaction, session_id: str, item: Input | None = None, terms: T
     session = tx.sessions.get(session_id)
     if terms:
         _amend(tx, session, terms, afresh=False)
+    if terms and terms.configuration:
+        tx.sessions.change(session_id, context=tx.sessions.get(session_id).context.but(concessions=()))
     if item is None and session.state in ("aborted", "failed"):
         item = Input(key=new_id("inp"), text=_GO_ON, synthetic=True)
     if item:
@@ -101,7 +103,7 @@ def resume(tx: Transaction, session_id: str, item: Input | None = None, terms: T
     top = next((member for member in reversed(lineage) if member in held), session)
     for member in tx.sessions.subtree(top.id):
         if member.active:
-            tx.sessions.change(member.id, outage="")
+            tx.sessions.change(member.id, outage="", insists=True)
             tx.sessions.nudge(member.id)
     refresh(tx, session_id)
 
@@ -176,6 +178,9 @@ def _amend(tx: Transaction, session: Session, terms: Terms, *, afresh: bool) -> 
             raise UsageError("A job that is under way, or a subagent's, cannot be taken over with --direct.")
         tx.sessions.change(session.id, direct=True)
     agent, model = terms.agent or session.agent, terms.model or session.model
-    tx.sessions.change(session.id, agent=agent, model=model, detour=Detour())
-    if model != session.model:
-        tx.sessions.change(session.id, context=session.context.but(ceiling=None, density=1.0))
+    tx.sessions.change(session.id, agent=agent, detour=Detour())
+    # Subagents that are at work on the same model have the same reason to leave it.
+    for member in tx.sessions.subtree(session.id) if model != session.model else ():
+        if member.id == session.id or (member.active and member.model == session.model):
+            context = member.context.but(ceiling=None, density=1.0)
+            tx.sessions.change(member.id, model=model, context=context, detour=Detour())

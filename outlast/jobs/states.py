@@ -23,14 +23,17 @@ def refresh(tx: Transaction, session_id: str, *, informed: bool = False) -> None
     active = [session for session in tx.sessions.subtree(root_id) if session.active]
     requests = tx.requests.pending(root_id)
     busy = tx.ledger.busy_sessions([session.id for session in active])
+    parents = {session.parent_id for session in active}
     for session in active:
         below = descend(active, session.id)
         ids = {member.id for member in below}
         asked = [request for request in requests if request.session_id in ids]
         state, reason = _derive(tx.sessions.lineage(session.id), below, asked, busy)
         pending = tuple(request.id for request in asked)
-        if (state, reason, pending) != (session.state, session.reason, session.pending):
-            set_state(tx, session.id, state, reason, pending)
+        is_idle = all(member.outage or member.id in parents for member in below)
+        ticks = state == "running" and not (is_idle and not busy & ids)
+        if (state, reason, pending, ticks) != (session.state, session.reason, session.pending, session.clock.ticks):
+            set_state(tx, session.id, state, reason, pending, is_idle=not ticks)
             if not (informed and session.id == session_id):
                 tx.sessions.wake(session.id)
 
@@ -55,9 +58,12 @@ def _derive(
     return "running", ""
 
 
-def set_state(tx: Transaction, session_id: str, state: State, reason: str, pending: tuple[str, ...] = ()) -> None:
+def set_state(
+    tx: Transaction, session_id: str, state: State, reason: str, pending: tuple[str, ...] = (), *, is_idle: bool = False
+) -> None:
+    """`is_idle`: all that it has to do is to wait for a provider."""
     before = tx.sessions.get(session_id)
-    clock = before.clock.set_running(state == "running", now_ms())
+    clock = before.clock.set_running(state == "running" and not is_idle, now_ms())
     session = tx.sessions.change(session_id, state=state, reason=reason, pending=pending, clock=clock)
     tx.sessions.announce(session_id)
     is_news = state != before.state or not set(pending) <= set(before.pending)

@@ -15,6 +15,9 @@ class Pause(Record):
     leader: str
     """That step's key in the ledger."""
     until: int
+    since: int
+    """From when on a reply to anyone shows that the outage is over, or that it was only the leader's."""
+    answered: int = 0
     cause: str
     is_of_key: bool
     """Another key may still work."""

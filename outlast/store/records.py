@@ -35,10 +35,14 @@ class Usage(Record):
 
 
 class Clock(Record):
-    """Time spent running. Waiting for a person, or suspended, it stands still."""
+    """Time spent running. Waiting for a person or a provider, or suspended, it stands still."""
 
     banked_ms: int = 0
     since: int | None = None
+
+    @property
+    def ticks(self) -> bool:
+        return self.since is not None
 
     def seconds(self, now: int) -> float:
         return (self.banked_ms + (0 if self.since is None else max(0, now - self.since))) / 1000
@@ -97,7 +101,7 @@ class Repeat(Record):
 class Concession(Record):
     """Something that one model's requests go without, because its provider refused it."""
 
-    kind: Literal["files", "reasoning", "results", "tool", "field", "format"]
+    kind: Literal["files", "reasoning", "results", "tool", "field", "format", "nothing"]
     model: str
     why: str
     name: str = ""
@@ -218,10 +222,12 @@ class Session(Record):
     """The last user message."""
     steps_since_input: int = 0
     replies_cut_short: int = 0
-    calls_written: int = 0
-    """Replies in a row that had a tool call as text."""
+    false_endings: int = 0
+    """Replies in a row that had no call, and were no answer either."""
     outage: str = ""
     """Why its step is waiting for a provider. Clearing it ends the wait."""
+    insists: bool = False
+    """It was resumed, so its next request goes out even if other jobs are backing off."""
     idle_checks: int = 0
     """Failures of the job's check since the agent last called a tool."""
     detour: Detour = Field(default_factory=Detour)

@@ -1,5 +1,6 @@
 """A provider that is busy, out of credit, or gone."""
 
+import itertools
 import json
 import re
 
@@ -11,7 +12,7 @@ from outlast.clients.demo.scripted import Raw, Reply, ScriptedModel, chunk
 from outlast.clients.sdk import Budget
 from outlast.workers.stack.dev_server import free_port
 from tests.support.lab import parts_of
-from tests.support.scripts import attempts, bash, refusal, task
+from tests.support.scripts import Held, attempts, bash, call, refusal, task
 from tests.support.waiting import until
 
 
@@ -54,10 +55,22 @@ async def test_a_quota_of_hours_is_waited_for_in_plain_sight_and_resume_ends_the
     lab.script(go=[task("child")], child=[attempts(refusal(429, "Daily limit", retry_after="9000"), "Back.")])
     job = await lab.start()
     info = await until(lambda: _waiting(job), "the wait")
-    assert info.state == "running" and re.search(r"^Subagent .* in 9,000 s, at \d\d:\d\d UTC.*Daily limit", info.reason)
+    assert info.state == "running" and re.search(r"^Subagent .* in 2.5 h, at [\d:]{8} UTC.*Daily limit", info.reason)
     assert "Daily limit" in (await lab.cli("sessions")).out
-    await job.resume()
+    await job.resume(model="scripted/other")
     assert (await (await lab.finish(job)).info()).reason == ""
+    assert lab.requests_of("child")[-1].body["model"] == "other"
+
+
+async def test_a_steer_that_comes_during_a_wait_is_in_the_next_try(lab):
+    first = Held(refusal(429, "slow down", retry_after="0.05"))
+    lab.script(attempts(first, "Understood."))
+    job = await lab.start()
+    await until(lambda: first.asked, "the request")
+    await job.steer("Delete nothing.")
+    first.release()
+    await lab.finish(job)
+    assert [request.contents("user") for request in lab.model.requests] == [["go"], ["go", "Delete nothing."]]
 
 
 async def _waiting(job):
@@ -99,8 +112,17 @@ async def test_jobs_that_share_a_key_wait_together_and_come_back_one_by_one(lab)
         await store.read(lambda tx, job=job: tx.ledger.open(job.id)[0].recall(StepNote)) for job in (leader, *others)
     ]
     moments = sorted(note.not_before for note in notes)
-    assert moments[0] == notes[0].not_before and len({round(moment - moments[0], -2) for moment in moments}) == 4
+    assert moments[0] == notes[0].not_before and all(b - a > 100 for a, b in itertools.pairwise(moments))
 
+    await others[0].resume()
+    await lab.finish(others[0])
+
+
+async def test_a_wait_holds_up_neither_another_key_nor_a_job_after_the_one_that_met_it(lab):
+    lab.configure(retries={})
+    lab.script(attempts(refusal(429, "slow down", retry_after="200"), "Through."))
+    leader = await lab.start()
+    await until(lambda: _waiting(leader), "the first wait")
     lab.configure(retries={}, key="sk-another-0123456789")
     await lab.finish(await lab.start())
     lab.configure(retries={})
@@ -114,6 +136,23 @@ async def test_a_model_that_named_a_long_wait_is_left_alone_while_its_fallback_i
     lab.script(lambda request: spare if request.body["model"] == "other" else refusal(429, "quota", retry_after="9000"))
     await lab.finish(await lab.start())
     assert [request.body["model"] for request in lab.model.requests] == ["model"] + ["other"] * 9
+
+
+async def test_a_request_that_always_fails_does_not_hold_up_other_jobs(lab):
+    lab.configure(retries={"first_delay_seconds": 0.2, "max_delay_seconds": 0.2})
+    lab.script(cursed=[refusal(500, "Internal error")], go=[call("list", path=f"{'./' * n}.") for n in range(8)])
+    cursed = await lab.start("cursed")
+    await until(lambda: _waiting(cursed), "the first wait")
+    assert len(await parts_of(await lab.finish(await lab.start()), "retry")) == 0
+
+
+async def test_waiting_for_a_provider_does_not_use_up_the_time_limit(lab):
+    lab.configure(retries={})
+    lab.script(go=[task("child")], child=[refusal(429, "slow down", retry_after="200")])
+    job = await lab.start(budget=Budget(seconds=100))
+    await until(lambda: _waiting(job), "the wait")
+    tree = await lab.outlast._connection.store.read(lambda tx: tx.sessions.subtree(job.id))
+    assert [session.clock.ticks for session in tree] == [False, False]
 
 
 async def test_a_budget_holds_while_a_step_is_tried_again(lab):

@@ -6,7 +6,8 @@ import pytest
 
 from outlast.activities.model import written_calls
 from outlast.clients.demo.scripted import Call, Raw, Reply, chunk
-from tests.support.providers import Rich, Text, Thinking, Usage, tool_results, user_texts
+from tests.support.lab import KEY
+from tests.support.providers import Rich, Text, Thinking, Usage, refusal, tool_results, user_texts
 from tests.support.providers.bench import MODELS, retry_notices
 from tests.support.scripts import attempts, bash, task
 
@@ -168,6 +169,11 @@ async def test_a_subagent_that_only_writes_calls_fails_and_its_parent_is_told_wh
         f"```xml\n{WRITTEN}\n```",
         "```tool_code\nprint(default_api.read(filePath='a'))\n```",
         '[bash(command="ls")]',
+        '{"name":"bash","arguments":{"command":"ls"}}\nThis will list the files.',
+        '```json\n{\n  "name": "bash",\n  "arguments": {}\n}\n```\nLet me know the output.',
+        '<tool_call>{"name": "invented", "arguments": {}}</tool_call>',
+        'I will list them.\nbash({"command": "ls"})',
+        "<bash><command>ls</command></bash>",
     ],
 )
 def test_these_are_calls_written_as_text(text):
@@ -179,12 +185,70 @@ def test_these_are_calls_written_as_text(text):
     [
         "Done. I ran bash and read the file.",
         "The parser now handles `<tool_call>` tags, such as `<function=bash>`.",
-        f"The parser now takes this:\n```\n{WRITTEN}\n```\nAll tests pass.",
+        "I replaced default_api.get with client.get in the read path (3 files)",
+        "It handles <tool_call> tags, and I added a test to read them (see tests/test_x.py)",
+        "Done." + "\n" * 150_000 + "x",
         "It looks for a <tool_call> tag before it will read anything.",
         '{"name": "Ada", "arguments": {"for": 1}}',
         '{"name": "bash", "version": "5.2"}',
         'The fixture holds {"name": "bash", "arguments": {}} and passes.',
     ],
+    ids=lambda text: text[:30],
 )
 def test_these_are_answers(text):
     assert not written_calls.is_in(text, ["bash", "read"])
+
+
+def test_a_model_that_has_made_real_calls_may_show_one_as_an_example():
+    example = f"The parser now takes this:\n```\n{WRITTEN}\n```\nAll tests pass."
+    assert not written_calls.is_in(example, ["bash"], can_call=True)
+    assert written_calls.is_in(f"Next:\n```\n{WRITTEN}\n```", ["bash"], can_call=True)
+
+
+async def test_a_model_that_has_nothing_more_to_say_is_asked_for_its_answer(providers):
+    providers.serve(lambda r: "It went well." if len(user_texts(r)) > 1 else "" if tool_results(r) else bash("true"))
+    job = await providers.run("anthropic")
+    assert (await job.text(), len(providers.requests)) == ("It went well.", 4)
+
+
+async def test_a_remark_on_the_way_does_not_end_the_job(providers):
+    job = await providers.run("responses", Rich([Text("I will run the tests.", phase="commentary")]), "They pass.")
+    assert await job.text() == "They pass."
+
+
+async def test_errors_that_come_after_much_has_been_billed_are_not_sat_out(providers):
+    providers.configure(retries={"first_delay_seconds": 0.001})
+    providers.script(Raw([chunk({"content": "Words. " * 99}), 'data: {"error": {"type": "server_error"}}\n\n']))
+    await providers.lab.reaches(await providers.start("chat"), "suspended")
+    assert len(providers.requests) == 6
+
+
+async def test_arguments_nested_too_deep_to_store_are_an_error_for_the_model(providers):
+    await providers.run("anthropic", Call("bash", '{"command": ' + "[" * 250 + "]" * 250 + "}"))
+    assert "not a complete JSON object" in tool_results(providers.requests[-1])[0]
+
+
+async def test_no_part_of_a_key_that_an_error_quotes_is_kept(providers):
+    providers.serve(lambda request: refusal(request, 401, f"{'x' * 380} {KEY}"))
+    info = await providers.lab.reaches(await providers.start("chat"), "suspended")
+    assert KEY[:12] not in info.reason
+
+
+async def test_endless_whitespace_is_a_stall_that_is_paid_for(providers):
+    over = threading.Event()
+
+    def blanks():
+        while not over.wait(0.02):
+            yield chunk({"content": " \n"})
+
+    providers.configure(options={"chunkTimeout": 500})
+    job = await providers.run("chat", attempts(lambda _: Raw(blanks()), "Whole."))
+    over.set()
+    assert "sent nothing more" in (await retry_notices(job))[0] and (await job.info()).tokens.input > 1000
+
+
+async def test_a_summary_that_is_refused_suspends_the_job_and_says_so(providers):
+    job = await providers.run("anthropic", "Done.")
+    providers.serve(Reply("No.", finish="refusal"))
+    await job.compact()
+    assert "refused to summarise" in (await providers.lab.reaches(job, "suspended")).reason

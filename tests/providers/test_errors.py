@@ -58,6 +58,8 @@ def error(message, **fields):
         ("transient", 529, error("Overloaded")),
         ("transient", 502, "<html><h1>Bad Gateway</h1></html>"),
         ("transient", 408, ""),
+        ("transient", 503, error("No replica with this context length is free")),
+        ("rejected", 400, error("Image exceeds the maximum size")),
         ("broken", 400, error("Failed to call a function.", code="tool_use_failed")),
         ("rejected", 404, error("model 'qwen' not found")),
         ("rejected", 500, error("tools param requires --jinja flag")),
@@ -76,6 +78,10 @@ def test_the_kind(kind, status, body):
         ("overflow", {"type": "invalid_request_error", "code": "context_length_exceeded", "message": "Too much"}),
         ("quota", {"type": "insufficient_quota", "message": PLAN}),
         ("rejected", {"code": "invalid_prompt", "message": "No"}),
+        ("rejected", {"code": "image_too_small", "message": "No"}),
+        ("rejected", {"code": "400", "message": "No"}),
+        ("rejected", {"message": "Error rendering prompt with jinja template"}),
+        ("broken", {"message": "Something went wrong"}),
     ],
 )
 def test_the_kind_inside_a_stream(kind, fields):

@@ -201,7 +201,8 @@ async def test_openrouter_reports_its_own_cost_and_gets_its_reasoning_details_ba
     fragments = [detail | {"text": "Hm, "}, detail | {"text": "yes.", "signature": "c2ln"}]
     stream = [chunk({"reasoning": item["text"], "reasoning_details": [item]}) for item in fragments]
     stream += list(events(Reply(calls=[bash("true")])))[:-1]
-    usage = {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10, "cost": 0.125}
+    usage = {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10, "cost": 0.025, "is_byok": True}
+    usage["cost_details"] = {"upstream_inference_cost": 0.1}
     ending = [chunk({}, "tool_calls", usage=usage), "data: [DONE]\n\n"]
     job = await providers.run("openrouter/openai/gpt-5-mini", Raw([*stream, *ending]))
 

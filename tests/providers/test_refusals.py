@@ -10,7 +10,7 @@ from PIL import Image
 from tests.support.providers import SIGNED, Rich, Thinking, format_of, images_of, refusal, tool_names, tool_results
 from tests.support.providers.bench import MODELS, retry_notices
 from tests.support.providers.readers import system_of, user_texts
-from tests.support.scripts import bash, call
+from tests.support.scripts import attempts, bash, call
 
 SEEING = [MODELS["anthropic"], MODELS["responses"], MODELS["gemini"], "openai/gpt-4.1"]
 
@@ -112,7 +112,7 @@ async def test_one_refused_tool_costs_no_other(providers, said):
 @pytest.mark.parametrize(
     ("name", "word", "said"),
     [
-        ("gateway/m", "stream_options", "Unrecognized request argument supplied: stream_options"),
+        ("gateway/m", "stream_options", "Unknown parameter stream_options. See the documentation."),
         ("responses", '"summary": "auto"', "Your organization must be verified to generate reasoning summaries."),
     ],
 )
@@ -140,7 +140,7 @@ async def test_if_nothing_helps_the_job_suspends_with_the_providers_words_and_ha
     providers.serve(unless(tool_results, "This workspace may not use the model", read("shot.png")))
     job = await providers.start("anthropic")
     reason = (await providers.lab.reaches(job, "suspended")).reason
-    assert "This workspace may not use the model" in reason and "--model" in reason and len(providers.requests) == 5
+    assert "This workspace may not use the model" in reason and "--model" in reason and len(providers.requests) == 6
 
     providers.serve("Done.")
     await job.resume()
@@ -158,3 +158,11 @@ async def test_an_overflow_far_past_the_window_is_mended_at_once(providers, wire
     providers.serve("Short.")
     await providers.run(wire, session=job.id)
     assert providers.strict.overflows == 1
+
+
+async def test_a_passing_refusal_and_a_guess_that_did_not_help_cost_nothing(providers):
+    attached = providers.lab.write("shot.png", picture((2, 2)))
+    hiccup = attempts(lambda request: refusal(request, 400, "Provider returned error"), bash("echo poison | rev"))
+    providers.serve(unless(lambda request: "nosiop" in json.dumps(request.body), "Bad request", hiccup))
+    await providers.run("openai/gpt-4.1", files=[attached])
+    assert [len(images_of(request)) for request in providers.requests] == [1, 1, 1, 1, 0, 1, 1]

@@ -53,6 +53,7 @@ def test_a_fallback_is_reached_soon_and_then_each_lap_tries_both():
 def test_a_dead_spare_does_not_end_the_wait_for_the_one_that_is_only_busy(models, keys):
     made = tries(lambda at: ("auth", None) if at.model or at.key else ("rate_limit", None), models, keys)
     assert made[-1][0] > DAY - 300 and len(made) < 700
+    assert sum(model for _, model, _ in made) <= 1
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ _OVERFLOW = _any_of(
     r"maximum (number of (input )?tokens|prompt length|allowed (input )?length|model length)|too many (input )?tokens",
     r"reduce the length of the (messages|prompt)|exceeded model token limit|prompt exceeds max length",
     r"range of input length|input token count|prompt token count|too large for model|input tokens exceed",
-    r"exceeds the maximum size|payload size exceeds",
+    r"request exceeds the maximum size|payload size exceeds",
 )
 # A request that alone is more than a minute's allowance will never pass.
 _OVER_THE_ALLOWANCE = _any_of(r"request too large for")
@@ -40,14 +40,15 @@ _BAD_KEY = _any_of(
 _BAD_OUTPUT = _any_of(r"tool_use_failed|output_parse_failed|(failed to parse|error parsing) (input|tool call)")
 # llama.cpp and Ollama answer these with 500, though no wait will help.
 _NEVER_TAKEN = _any_of(
-    r"is not supported|not support|--jinja|roles must alternate|jinja exception|missing data required"
+    r"is not supported|not support|--jinja|roles must alternate|jinja (exception|template)|missing data required"
 )
 _OVERLOADED = _any_of("overloaded|at capacity")
 # Inside a stream, an error has a name and no status.
 _STATUS_BY_NAME = {
     "rate.?limit|throttling|resource.?exhausted|too.?many.?requests|quota|billing": 429,
     "authentication|permission|unauthenticated|accessdenied": 401,
-    "invalid.?(request|prompt|image|argument)|validation|bad.?request|not.?found|policy": 400,
+    "invalid|validation|bad.?request|not.?found|policy|image|unsupported|filter|inspection|residency": 400,
+    "overloaded|server|api_error|internal|unavailable|timeout|stream": 500,
 }
 _WAIT_IN_BODY = re.compile(r'(?:"retryDelay": ?"|(?:try again|retry) (?:in|after) )((?:[\d.]+ ?(?:ms|h|m|s))+)', re.I)
 _REGAIN = re.compile(r"regain access on (\d{4}-\d\d-\d\d at \d\d:\d\d) UTC")
@@ -56,7 +57,7 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 def refused(status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
     """For an HTTP status that is not a success."""
-    error = _explained(status, body[:_LONGEST_READ], headers, f" (HTTP {status})")
+    error = _explained(status, body[:_LONGEST_READ], headers)
     error.status = status
     return error
 
@@ -65,19 +66,21 @@ def interrupted(event: Mapping[str, object]) -> ProviderError:
     """For an error inside a stream that began well."""
     inner = event.get("error")
     fields = inner if isinstance(inner, dict) else event
-    codes = (fields.get(name) for name in ("code", "status_code", "status"))
-    name = f"{fields.get('code')} {fields.get('type')} {fields.get('status')}"
-    named = (status for words, status in _STATUS_BY_NAME.items() if re.search(words, name, re.IGNORECASE))
-    status = next((code for code in codes if isinstance(code, int) and 400 <= code < 600), None) or next(named, 500)
-    error = _explained(status, json.dumps(event)[:_LONGEST_READ], {}, "")
+    marks = [str(fields.get(name)) for name in ("code", "status_code", "status", "type")]
+    numbered = (int(mark) for mark in marks if re.fullmatch(r"[45]\d\d", mark))
+    named = (status for words, status in _STATUS_BY_NAME.items() if re.search(words, " ".join(marks), re.IGNORECASE))
+    status = next(numbered, None) or next(named, None)
+    error = _explained(status or 500, json.dumps(event)[:_LONGEST_READ], {})
+    if status is None and error.kind == "transient" and not _OVERLOADED.search(error.details):
+        error.kind = "broken"  # Nothing says that waiting would help.
     error.status = 200
     return error
 
 
-def _explained(status: int, body: str, headers: Mapping[str, str], suffix: str) -> ProviderError:
+def _explained(status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
     wait = _wait_in_headers(headers)
     wait = _wait_in_body(body) if wait is None else wait
-    error = ProviderError(_kind(status, body, wait), (words_of(body) or "No reason was given.") + suffix, wait)
+    error = ProviderError(_kind(status, body, wait), words_of(body) or "No reason was given.", wait)
     error.details = body
     return error
 
@@ -93,20 +96,20 @@ def _kind(status: int, body: str, wait: float | None) -> FailureKind:
         return "rate_limit"
     if _BAD_OUTPUT.search(body):
         return "broken"
-    if status in (413, 429) or _OVERFLOW.search(body):
+    if status in (413, 429) or (status <= 500 and _OVERFLOW.search(body)):
         return "overflow"
     if status in (401, 403) or (status < 500 and _BAD_KEY.search(body)):
         return "auth"
     if status in (408, 409, 424, 425, 498, 499) or _OVERLOADED.search(body):
         return "transient"
-    return "rejected" if status < 500 or (status == 500 and _NEVER_TAKEN.search(body)) else "transient"
+    return "rejected" if status < 500 or status == 501 or (status == 500 and _NEVER_TAKEN.search(body)) else "transient"
 
 
 def words_of(body: str) -> str:
     """The sentence in an error's body, whether that is JSON or a proxy's page."""
     with suppress(ValueError, RecursionError):
-        return one_line(cleaned(_message_in(json.loads(body)) or body), 400)
-    return one_line(cleaned(re.sub(r"(?s)<(script|style).*?</\1>|</?[a-zA-Z!][^<>]*>", " ", body)), 400)
+        return one_line(cleaned(_message_in(json.loads(body)) or body), _LONGEST_READ)
+    return one_line(cleaned(re.sub(r"(?s)<(script|style).*?</\1>|</?[a-zA-Z!][^<>]*>", " ", body)), _LONGEST_READ)
 
 
 def _message_in(value: object) -> str:

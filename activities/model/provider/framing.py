@@ -28,11 +28,15 @@ class Framing(Protocol):
 class ServerSentEvents:
     def __init__(self) -> None:
         self.stray = b""
-        self._rest = b""
+        self._rest = bytearray()
         self._data: list[bytes] = []
 
     def feed(self, data: bytes) -> Iterator[Event]:
-        *lines, self._rest = _LINE_END.split(self._rest + (data or b"\n\n"))
+        self._rest += data or b"\n\n"
+        if data and b"\n" not in data and b"\r" not in data:  # A long line is looked through once.
+            return
+        *lines, rest = _LINE_END.split(bytes(self._rest))
+        self._rest = bytearray(rest)
         for line in lines:
             field, _, value = line.partition(b":")
             if field == b"data":

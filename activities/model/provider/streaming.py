@@ -5,9 +5,10 @@ import math
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx
+from pydantic.alias_generators import to_snake
 from pydantic_core import to_json
 
 from outlast.activities.model.context.shortening import estimate
@@ -24,18 +25,19 @@ from outlast.activities.model.exchange import (
 from outlast.activities.model.provider import errors, relay, signing
 from outlast.activities.model.provider.conversation import conversation
 from outlast.activities.model.provider.formats import FORMATS
-from outlast.activities.model.provider.formats.base import Failed, Question, Reader, as_object, options_of
+from outlast.activities.model.provider.formats.base import Failed, Question, Reader, Wire, as_object, options_of
 from outlast.activities.model.provider.framing import DONE, AwsEvents, Framing, ServerSentEvents
 from outlast.ids import new_id
 from outlast.models import Route, catalogue, local
 from outlast.models.prices import Metered
-from outlast.text import MASK, clean, cleaned, one_line
+from outlast.text import MASK, MOST_NESTING, clean, cleaned, nesting, one_line
 from outlast.transcript import Tokens
 
 _IDLE_SECONDS = 300
 # On a laptop, reading a long prompt alone takes many minutes.
 _LOCAL_IDLE_SECONDS = 1800
 _WORKING_FACTOR = 10
+_HIDE_THEIR_THOUGHTS = ("openai", "gemini", "anthropic", "xai")
 # For the count of tokens, which may follow the ending.
 _AFTER_THE_ENDING_SECONDS = 10
 _MOST_CHARACTERS = 4_000_000
@@ -49,6 +51,7 @@ class _Outgoing:
     headers: dict[str, str]
     body: bytes
     prefix: str
+    fields: frozenset[str]
 
 
 def warm_up() -> None:
@@ -60,7 +63,7 @@ def warm_up() -> None:
 
 async def stream(way: Route, prompt: Prompt, key: str | None) -> AsyncGenerator[Delta | Completion]:
     """Ends with a `Completion`, or raises `ProviderError`."""
-    reader, headers = FORMATS[way.address.format].reader(), {}
+    reader, headers, sent = FORMATS[way.address.format].reader(), {}, None
     try:
         sent = await asyncio.to_thread(_outgoing, way, prompt, key)
         headers = await signing.signed(way, key, sent.url, sent.headers, sent.body)
@@ -71,7 +74,11 @@ async def stream(way: Route, prompt: Prompt, key: str | None) -> AsyncGenerator[
     except ProviderError as error:
         if error.kind == "auth":
             signing.forget(way)
-        error.used, error.args = reader.used, (_masked(str(error), way, headers),)
+        status = f" (HTTP {error.status})" if error.status not in (None, 200) else ""
+        error.args = (one_line(_masked(str(error), way, headers), 400) + status,)
+        error.fields_sent = sent.fields if sent else frozenset()
+        is_unseen = error.kind == "broken" and reader.is_working
+        error.used = _used(way, reader) or (_estimated(prompt, []) if is_unseen else None)
         raise
     yield completion
 
@@ -81,11 +88,24 @@ def _outgoing(way: Route, prompt: Prompt, key: str | None) -> _Outgoing:
     request = FORMATS[way.address.format].request(
         Question(way, prompt, shown.turns, options_of(way, prompt), key or "none")
     )
-    body = {name: value for name, value in request.body.items() if value is not None and name not in prompt.without}
+    body = _without(request.body, prompt.without)
     base, (path, _, query) = urlsplit(way.address.url), request.path.partition("?")
     url = base._replace(path=base.path.rstrip("/") + path, query="&".join(filter(None, (base.query, query)))).geturl()
     session = {"x-opencode-session": prompt.cache_key} if way.vendor.startswith("opencode") and prompt.cache_key else {}
-    return _Outgoing(url, request.headers | session, to_json(body), shown.prefix)
+    return _Outgoing(url, request.headers | session, to_json(body), shown.prefix, frozenset(_fields(body, prompt)))
+
+
+def _without(options: Wire, refused: frozenset[str]) -> Wire:
+    """Messages and tools are in lists, and this does not look into those."""
+    kept = ((name, value) for name, value in options.items() if value is not None and to_snake(name) not in refused)
+    return {name: _without(value, refused) if isinstance(value, dict) else value for name, value in kept}
+
+
+def _fields(options: Wire, prompt: Prompt) -> Iterator[str]:
+    yield from ("cache_control", *(["ttl"] if prompt.slow else [])) if prompt.cache_key else ()
+    for name, value in options.items():
+        yield to_snake(name)
+        yield from _fields(value, prompt) if isinstance(value, dict) else ()
 
 
 class _Watch:
@@ -120,14 +140,17 @@ class _Watch:
     def complaint(self) -> str:
         if self._clock() >= self._began + self._limit:
             return f"The model took over {self._limit:g} s."
-        return f"The model sent nothing for {self._allowed:g} s."
+        return f"The model sent nothing {'more ' * bool(self.characters)}for {self._allowed:g} s."
 
 
 async def _deltas(way: Route, sent: _Outgoing, reader: Reader) -> AsyncGenerator[Delta]:
     watch, size = _Watch(way, reader), 0
+    # Over chat completions, these makers' models show nothing of a thought.
+    hides = way.address.format == "chat" and way.traits.reasoning and way.maker in _HIDE_THEIR_THOUGHTS
     framing = AwsEvents() if (way.address.cloud, way.address.format) == ("bedrock", "anthropic") else ServerSentEvents()
     async with aclosing(await _open(way, sent, watch)) as reply:
         while not reader.is_over:
+            reader.is_working = not watch.characters if hides else reader.is_working
             try:
                 async with watch.waiting():
                     data = await anext(reply, b"")
@@ -135,7 +158,8 @@ async def _deltas(way: Route, sent: _Outgoing, reader: Reader) -> AsyncGenerator
                 if reader.ending:
                     return
                 why = watch.complaint() if isinstance(error, TimeoutError) else "The connection broke in mid-reply."
-                raise ProviderError("broken" if watch.characters else "transient", why, status=200) from None
+                is_billed = watch.characters or reader.is_working
+                raise ProviderError("broken" if is_billed else "transient", why, status=200) from None
             if (size := size + len(data)) > _MOST_BYTES:
                 raise ProviderError("broken", f"The reply ran past {_MOST_BYTES:,} bytes.", status=200)
             for delta in _read(data, framing, reader, watch):
@@ -158,7 +182,7 @@ async def _open(way: Route, sent: _Outgoing, watch: _Watch) -> AsyncGenerator[by
     except TimeoutError:
         raise ProviderError("unreachable", watch.complaint()) from None
     except Exception as error:
-        why = one_line(clean(str(error)), 200).replace(sent.url, way.address.host)
+        why = clean(str(error)).replace(sent.url, way.address.host)
         raise ProviderError("unreachable", f"No connection to {way.address.host}. {why}".strip()) from None
 
 
@@ -183,7 +207,7 @@ def _read(data: bytes, framing: Framing, reader: Reader, watch: _Watch) -> Itera
 
 
 def _unreadable(error: Exception) -> ProviderError:
-    return ProviderError("broken", f"The reply could not be read: {one_line(clean(str(error)), 200)}", status=200)
+    return ProviderError("broken", f"The reply could not be read: {clean(str(error))}", status=200)
 
 
 def _cut_off(stray: str, *, began: bool) -> ProviderError:
@@ -202,15 +226,20 @@ def _completion(way: Route, prompt: Prompt, reader: Reader, prefix: str) -> Comp
     has_calls = any(isinstance(block, ToolCall) for block in blocks)
     if reader.ending in ("broken", "overflow"):
         raise ProviderError(reader.ending, f"The reply broke off ({one_line(reader.ended_with, 80)}).", status=200)
-    if reader.ending == "stop" and not (has_calls or any(isinstance(b, Words) and b.kind == "text" for b in blocks)):
-        raise ProviderError("broken", "The reply was empty.", status=200)
     if reader.ending == "length" and blocks and isinstance(last := blocks[-1], ToolCall) and not last.arguments.strip():
         blocks[-1] = replace(last, arguments="{")  # Cut before its arguments began, which is not the same as none.
-    used = reader.used if reader.used and reader.used.tokens.count() else _estimated(prompt, blocks)
+    used = _used(way, reader) or _estimated(prompt, blocks)
     finishes: dict[str | None, Finish] = {"length": "length", "refusal": "content-filter"}
     finish = finishes.get(reader.ending, "tool-calls" if has_calls else "stop")
     refusal = one_line(cleaned(reader.ended_with), 400) if reader.ending == "refusal" else ""
     return Completion(tuple(blocks), finish, used.tokens, way.cost(used), way.address.format, prefix, refusal)
+
+
+def _used(way: Route, reader: Reader) -> Metered | None:
+    """Only OpenRouter's figure is known to be the whole charge, in dollars."""
+    if reader.used is None or not reader.used.tokens.count():
+        return None
+    return reader.used if way.vendor == "openrouter" else replace(reader.used, billed=None)
 
 
 def _is_blank(block: Words | ToolCall) -> bool:
@@ -218,6 +247,8 @@ def _is_blank(block: Words | ToolCall) -> bool:
 
 
 def _storable(block: Words | ToolCall) -> Words | ToolCall:
+    if isinstance(block, ToolCall) and nesting(block.native) > MOST_NESTING:
+        block = replace(block, native=())
     block = replace(block, **cleaned(vars(block)))
     return (
         replace(block, id=new_id("prt").replace("prt", "call"))
@@ -235,6 +266,8 @@ def _masked(message: str, way: Route, headers: dict[str, str]) -> str:
     sent = (
         value.rpartition(" ")[2] for name, value in headers.items() if name not in ("content-type", "anthropic-version")
     )
-    for secret in (*way.api_keys, *way.headers.values(), *sent):
+    url = urlsplit(way.address.url)
+    in_url = (url.password or "", *(value for name, value in parse_qsl(url.query) if "version" not in name))
+    for secret in (*way.api_keys, *way.headers.values(), *sent, *in_url):
         message = message.replace(secret, MASK) if len(secret) >= _SHORTEST_SECRET else message
     return message

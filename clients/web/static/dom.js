@@ -10,7 +10,7 @@ export function h(name, properties = {}, ...children) {
 export const $ = (selector) => document.querySelector(selector);
 /** @param {number} cost @param {boolean} unpriced There were also calls whose price is not known. */
 export const dollars = (cost, unpriced) => {
-  const known = `$${cost.toFixed(cost >= 1 || !cost ? 2 : 4)}`;
+  const known = `$${cost >= 1 || !cost ? cost.toFixed(2) : Math.max(cost, 0.0001).toFixed(4)}`;
   return !unpriced ? known : cost ? `${known} + unknown` : "cost unknown";
 };
 export const badge = (state) => h(`span.badge.${state}`, {}, state);

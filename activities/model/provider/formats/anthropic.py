@@ -35,7 +35,7 @@ _STREAMED: dict[str, Literal["text", "reasoning", "arguments"] | None] = {
 def request(question: Question) -> Request:
     way, prompt, address = question.way, question.prompt, question.way.address
     most = question.options.max_tokens or way.output_room
-    mark = _cache_mark(question)
+    mark = question.cache_mark
     body: Wire = {
         "max_tokens": most,
         "system": [{"type": "text", "text": prompt.system} | mark] if prompt.system.strip() else None,
@@ -57,13 +57,6 @@ def request(question: Question) -> Request:
     path = "/messages" if address.url.partition("?")[0].rstrip("/").endswith("/v1") else "/v1/messages"
     headers = {"anthropic-version": "2023-06-01", "x-api-key": question.key}
     return Request(path, {"model": address.model, **body, "stream": True}, headers)
-
-
-def _cache_mark(question: Question) -> Wire:
-    if not question.prompt.cache_key or "cache_control" in question.prompt.without:
-        return {}
-    for_an_hour = question.prompt.slow and question.way.maker == "anthropic" and "ttl" not in question.prompt.without
-    return {"cache_control": {"type": "ephemeral"} | ({"ttl": "1h"} if for_an_hour else {})}
 
 
 def _marked(messages: list[Wire], mark: Wire) -> list[Wire]:

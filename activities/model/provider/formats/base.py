@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 from outlast.activities.model.exchange import Delta, Prompt, ProviderError, ToolCall, Words
 from outlast.activities.model.provider.conversation import Turn
@@ -30,6 +30,12 @@ class Fields(BaseModel):
     @classmethod
     def _without_nulls(cls, given: Any) -> Any:
         return present(given) if isinstance(given, dict) else given
+
+
+class TokenDetails(Fields):
+    cached_tokens: NonNegativeInt = 0
+    cache_write_tokens: NonNegativeInt = 0
+    reasoning_tokens: NonNegativeInt = 0
 
 
 def _named(*names: str) -> Any:
@@ -68,6 +74,15 @@ class Question:
         """None where a guess could be over the model's limit."""
         way = self.way
         return self.options.max_tokens or (way.output_room if way.output_limit or way.cuts_silently else None)
+
+    @property
+    def cache_mark(self) -> Wire:
+        """Claude caches a request only up to one of these."""
+        prompt = self.prompt
+        if not prompt.cache_key or "cache_control" in prompt.without:
+            return {}
+        for_an_hour = prompt.slow and self.way.maker == "anthropic" and "ttl" not in prompt.without
+        return {"cache_control": {"type": "ephemeral"} | ({"ttl": "1h"} if for_an_hour else {})}
 
     @property
     def sampling(self) -> Wire:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from pydantic.alias_generators import to_snake
+
 from outlast.activities.model.exchange import Words
 from outlast.activities.model.provider.conversation import Answered, Called, Piece, Said, Turn, legal_name
 from outlast.activities.model.provider.formats import base, gemini
@@ -10,7 +12,7 @@ from outlast.activities.model.provider.formats.chat_reader import ChatReader
 from outlast.models import Route
 
 # These take any field, so options that we do not know are passed on.
-_OPEN_BODIES = ("", "openrouter")
+_OPEN_BODIES = ("", "openrouter", "moonshot", "zai", "opencode", "opencode_go", "azure")
 _NOT_FOR_CHAT = ("include", "store")
 # They serve other makers' models in a form of their own.
 _TRANSLATORS = ("openrouter", "groq", "mistral", "cerebras", "bedrock")
@@ -33,7 +35,10 @@ def request(question: Question) -> Request:
         "max_completion_tokens" if is_openai else "max_tokens": question.max_tokens,
         **(sampling if is_open else sampling | {"top_k": None}),
         "reasoning_effort": options.effort if is_open or way.traits.reasoning is not False else None,
-        "thinking": options.thinking,
+        "thinking": {to_snake(k): v for k, v in thinking.items()}
+        if isinstance(thinking := options.thinking, dict)
+        else thinking,
+        "thinkingConfig": options.thinking_config if is_open else None,
         "verbosity": options.verbosity,
         "service_tier": options.service_tier,
         "parallel_tool_calls": options.parallel_tool_calls if functions else None,
@@ -115,10 +120,7 @@ def _call(call: Called) -> Wire:
 
 
 def _marked(question: Question, messages: list[Wire]) -> list[Wire]:
-    """Claude caches only up to a mark, and OpenRouter passes marks on."""
-    way, prompt = question.way, question.prompt
-    if (way.vendor, way.maker) == ("openrouter", "anthropic") and prompt.cache_key:
-        mark = {"cache_control": {"type": "ephemeral"} | ({"ttl": "1h"} if prompt.slow else {})}
+    if (question.way.vendor, question.way.maker) == ("openrouter", "anthropic") and (mark := question.cache_mark):
         asked = [message for message in messages if message["role"] != "assistant"]
         for message in asked:  # All alike, so that a message looks the same once the mark has moved on.
             message["content"] = [_piece(content)] if isinstance(content := message["content"], str) else content

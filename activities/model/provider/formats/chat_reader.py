@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 
 from outlast.activities.model.exchange import Delta, ToolCall, Words
 from outlast.activities.model.provider.formats import base
-from outlast.activities.model.provider.formats.base import Ending, Fields, Wire
+from outlast.activities.model.provider.formats.base import Ending, Fields, TokenDetails, Wire
 from outlast.activities.model.provider.framing import Event
 from outlast.models.prices import Metered
 
@@ -63,21 +63,19 @@ class _Choice(Fields):
     usage: "_Usage | None" = None
 
 
-class _Details(Fields):
-    cached_tokens: NonNegativeInt = 0
-    cache_write_tokens: NonNegativeInt = 0
-    reasoning_tokens: NonNegativeInt = 0
-
-
 class _Usage(Fields):
     prompt_tokens: NonNegativeInt = 0
     completion_tokens: NonNegativeInt = 0
     total_tokens: NonNegativeInt = 0
     prompt_cache_hit_tokens: NonNegativeInt = 0
     cached_tokens: NonNegativeInt = 0
-    prompt_tokens_details: _Details = Field(default_factory=_Details)
-    completion_tokens_details: _Details = Field(default_factory=_Details)
+    prompt_tokens_details: TokenDetails = Field(default_factory=TokenDetails)
+    completion_tokens_details: TokenDetails = Field(default_factory=TokenDetails)
     cost: NonNegativeFloat | dict[str, Any] | None = None
+    is_byok: bool = False
+    upstream_cost: NonNegativeFloat | None = Field(
+        None, validation_alias=AliasPath("cost_details", "upstream_inference_cost")
+    )
 
 
 class _Event(Fields):
@@ -205,6 +203,8 @@ class _Content:
         if self._place is None and not _OPENS.startswith(start := self._held.lstrip()):
             self._place = _THOUGHT if start.startswith(_OPENS) else _TEXT
             self._held = start.removeprefix(_OPENS) if self._place == _THOUGHT else self._held
+        if self._place is None and piece.isspace():
+            yield Delta("arguments", piece)  # Not shown yet, but billed.
         if self._place == _THOUGHT:
             thought, closed, rest = self._held.partition(_CLOSES)
             # What could be the start of the closing tag is held back.
@@ -233,4 +233,6 @@ def _metered(usage: _Usage, tier: str) -> Metered:
         cached=details.cache_write_tokens,
         reasoning=usage.completion_tokens_details.reasoning_tokens,
     )
-    return Metered(tokens, tier=tier, billed=usage.cost if isinstance(usage.cost, float) and usage.cost else None)
+    # With the person's own key behind it, OpenRouter's `cost` is only its fee.
+    billed = (usage.cost if isinstance(usage.cost, float) else 0.0) + ((usage.upstream_cost or 0.0) * usage.is_byok)
+    return Metered(tokens, tier=tier, billed=billed or None)

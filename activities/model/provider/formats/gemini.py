@@ -39,7 +39,7 @@ def request(question: Question) -> Request:
         **{to_camel(name): value for name, value in question.sampling.items()},
         "maxOutputTokens": question.max_tokens,
         "seed": question.options.seed,
-        "thinkingConfig": None if "thinking" in prompt.without else _thinking(question),
+        "thinkingConfig": _thinking(question),
     }
     body = {
         "systemInstruction": {"parts": [{"text": prompt.system}]} if prompt.system.strip() else None,

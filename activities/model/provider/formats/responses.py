@@ -8,7 +8,15 @@ from pydantic import Field, NonNegativeInt
 from outlast.activities.model.exchange import Delta, ToolCall, Words
 from outlast.activities.model.provider.conversation import Answered, Called, Piece, Said, Turn, legal_name
 from outlast.activities.model.provider.formats import base
-from outlast.activities.model.provider.formats.base import Ending, Fields, Question, Request, Wire, present
+from outlast.activities.model.provider.formats.base import (
+    Ending,
+    Fields,
+    Question,
+    Request,
+    TokenDetails,
+    Wire,
+    present,
+)
 from outlast.activities.model.provider.framing import Event
 from outlast.models.prices import Metered
 
@@ -27,7 +35,7 @@ def request(question: Question) -> Request:
     way, prompt, options = question.way, question.prompt, question.options
     # A model that the catalogue lacks is taken for a new one, and those all reason.
     reasons = way.traits.reasoning is not False
-    summary = None if "summary" in prompt.without else options.summary or "auto"
+    summary = options.summary or "auto"
     # Without `strict: false`, the model must fill in every optional argument.
     tools = [
         {"type": "function", "name": t.name, "description": t.description, "parameters": t.parameters, "strict": False}
@@ -85,17 +93,11 @@ def _piece(piece: Piece) -> Wire:
     return {"type": "input_file", "filename": piece.filename or "file.pdf", "file_data": piece.url}
 
 
-class _Details(Fields):
-    cached_tokens: NonNegativeInt = 0
-    cache_write_tokens: NonNegativeInt = 0
-    reasoning_tokens: NonNegativeInt = 0
-
-
 class _Usage(Fields):
     input_tokens: NonNegativeInt = 0
     output_tokens: NonNegativeInt = 0
-    input_tokens_details: _Details = Field(default_factory=_Details)
-    output_tokens_details: _Details = Field(default_factory=_Details)
+    input_tokens_details: TokenDetails = Field(default_factory=TokenDetails)
+    output_tokens_details: TokenDetails = Field(default_factory=TokenDetails)
 
 
 class _Response(Fields):
