@@ -76,8 +76,10 @@ async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
 
 
 async def _footprint(host: Host, attempt: Attempt, call: OpenCall, paths: list[Path]) -> Footprint | None:
-    if not (call.scope.settings.snapshot and call.tool.may_change_files(call.arguments)):
+    if not call.tool.may_change_files(call.arguments):
         return None
+    if not call.scope.settings.snapshot:
+        return tracking.unrecorded(attempt, call.scope, call.title)
     if call.effect.note is not None:
         return await host.store.read(lambda tx: tx.footprints.find(call.part.id))
     root = call.scope.session.workspace.root
@@ -124,10 +126,11 @@ def _record(
     instructions: list[Instruction],
     footprint: Footprint | None,
 ) -> Done:
+    in_background = isinstance(result, ToolResult) and bool(result.metadata.get("background"))
     if footprint:
-        tracking.record(tx, footprint)
+        tracking.record(tx, footprint, in_background=in_background)
     session = tx.sessions.get(call.part.session_id)
-    if isinstance(result, ToolResult) and result.metadata.get("background"):
+    if in_background:
         tx.sessions.change(session.id, background=(*session.background, call.folder_name))
     new = [item for item in instructions if item.source not in session.instructions_seen]
     if new and isinstance(result, ToolResult):

@@ -1,6 +1,7 @@
 """Snapshots around a call that can change files. Whatever goes wrong with them is recorded, and the call goes on."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -10,14 +11,17 @@ from outlast import faults
 from outlast.activities.attempt import Attempt
 from outlast.activities.host import Host
 from outlast.errors import OutlastError
+from outlast.jobs.gaps import SNAPSHOTS_OFF
 from outlast.jobs.scope import Scope
-from outlast.snapshots import ABSENT, Archive, Change
+from outlast.snapshots import ABSENT, Archive, Change, Snapshot, comparing
+from outlast.snapshots.scanning import FILE_BYTES
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
 from outlast.store.team import CarriedFile
 from outlast.text import clean, one_line
 
 _SLACK_SECONDS = 1
+_MOST_UNSEEN = 100
 
 _locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
@@ -31,18 +35,15 @@ async def alone_with(paths: Sequence[Path]) -> AsyncIterator[None]:
         yield
 
 
+def unrecorded(attempt: Attempt, scope: Scope, title: str) -> Footprint:
+    """For a call that may change files while snapshots are off."""
+    return _blank(attempt, scope, scope.session.workspace.root, title).model_copy(update={"problem": SNAPSHOTS_OFF})
+
+
 async def begin(host: Host, attempt: Attempt, scope: Scope, root: Path, title: str, paths: Sequence[Path]) -> Footprint:
     """With no `paths`, the whole workspace is taken."""
-    footprint = Footprint(
-        key=attempt.claim.key,
-        session_id=scope.session.id,
-        root_id=scope.root.id,
-        workspace=root,
-        step=scope.root.step,
-        title=one_line(title, 100),
-        began=None if paths else await host.store.read(lambda tx: tx.footprints.moment(root)),
-        is_carried=scope.root.origin is not None,
-    )
+    began = None if paths else await host.store.read(lambda tx: tx.footprints.moment(root))
+    footprint = _blank(attempt, scope, root, title).model_copy(update={"began": began})
     archive = Archive(host.home, root)
     try:
         before = await (
@@ -60,28 +61,63 @@ async def measure(host: Host, footprint: Footprint, ended: float | None = None) 
     """`ended`: when the command did. What was written long after that, while no worker ran, is someone else's."""
     if (before := footprint.before) is None:
         return footprint
-    archive = Archive(host.home, footprint.workspace)
-
-    def compare() -> Footprint:
-        after = archive.snapshot() if before.tree else archive.snapshot_files(before.files)
-        changes = tuple(_unless_later(change, ended) for change in archive.changes(before, after))
-        contents = {item.after: archive.content(item.after) for item in changes if item.after and footprint.is_carried}
-        return footprint.model_copy(update={"before": None, "changes": changes, "contents": contents})
-
     try:
-        return await asyncio.to_thread(compare)
+        return await asyncio.to_thread(_compare, Archive(host.home, footprint.workspace), footprint, before, ended)
     except (OutlastError, OSError) as error:
         return footprint.model_copy(update={"before": None, "problem": clean(str(error))})
 
 
-def record(tx: Transaction, footprint: Footprint) -> None:
-    changes = _own_changes(footprint, tx.footprints.beside(footprint))
-    tx.footprints.put(footprint.model_copy(update={"changes": changes}))
+def record(tx: Transaction, footprint: Footprint, *, in_background: bool = False) -> None:
+    others = tx.footprints.beside(footprint)
+    strangers = [other for other in others if other.root_id != footprint.root_id]
+    doubted = [
+        change.model_copy(update={"after": None}) if change.path in footprint.late else change
+        for change in footprint.changes
+    ]
+    changes = _without(doubted, others)
+    # A late write is no stranger's if another call of the job was there to make it.
+    observed = _without(footprint.changes, strangers) if len(strangers) < len(others) else changes
+    found = {"changes": changes, "observed": None if observed == changes else observed, "in_background": in_background}
+    tx.footprints.put(footprint.model_copy(update=found))
     if footprint.is_carried:
         _carry(tx, footprint, changes)
-    if footprint.problem:
+    if footprint.problem not in ("", SNAPSHOTS_OFF):
         tx.sessions.change(footprint.session_id, notice=f"This step cannot be undone. {footprint.problem}")
         tx.sessions.announce(footprint.session_id)
+
+
+def _blank(attempt: Attempt, scope: Scope, root: Path, title: str) -> Footprint:
+    return Footprint(
+        key=attempt.claim.key,
+        session_id=scope.session.id,
+        root_id=scope.root.id,
+        workspace=root,
+        step=scope.root.step,
+        title=one_line(title, 100),
+        is_carried=scope.root.origin is not None,
+    )
+
+
+def _compare(archive: Archive, footprint: Footprint, before: Snapshot, ended: float | None) -> Footprint:
+    after = archive.snapshot() if before.tree else archive.snapshot_files(before.files)
+    changes = comparing.files(archive, before, after)
+    if before.tree:
+        changes = comparing.marking_moves(changes, before.began, says_move="mv" in footprint.title.split())
+    paths = {change.path for change in changes}
+    unseen = [path for path in comparing.unseen(archive, before, after) if path not in paths] if before.began else []
+    carried = (change.after for change in changes if footprint.is_carried and change.after)
+    contents = ((version, archive.content(version)) for version in carried)
+    found = {
+        "before": None,
+        "changes": tuple(changes),
+        "span": (before.ended, after.began),
+        "folders": tuple(comparing.folders(archive, before, after, changes)),
+        "unseen": tuple(unseen[:_MOST_UNSEEN]),
+        "heads": (before.head, after.head) if before.head else None,
+        "contents": {version: content for version, content in contents if len(content) <= FILE_BYTES},
+        "late": frozenset(path for path in paths if _is_later(path, ended)),
+    }
+    return footprint.model_copy(update=found)
 
 
 def _carry(tx: Transaction, footprint: Footprint, changes: Sequence[Change]) -> None:
@@ -89,23 +125,24 @@ def _carry(tx: Transaction, footprint: Footprint, changes: Sequence[Change]) -> 
     for change in changes:
         if change.after in (ABSENT, *footprint.contents) and change.path.is_relative_to(footprint.workspace):
             name, version = str(change.path.relative_to(footprint.workspace)), change.after or ABSENT
-            tx.team.carry(
-                footprint.root_id, CarriedFile(path=name, version=version, content=footprint.contents.get(version, b""))
-            )
+            if clean(name) == name:
+                content = footprint.contents.get(version, b"")
+                tx.team.carry(footprint.root_id, CarriedFile(path=name, version=version, content=content))
 
 
-def _unless_later(change: Change, ended: float | None) -> Change:
+def _is_later(path: Path, ended: float | None) -> bool:
     with suppress(OSError):
-        if ended and change.path.lstat().st_ctime > ended + _SLACK_SECONDS:
-            return change.model_copy(update={"after": None})
-    return change
+        return ended is not None and path.lstat().st_ctime > ended + _SLACK_SECONDS
+    return False
 
 
-def _own_changes(footprint: Footprint, others: Sequence[Footprint]) -> tuple[Change, ...]:
+def _without(changes: Sequence[Change], others: Sequence[Footprint]) -> tuple[Change, ...]:
     """A scan also sees what other calls did meanwhile. A file tool that is still under way will record its own."""
-    recorded = [change for other in others for change in other.changes]
+    recorded: defaultdict[Path, list[Change]] = defaultdict(list)
+    for change in (change for other in others for change in other.changes):
+        recorded[change.path].append(change)
     taken = {item for other in others if other.before for item in other.before.files.items()}
-    rest = (_less(change, [item for item in recorded if item.path == change.path]) for change in footprint.changes)
+    rest = (_less(change, recorded[change.path]) for change in changes)
     return tuple(
         change
         for change in rest

@@ -5,8 +5,9 @@ import asyncio
 from pydantic import Field
 
 from outlast.activities.tools.arguments import ToolArguments
-from outlast.activities.tools.base import CallContext, Tool, ToolResult
-from outlast.jobs import changes
+from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult
+from outlast.errors import UsageError
+from outlast.jobs import changes, gaps
 from outlast.permissions.access import Access
 from outlast.snapshots import Archive
 from outlast.snapshots.diffs import diffs
@@ -33,16 +34,20 @@ class Diff(Tool[DiffArguments]):
     async def run(self, arguments: DiffArguments, context: CallContext) -> ToolResult:
         workspace = context.workspace
         top = [session for session in context.scope.lineage if session.workspace.root == workspace.root][-1]
-        footprints = await context.host.store.read(changes.of, top.id)
+        footprints, missing = await context.host.store.read(
+            lambda tx: (changes.standing(tx, top.id), gaps.in_diff(tx, top.id))
+        )
         under = workspace.resolve(arguments.path or "/")
         wanted = [change for change in changes.net(footprints) if change.path.is_relative_to(under)]
         shown = [item for item in wanted if item.path.is_relative_to(workspace.root) and context.may_read(item.path)]
-        found = await asyncio.to_thread(diffs, Archive(context.host.home, workspace.root), shown)
+        try:
+            found = await asyncio.to_thread(diffs, Archive(context.host.home, workspace.root), shown)
+        except UsageError as error:
+            raise ToolError(f"What has been changed is not known. {error}") from None
         lines = [f"{item.status} {item.file} (+{item.additions} -{item.deletions})" for item in found]
-        lines += [
-            f"{workspace.display(item.path)}: not shown" for item in wanted if not (item in shown and item.is_known)
-        ]
-        lines += [f"Not known: what {item.title} changed" for item in footprints if item.problem][:1]
+        hidden = {item.path for item in wanted} - {item.path for item in shown}
+        lines += [f"{changes.shown(path, workspace)}: not shown" for path in sorted(hidden)]
+        lines += map(context.mask, missing.all)
         patch = context.mask("".join(item.patch for item in found))
-        text = "\n".join([*lines, "", patch]).strip() or "Nothing has been changed."
+        text = "\n".join([*lines, "", patch]).strip() or gaps.NOTHING
         return ToolResult(middle_cut(text, context.limits.max_bytes, "[Cut here. Give a path to see one file.]"))

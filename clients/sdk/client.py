@@ -31,6 +31,7 @@ from outlast.home import Home, is_team, own_tenant
 from outlast.ids import now_ms
 from outlast.jobs import decisions
 from outlast.settings import Budget
+from outlast.snapshots import saved
 from outlast.store import Store
 from outlast.store.requests import Decision, RequestKind
 from outlast.text import clean
@@ -138,7 +139,10 @@ class Outlast:
 
     async def gc(self, *, older_than: float = 7 * 86400) -> int:
         """Free what jobs that ended so many seconds ago have left, all but their transcripts. Returns the bytes."""
-        return await housekeeping.collect(self._connection, older_than)
+        freed = await housekeeping.collect(self._connection, older_than)
+        if reminder := saved.reminder(self._connection.home):
+            self._connection.progress(reminder)
+        return freed
 
     async def job(self, session: str) -> Job:
         """The session with this id, or with this unique start of an id."""

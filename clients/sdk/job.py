@@ -1,21 +1,20 @@
 """A handle on one session."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Mapping
 
 from pydantic import JsonValue
 
-from outlast.clients.sdk import copying, following, housekeeping, loading, merging, remote, undoing
+from outlast.clients.sdk import copying, diffing, following, housekeeping, loading, merging, remote, undoing
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.inputs import make_input
 from outlast.clients.sdk.terms import Reading, Wishes, terms_for
 from outlast.clients.sdk.views import Export, PendingRequest, Restored, SessionInfo, Update
 from outlast.errors import UsageError
-from outlast.jobs import answers, changes, control, endings, placement
+from outlast.jobs import answers, control, endings, placement
 from outlast.jobs.scope import Scope
 from outlast.settings import Budget
-from outlast.snapshots import Archive, FileDiff
-from outlast.snapshots.diffs import Patch, diffs
+from outlast.snapshots import FileDiff, saved
+from outlast.snapshots.diffs import Patch
 from outlast.store import Transaction
 from outlast.store.records import Origin, Session
 from outlast.transcript import Message
@@ -128,24 +127,28 @@ class Job:
         await self._store.write(self.id, control.compact, self.id)
 
     async def diff(self) -> list[FileDiff]:
-        """What the session and its subagents have changed, less what has been undone."""
-        session, found = await self._store.read(lambda tx: (tx.sessions.get(self.id), changes.of(tx, self.id)))
+        """What the session and its subagents have changed, less what has been undone.
+
+        It raises if there is nothing to show and a step's changes are not on record. See `diff_gaps`.
+        """
         if (root := await self._root()).origin:
             return await self._store.read(_delivered, root.origin)
         await self._at_hand()
-        for blind in [footprint for footprint in found if footprint.problem][:1]:
-            self._connection.progress(f"Step {blind.step} has no snapshot, so this may not be all. {blind.problem}")
-        archive = Archive(self._connection.home, session.workspace.root)
-        return await asyncio.to_thread(diffs, archive, changes.net(found))
+        return await diffing.diff(self._connection, self.id)
+
+    async def diff_gaps(self) -> list[str]:
+        """What `diff` cannot show, in sentences for a person."""
+        return [] if (await self._root()).origin else await diffing.gaps_of(self._connection, self.id)
 
     async def undo(self, *, step: int | None = None, partial: bool = False) -> Restored:
         """Take back the changes of the last prompt, or of `step` and all later ones. The transcript stays."""
         await self._at_hand()
         return await undoing.undo(self._connection, self.id, step, partial)
 
-    async def redo(self) -> Restored:
+    async def redo(self, *, partial: bool = False) -> Restored:
+        """Bring back what the last undo took, exactly as it was then."""
         await self._at_hand()
-        return await undoing.redo(self._connection, self.id)
+        return await undoing.redo(self._connection, self.id, partial)
 
     async def fork(self, *, step: int | None = None) -> "Job":
         """A new session with this one's messages, up to and with `step`. The files are not touched."""
@@ -167,6 +170,8 @@ class Job:
     async def delete(self, *, force: bool = False) -> None:
         """Remove an ended session and its subagents for good. `force`: even with work that is not merged."""
         await housekeeping.delete(self._connection, self.id, force)
+        if reminder := saved.reminder(self._connection.home, self.id):
+            self._connection.progress(reminder)
 
     async def abort(self) -> SessionInfo:
         """End the streams and commands of the whole tree, and return once they have ended."""

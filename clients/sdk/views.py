@@ -126,6 +126,8 @@ class Restored(Shape):
     files: tuple[str, ...]
     left: tuple[str, ...]
     """Files that were changed too, and left alone: someone else has changed them, or a version is not known."""
+    notes: tuple[str, ...] = ()
+    """What it could not know or do, and where it saved what it replaced. For a person to read."""
 
 
 @dataclass(frozen=True)

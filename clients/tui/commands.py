@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from outlast.clients.cli.output.calls import diff_line
-from outlast.clients.cli.output.sessions import STATE_STYLES
+from outlast.clients.cli.output.sessions import STATE_STYLES, restored_lines
 from outlast.clients.cli.output.terminal import styled
 from outlast.clients.tui.widgets import Picker, Sheet
+from outlast.jobs.gaps import NOTHING
 
 if TYPE_CHECKING:
     from outlast.clients.tui.app import OutlastApp
@@ -63,20 +64,22 @@ async def model(app: "OutlastApp") -> None:
 @_command
 async def diff(app: "OutlastApp") -> None:
     """Show what this session has changed."""
-    lines = [diff_line(line) for item in await (await app.job()).diff() for line in item.patch.splitlines()]
-    await app.push_screen_wait(Sheet(Text("\n").join(lines or [Text("Nothing has been changed.")])))
+    job = await app.job()
+    lines = [styled(line) for line in await job.diff_gaps()]
+    lines += [diff_line(line) for item in await job.diff() for line in item.patch.splitlines()]
+    await app.push_screen_wait(Sheet(Text("\n").join(lines or [Text(NOTHING)])))
 
 
 @_command
 async def undo(app: "OutlastApp") -> None:
     """Take back the last prompt's changes."""
-    app.tell(f"Took back: {', '.join((await (await app.job()).undo()).files) or 'nothing'}")
+    app.tell("\n".join(restored_lines(await (await app.job()).undo(), "Took back")))
 
 
 @_command
 async def redo(app: "OutlastApp") -> None:
     """Bring them back."""
-    app.tell(f"Brought back: {', '.join((await (await app.job()).redo()).files) or 'nothing'}")
+    app.tell("\n".join(restored_lines(await (await app.job()).redo(), "Brought back")))
 
 
 @_command

@@ -1,10 +1,13 @@
 """What a session and its subagents have done to the files."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from outlast.jobs import inputs
 from outlast.snapshots import Change
+from outlast.snapshots.records import FolderChange, digest_of, in_git
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
 from outlast.store.inbox import Input
@@ -15,46 +18,115 @@ _MOST_NAMES = 50
 
 def of(tx: Transaction, session_id: str, *, this_job: bool = False) -> list[Footprint]:
     """In its own workspace: a subagent's work in a worktree counts once it is merged."""
-    session = tx.sessions.get(session_id)
-    ids = {member.id for member in tx.sessions.subtree(session_id)}
-    found = tx.footprints.of_tree(session.root_id, session.job_mark if this_job else 0)
-    return [
-        item
-        for item in found
-        if item.session_id in ids and item.workspace == session.workspace.root and not (item.undone or item.before)
-    ]
+    return [item for item in _all(tx, session_id, this_job) if not (item.undone or item.before)]
 
 
-def net(footprints: Iterable[Footprint]) -> list[Change]:
+def standing(tx: Transaction, session_id: str) -> list[Footprint]:
+    """As `of`, with what an undo could not take back."""
+
+    def what_is_left(item: Footprint) -> Footprint:
+        left = tuple(change for change in item.changes if change.path in item.left)
+        return item.model_copy(update={"changes": left, "observed": None, "folders": ()})
+
+    return [what_is_left(item) if item.undone else item for item in _all(tx, session_id, False) if not item.before]
+
+
+def under_way(tx: Transaction, session_id: str) -> list[Footprint]:
+    return [item for item in _all(tx, session_id, False) if item.before]
+
+
+def net(footprints: Sequence[Footprint]) -> list[Change]:
     """From each file's first version to its last."""
-    by_path: dict[Path, Change] = {}
-    for change in (change for footprint in footprints for change in footprint.changes):
+    found = []
+    for path, history in sorted(_histories(footprints).items()):
+        _, last = max(reversed(history), key=lambda item: item[0][1])
+        found.append(Change(path=path, before=history[0][1].before, after=last.after))
+    return [change for change in found if change.before != change.after or not change.is_known]
+
+
+def net_folders(footprints: Iterable[Footprint]) -> list[FolderChange]:
+    by_path: dict[Path, FolderChange] = {}
+    for change in (change for footprint in footprints for change in footprint.folders):
         by_path[change.path] = by_path.get(change.path, change).model_copy(update={"after": change.after})
-    return [change for _, change in sorted(by_path.items()) if change.before != change.after or not change.is_known]
+    return [change for change in by_path.values() if change.before != change.after]
 
 
-def interleaved(footprints: Iterable[Footprint]) -> set[Path]:
-    """The files that someone else changed between two of these."""
-    last: dict[Path, str | None] = {}
+def interleaved(footprints: Sequence[Footprint]) -> set[Path]:
+    """The files that someone else changed while none of these was under way."""
     found = set()
-    for change in (change for footprint in footprints for change in footprint.changes):
-        if last.get(change.path, change.before) != change.before:
-            found.add(change.path)
-        last[change.path] = change.after
+    for path, history in _histories(footprints).items():
+        (_, covered), first = history[0]
+        versions = {in_git(first.before), in_git(first.after)}
+        for (began, ended), change in history[1:]:
+            if began >= covered and not {in_git(change.before), in_git(change.after)} & versions:
+                found.add(path)
+            versions = {*(versions if began < covered else ()), in_git(change.before), in_git(change.after)}
+            covered = max(covered, ended)
     return found
 
 
+def moved_in(footprints: Sequence[Footprint]) -> set[Path]:
+    """The files that now hold what came from where no snapshot looks, however it was renamed or edited since."""
+    holders: dict[Path, str] = {}
+    for footprint in footprints:
+        digests = set(holders.values())
+        for change in footprint.changes:
+            if not change.after:
+                holders.pop(change.path, None)
+            elif change.moved_in or change.path in holders or digest_of(change.after) in digests:
+                holders[change.path] = digest_of(change.after)
+    return set(holders)
+
+
+def shown(path: Path, workspace: Workspace) -> str:
+    return os.fsencode(workspace.display(path)).decode(errors="backslashreplace")
+
+
+def listed(paths: Collection[Path], workspace: Workspace) -> str:
+    more = [f"and {len(paths) - _MOST_NAMES} more"] if len(paths) > _MOST_NAMES else []
+    return ", ".join([*(shown(path, workspace) for path in sorted(paths)[:_MOST_NAMES]), *more])
+
+
+def sentence(about: str, paths: Collection[Path], workspace: Workspace) -> list[str]:
+    """None if there are no paths."""
+    return [f"{about}: {listed(paths, workspace)}."] if paths else []
+
+
 def names(footprints: Sequence[Footprint], workspace: Workspace) -> str:
-    files = [workspace.display(change.path) for change in net(footprints)]
-    more = [f"and {len(files) - _MOST_NAMES} more"] if len(files) > _MOST_NAMES else []
-    unknown = ["perhaps others (a snapshot failed)"] if any(footprint.problem for footprint in footprints) else []
-    return ", ".join([*files[:_MOST_NAMES], *more, *unknown])
+    files = listed([change.path for change in net(footprints)], workspace)
+    unknown = "perhaps others (a step has no snapshot)" if any(footprint.problem for footprint in footprints) else ""
+    return ", ".join(filter(None, [files, unknown]))
 
 
 def tell_of_undoing(tx: Transaction, session_id: str) -> None:
     """The transcript still shows the work, so the model must hear that it is gone. That also ends `redo`."""
     if undone := tx.sessions.get(session_id).undone:
         files = ", ".join(list(dict.fromkeys(name for item in undone for name in item.files))[:_MOST_NAMES])
+        left = ", ".join(list(dict.fromkeys(name for item in undone for name in item.left))[:_MOST_NAMES])
         text = f"The person has taken back your latest changes. These files are as they were before: {files or 'none'}."
+        text += f" These were left as they are: {left}." if left else ""
         inputs.say(tx, session_id, Input(key="", text=text, synthetic=True))
         tx.sessions.change(session_id, undone=())
+
+
+def _all(tx: Transaction, session_id: str, this_job: bool) -> list[Footprint]:
+    session = tx.sessions.get(session_id)
+    ids = {member.id for member in tx.sessions.subtree(session_id)}
+    found = tx.footprints.of_tree(session.root_id, session.job_mark if this_job else 0)
+    found = [item for item in found if item.session_id in ids and item.workspace == session.workspace.root]
+    # What a subagent's calls saw includes the work of its siblings.
+    return [item.model_copy(update={"observed": None}) for item in found] if session.parent_id else found
+
+
+def _histories(footprints: Sequence[Footprint]) -> dict[Path, list[tuple[tuple[float, float], Change]]]:
+    """Each file's changes with their times, as they began.
+
+    Calls that overlap cannot share a file's changes out among them, but together they saw its first and last version.
+    """
+    own = {change.path for footprint in footprints for change in footprint.changes}
+    histories = defaultdict(list)
+    for footprint in sorted(footprints, key=lambda item: item.span[0]):
+        for change in footprint.changes if footprint.observed is None else footprint.observed:
+            if change.path in own:
+                histories[change.path].append((footprint.span, change))
+    return histories

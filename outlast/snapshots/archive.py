@@ -5,17 +5,20 @@ import os
 import shutil
 import stat
 import subprocess
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from outlast.errors import OutlastError
+from outlast.errors import OutlastError, UsageError
 from outlast.git import Git, GitError, nul_separated
 from outlast.home import Home
 from outlast.snapshots import scanning
-from outlast.snapshots.records import ABSENT, Change, Snapshot, Version
+from outlast.snapshots.checkouts import head_of
+from outlast.snapshots.records import ABSENT, Snapshot, Version, digest_of
+from outlast.snapshots.versions import read, version_from
 
 _SECONDS = 120
 _CONFIG = """[core]
@@ -36,13 +39,14 @@ class Archive:
     def __init__(self, home: Home, root: Path) -> None:
         self.root = root
         self.folder = home.folder("snapshots") / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
-        self._home = home
+        self.home = home
         variables = {"GIT_DIR": str(self.folder), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         self.git = Git(home.path, variables, _SECONDS)
 
     def snapshot_files(self, paths: Iterable[Path]) -> Snapshot:
         self._create()
-        return Snapshot(files={path: self._keep(path) for path in paths})
+        began, files = time.time(), {path: self._keep(path) for path in paths}
+        return Snapshot(files=files, head=head_of(self.root), began=began, ended=time.time())
 
     def snapshot(self) -> Snapshot:
         self._create()
@@ -62,26 +66,18 @@ class Archive:
             self.remove_leftovers()
             raise OutlastError(off.read_text()) from None
 
-    def changes(self, before: Snapshot, after: Snapshot) -> list[Change]:
-        if not before.tree:
-            pairs = ((path, version, after.files[path]) for path, version in before.files.items())
-            return [Change(path=path, before=old, after=new) for path, old, new in pairs if old != new or old is None]
-        if before.tree == after.tree:
-            return []
-        fields = self.git.fields("diff-tree", "-r", "-z", "--no-renames", before.tree, after.tree)
-        found = []
-        for header, name in zip(fields[::2], fields[1::2], strict=True):
-            old_mode, new_mode, old, new, _ = header[1:].split()
-            versions = _seen(before, name, old_mode, old), _seen(after, name, new_mode, new)
-            found.append(Change(path=self.root / name, before=versions[0], after=versions[1]))
-        return found
-
     def content(self, version: Version) -> bytes:
-        return self.git.run("cat-file", "blob", version.split()[1])
+        try:
+            return self.git.run("cat-file", "blob", digest_of(version))
+        except GitError:
+            raise self.damaged() from None
+
+    def damaged(self) -> UsageError:
+        return UsageError(f"The snapshots in {self.folder} are gone or damaged.")
 
     def keep_only(self, versions: Iterable[Version]) -> None:
         """Drop all else, but for the latest snapshot. No call may be under way in the workspace."""
-        hashes = {version.split()[1] for version in versions}
+        hashes = {digest_of(version) for version in versions}
         with self.locked():
             present = self.git.line("cat-file", "--batch-check", input="".join(f"{item}\n" for item in hashes).encode())
             names = [line.split()[0] for line in present.splitlines() if " blob " in line]
@@ -108,13 +104,23 @@ class Archive:
 
     def _scan(self) -> Snapshot:
         git = Git(self.root, self.git.variables, _SECONDS).having(GIT_WORK_TREE=self.root)
-        unseen = scanning.update_index(git, leave_out=self._home.path)
-        return Snapshot(tree=git.line("write-tree"), unseen=tuple(unseen))
+        began = time.time()
+        unseen, permissions = scanning.update_index(git, leave_out=self.home.path)
+        tree, head = git.line("write-tree"), head_of(self.root)
+        return Snapshot(
+            tree=tree, unseen=tuple(unseen), permissions=permissions, head=head, began=began, ended=time.time()
+        )
 
     def _keep(self, path: Path) -> Version | None:
-        if (mode := mode_of(path)) in (None, ABSENT):
-            return mode
-        return f"{mode} {self.git.line('hash-object', '-w', '--stdin', input=read(path))}"
+        try:
+            status = path.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            return ABSENT
+        if stat.S_ISDIR(status.st_mode):
+            return ABSENT
+        if status.st_size > scanning.TOTAL_BYTES or not scanning.can_read(path, status):
+            return None
+        return version_from(status, self.git.line("hash-object", "-w", "--stdin", input=read(path)))
 
     def _create(self) -> None:
         if not (self.folder / "HEAD").exists():
@@ -126,25 +132,3 @@ class Archive:
                     (self.folder / "info/attributes").write_text(_ATTRIBUTES)
                     (self.folder / "HEAD.new").write_text("ref: refs/heads/none\n")
                     (self.folder / "HEAD.new").rename(self.folder / "HEAD")
-
-
-def mode_of(path: Path) -> str | None:
-    """None for what cannot be kept. A folder is no file."""
-    with suppress(FileNotFoundError, NotADirectoryError):
-        status = path.lstat()
-        if not stat.S_ISDIR(status.st_mode):
-            executable = "100755" if status.st_mode & stat.S_IXUSR else "100644"
-            return None if not scanning.can_keep(path, status) else "120000" if path.is_symlink() else executable
-    return ABSENT
-
-
-def read(path: Path) -> bytes:
-    return os.fsencode(os.readlink(path)) if path.is_symlink() else path.read_bytes()  # noqa: PTH115 - it must stay as written.
-
-
-def _seen(snapshot: Snapshot, name: str, mode: str, digest: str) -> Version | None:
-    """That a file is not in a tree proves its absence only where the snapshot looked."""
-    if int(mode):
-        return f"{mode} {digest}"
-    hidden = any(name == item or (item.endswith("/") and name.startswith(item)) for item in snapshot.unseen)
-    return None if hidden else ABSENT

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from outlast.contracts.base import Record
-from outlast.git import Git, nul_separated
+from outlast.git import Git, GitError, nul_separated
 from outlast.snapshots.archive import Archive
-from outlast.snapshots.records import Change, FileDiff
+from outlast.snapshots.records import Change, FileDiff, in_git
 from outlast.text import clean
 
 
@@ -20,16 +20,23 @@ def diffs(archive: Archive, changes: Sequence[Change]) -> list[FileDiff]:
     known = {_name(archive, change.path): change for change in changes if change.is_known}
     if not known:
         return []
-    before = _tree(archive, {name.lstrip("/"): change.before for name, change in known.items()})
-    after = _tree(archive, {name.lstrip("/"): change.after for name, change in known.items()})
-    found = between(archive.git, before, after)
-    return [item if item.file in known else item.model_copy(update={"file": f"/{item.file}"}) for item in found]
+    try:
+        before = _tree(archive, {name.lstrip("/"): change.before for name, change in known.items()})
+        after = _tree(archive, {name.lstrip("/"): change.after for name, change in known.items()})
+        found = between(archive.git, before, after)
+    except GitError:
+        raise archive.damaged() from None
+    inside = set(map(clean, known))
+    return [item if item.file in inside else item.model_copy(update={"file": f"/{item.file}"}) for item in found]
 
 
 def between(git: Git, before: str, after: str, *options: str) -> list[FileDiff]:
     compare = ("diff-tree", "-r", "--no-renames", before, after)
-    sections = re.split(r"(?m)^(?=diff --git )", git.run(*compare, "-p", *options).decode(errors="replace"))[1:]
-    statuses, found = git.fields(*compare, "--name-status", "-z")[::2], []
+    listed = git.fields(*compare, "--name-status", "-z")
+    # A name that is not UTF-8 survives in the patch only as git's escapes.
+    quoting = ("-c", "core.quotePath=true") if any(clean(name) != name for name in listed) else ()
+    patch = git.run(*quoting, *compare, "-p", *options).decode(errors="replace")
+    sections, statuses, found = re.split(r"(?m)^(?=diff --git )", patch)[1:], listed[::2], []
     for status, line in zip(statuses, git.fields(*compare, "--numstat", "-z"), strict=True):
         additions, deletions, name = line.split("\t", 2)
         found.append(
@@ -52,6 +59,6 @@ def _name(archive: Archive, path: Path) -> str:
 def _tree(archive: Archive, versions: dict[str, str | None]) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         git = archive.git.having(GIT_INDEX_FILE=Path(scratch, "index"))
-        entries = [f"{version}\t{name}" for name, version in versions.items() if version]
+        entries = [f"{in_git(version)}\t{name}" for name, version in versions.items() if version]
         git.run("update-index", "-z", "--index-info", input=nul_separated(entries))
         return git.line("write-tree")

@@ -2,71 +2,100 @@
 
 import os
 import stat
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 from outlast.errors import OutlastError
 from outlast.git import Git, nul_separated
-from outlast.text import clean
+from outlast.snapshots.checkouts import tracked_among
+from outlast.snapshots.permissions import PermissionIndex, folder_permissions
+from outlast.snapshots.records import Permissions
 
 FILE_BYTES = 10_000_000
 TOTAL_BYTES = 1_000_000_000
 MOST_FILES = 200_000
+STAGING = ".outlast-prt_"
+"""How the names begin of the folders in which outlast stages files."""
 
 
 class TooLarge(OutlastError):
     pass
 
 
-def update_index(git: Git, leave_out: Path) -> list[str]:
-    """Returns what is there and was left out."""
-    root = git.directory
-    ignoring = ["--exclude-standard", "--exclude=.outlast-prt_*"]
-    ignoring += [f"--exclude-from={file}" for file in [root / ".git/info/exclude"] if file.is_file()]
-    ignoring += [f"--exclude=/{leave_out.relative_to(root)}"] if leave_out.is_relative_to(root) else []
-    unseen = git.fields("ls-files", "-z", "--others", "--ignored", "--directory", *ignoring)
-    names = list(_descend(git, git.fields("ls-files", "-z", "--modified", "--others", *ignoring)))
-    if len(names) > MOST_FILES:
+def update_index(git: Git, leave_out: Path) -> tuple[list[str], Permissions]:
+    """Returns what is there and was left out, and the permissions of the rest."""
+    root, began, file = git.directory, time.time(), Path(git.variables["GIT_DIR"], "permissions.json")
+    ours = [f"--exclude=/{leave_out.relative_to(root)}"] if leave_out.is_relative_to(root) else []
+    new, unseen = _others(git, *ours)
+    stale = git.fields("diff-files", "-z", "--name-only")
+    if len(new) > MOST_FILES:
         raise TooLarge(f"it has over {MOST_FILES:,} files that are not ignored")
-    added, removed, total = [], [], 0
-    for name in dict.fromkeys(names):
-        status = _file_status(root, name)
-        if status and clean(name) == name and can_keep(root / name, status):
-            added.append(name)
-            total += status.st_size
-        else:
-            removed.append(name)
-            unseen += [name] if status else []
-    if total > TOTAL_BYTES:
-        raise TooLarge(f"it has over {TOTAL_BYTES:,} bytes that are not ignored")
-    if removed:
+    statuses = _statuses(root, [*stale, *new, *tracked_among(root, unseen)])
+    kept = _to_keep(root, statuses)
+    unseen += [name for name, status in statuses.items() if status and name not in kept]
+
+    index = PermissionIndex.load(file)
+    again = git.fields("ls-files", "-z") if index.usual is None else index.recent
+    looked_at = _statuses(root, (name for name in again if name not in statuses))
+    permissions = index.update(root, looked_at | {name: kept.get(name) for name in statuses}, began)
+    index.save(file)  # First: until git's index is written too, the next scan looks at the same files.
+    if removed := [name for name in stale if name not in kept]:
         git.run("update-index", "-z", "--force-remove", "--stdin", input=nul_separated(removed))
-    if added:
-        git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", input=nul_separated(added))
-    return list(map(clean, unseen))
+    if kept:
+        git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", input=nul_separated(list(kept)))
+    return [name for name in unseen if name not in kept], permissions
 
 
-def can_keep(path: Path, status: os.stat_result) -> bool:
-    is_plain = stat.S_ISREG(status.st_mode) and status.st_size <= FILE_BYTES and os.access(path, os.R_OK)
-    return is_plain or stat.S_ISLNK(status.st_mode)
+def can_read(path: Path, status: os.stat_result) -> bool:
+    return stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK))
 
 
-def _file_status(root: Path, name: str) -> os.stat_result | None:
-    try:
-        status = (root / name).lstat()
-    except OSError:
-        return None
-    return None if stat.S_ISDIR(status.st_mode) else status
+def _to_keep(root: Path, statuses: Mapping[str, os.stat_result | None]) -> dict[str, os.stat_result]:
+    readable = {name: status for name, status in statuses.items() if status and can_read(root / name, status)}
+    kept = {name: status for name, status in readable.items() if status.st_size <= FILE_BYTES}
+    if sum(status.st_size for status in kept.values()) > TOTAL_BYTES:
+        raise TooLarge(f"it has over {TOTAL_BYTES:,} bytes that are not ignored")
+    # Large files have an allowance of their own, so that they never cost the small ones their snapshots.
+    room = TOTAL_BYTES
+    for name in tracked_among(root, sorted(readable.keys() - kept.keys())):
+        if name in readable and readable[name].st_size <= room:
+            kept[name] = readable[name]
+            room -= readable[name].st_size
+    return kept
 
 
-def _descend(git: Git, names: list[str]) -> Iterator[str]:
-    """git stops at a nested repository. Once the index has a file in there, it treats it as any other folder."""
-    for name in names:
+def _statuses(root: Path, names: Iterable[str]) -> dict[str, os.stat_result | None]:
+    """None where there is no file. What lies beyond a link is not at that name."""
+
+    @cache
+    def is_folder(name: str) -> bool:
+        return not name or (is_folder(name.rpartition("/")[0]) and folder_permissions(root / name) is not None)
+
+    def status_of(name: str) -> os.stat_result | None:
+        try:
+            status = os.lstat(f"{root}/{name}")
+        except OSError:
+            return None
+        return status if is_folder(name.rpartition("/")[0]) and not stat.S_ISDIR(status.st_mode) else None
+
+    return {name: status_of(name) for name in names}
+
+
+def _others(git: Git, *ignoring: str) -> tuple[list[str], list[str]]:
+    """What is not in the index: the new files, and what is ignored."""
+    own_rules = [f"--exclude-from={file}" for file in [git.directory / ".git/info/exclude"] if file.is_file()]
+    listing = ("ls-files", "-z", "--others", "--exclude-standard", f"--exclude={STAGING}*", *own_rules, *ignoring)
+    new, ignored = [], git.fields(*listing, "--ignored", "--directory")
+    for name in git.fields(*listing):
+        # git stops at a nested repository. Once the index has a file in there, it treats it as any other folder.
         if name.endswith("/"):
             folder, empty = git.directory / name, Path(git.variables["GIT_DIR"], "no-index")
             inside = Git(folder, git.variables, git.timeout).having(GIT_WORK_TREE=folder, GIT_INDEX_FILE=empty)
-            yield from (
-                name + item for item in _descend(inside, inside.fields("ls-files", "-zo", "--exclude-standard"))
-            )
+            inner_new, inner_ignored = _others(inside)
+            new += [name + item for item in inner_new]
+            ignored += [name + item for item in inner_ignored]
         else:
-            yield name
+            new.append(name)
+    return new, ignored

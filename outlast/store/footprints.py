@@ -1,6 +1,6 @@
 """What each call did to the files. A call that changed nothing leaves no row."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from pydantic import Field
@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, 
 
 from outlast.contracts.base import Record
 from outlast.snapshots import Change, Snapshot
+from outlast.snapshots.records import AnyPath, FolderChange, Head, Version
 from outlast.store.schema import footprints, ledger
 from outlast.store.unknown_fields import keeping_unknown
 
@@ -33,13 +34,43 @@ class Footprint(Record):
     began: Moment | None = None
     """Just before a snapshot of the whole workspace."""
     changes: tuple[Change, ...] = ()
+    """Less what other calls did meanwhile."""
+    observed: tuple[Change, ...] | None = None
+    """With what other calls of its own tree did meanwhile, if that differs."""
+    span: tuple[float, float] = (0, 0)
+    """The time between its two snapshots."""
+    folders: tuple[FolderChange, ...] = ()
+    unseen: tuple[AnyPath, ...] = ()
+    """What changed that snapshots leave out."""
+    heads: tuple[Head, Head] | None = None
+    """Before and after."""
+    in_background: bool = False
+    """It left a command running."""
     problem: str = ""
     """Why its changes are not known."""
+    is_collected: bool = False
+    """It stands for all that `gc` has removed, up to and with its step."""
     undone: bool = False
+    left: tuple[AnyPath, ...] = ()
+    """The files that the undo left as they were."""
     is_carried: bool = False
     """The job may move, so its changed files are stored too."""
     contents: dict[str, bytes] = Field(default_factory=dict, exclude=True)
     """Those files by version, on their way to the store."""
+    late: frozenset[AnyPath] = Field(frozenset(), exclude=True)
+    """The files that were written long after its command ended."""
+
+    @property
+    def versions(self) -> set[Version]:
+        """Those that the snapshots must keep for it."""
+        changes = (*self.changes, *(self.observed or ()))
+        return {version for change in changes for version in (change.before, change.after) if version}
+
+    @property
+    def is_empty(self) -> bool:
+        changed = self.changes or self.observed or self.folders or self.unseen
+        moved = self.heads and self.heads[0] != self.heads[1]
+        return not (self.before or self.problem or self.in_background or changed or moved)
 
 
 class Footprints:
@@ -48,7 +79,7 @@ class Footprints:
 
     def put(self, footprint: Footprint) -> None:
         row = footprints.c.key == footprint.key
-        if not (footprint.before or footprint.changes or footprint.problem):
+        if footprint.is_empty:
             self._connection.execute(delete(footprints).where(row))
         elif stored := self._stored(footprint.key):
             self._connection.execute(update(footprints).where(row).values(data=keeping_unknown(stored, footprint)))
@@ -87,9 +118,10 @@ class Footprints:
     def all(self) -> list[Footprint]:
         return self._select()
 
-    def mark(self, keys: Iterable[str], *, undone: bool) -> None:
+    def mark(self, keys: Iterable[str], *, undone: bool, left: Collection[Path] = ()) -> None:
         for footprint in filter(None, map(self.find, keys)):
-            self.put(footprint.model_copy(update={"undone": undone}))
+            own = tuple(change.path for change in footprint.changes if change.path in left)
+            self.put(footprint.model_copy(update={"undone": undone, "left": own}))
 
     def _stored(self, key: str) -> str | None:
         data: str | None = self._connection.scalar(select(footprints.c.data).where(footprints.c.key == key))

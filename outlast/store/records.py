@@ -7,6 +7,7 @@ from pydantic import Field
 from outlast.contracts.base import Record
 from outlast.contracts.session import State
 from outlast.settings import Budget, Rule
+from outlast.snapshots.records import Head
 from outlast.transcript import JsonObject, ModelRef, Todo, Tokens
 from outlast.workspace import Workspace, Worktree
 
@@ -145,6 +146,10 @@ class Undone(Record):
     """The first whose changes were taken back."""
     footprints: tuple[str, ...]
     files: tuple[str, ...]
+    left: tuple[str, ...] = ()
+    saved: str = ""
+    """The name of the folder that holds what it replaced."""
+    head: Head | None = None
 
 
 class Origin(Record):
@@ -240,6 +245,8 @@ class Session(Record):
     """The last footprint before the current job began."""
     context: Context = Field(default_factory=Context)
     undone: tuple[Undone, ...] = ()
+    last_restored: Undone | None = None
+    """The latest undo or redo. One that was cut off counts as done exactly if it is this one."""
     background: tuple[str, ...] = ()
     """The keeper folders of the commands that it has left running."""
     worktree: Worktree | None = None

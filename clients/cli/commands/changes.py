@@ -18,7 +18,8 @@ async def diff(outlast: "Outlast", session: str, stat: bool) -> None:
     """Show what a session and its subagents have changed."""
     from outlast.clients.cli.output import calls, terminal
 
-    found = await (await outlast.job(session)).diff()
+    job = await outlast.job(session)
+    found = await job.diff()
     for item in found:
         if stat:
             terminal.out.print(terminal.styled(f"{item.status:<9}{item.file} +{item.additions} -{item.deletions}"))
@@ -26,8 +27,8 @@ async def diff(outlast: "Outlast", session: str, stat: bool) -> None:
             terminal.out.print(*map(calls.diff_line, item.patch.splitlines()), sep="\n")
         else:
             click.echo(item.patch.encode(), nl=False)
-    if not found:
-        common.note("It has changed nothing.")
+    if not found and not await job.diff_gaps():
+        common.note("It has changed nothing. Snapshots leave out ignored files, and all outside the project.")
 
 
 @click.command()
@@ -42,10 +43,11 @@ async def undo(outlast: "Outlast", session: str, step: int | None, partial: bool
 
 @click.command()
 @common.session_argument
+@click.option("--partial", is_flag=True, help="Bring back what can be, and leave the rest.")
 @common.with_sdk
-async def redo(outlast: "Outlast", session: str) -> None:
+async def redo(outlast: "Outlast", session: str, partial: bool) -> None:
     """Bring back what the last undo took."""
-    _report(await (await outlast.job(session)).redo(), "Brought back")
+    _report(await (await outlast.job(session)).redo(partial=partial), "Brought back")
 
 
 @click.command()
@@ -58,11 +60,10 @@ async def merge(outlast: "Outlast", session: str) -> None:
 
 
 def _report(restored: "Restored", verb: str) -> None:
-    common.note(
-        f"{verb} the changes from step {restored.from_step} on: {', '.join(restored.files) or 'there were none'}."
-    )
-    if restored.left:
-        common.note(f"Left as they are: {', '.join(restored.left)}.")
+    from outlast.clients.cli.output.sessions import restored_lines
+
+    for line in restored_lines(restored, verb):
+        common.note(line)
 
 
 COMMANDS = [diff, undo, redo, merge]

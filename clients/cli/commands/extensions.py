@@ -1,10 +1,12 @@
 """MCP servers, commands, skills, and learning new ones."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
 
 from outlast.clients.cli.commands import common
+from outlast.errors import UsageError
 
 if TYPE_CHECKING:
     from outlast.clients.sdk import Outlast
@@ -85,8 +87,9 @@ async def learn(outlast: "Outlast", words: tuple[str, ...], directory: str, mode
         prompt, directory=directory, agent="outlast-learn", model=model, trust=common.trust_from(trust)
     )
     code = await watch(outlast, job, "text", owner=True)
-    if await job.diff():
-        common.note(f"To roll these back: outlast undo {job.id}")
+    with suppress(UsageError):  # Snapshots are off.
+        if await job.diff():
+            common.note(f"To roll these back: outlast undo {job.id}")
     return code
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from rich.table import Column, Table
 
 from outlast.clients.cli.output.terminal import out, styled
-from outlast.clients.sdk import SessionInfo, Stats
+from outlast.clients.sdk import Restored, SessionInfo, Stats
 from outlast.contracts.display import dollars
 
 STATE_STYLES = {
@@ -70,3 +70,10 @@ def show_stats(stats: Stats) -> None:
             table.add_row(*(styled(str(cell)) for cell in row))
         if rows:
             out.print("", table)
+
+
+def restored_lines(restored: Restored, verb: str) -> list[str]:
+    """What an undo or a redo did."""
+    files = ", ".join(restored.files) or ("no file" if restored.left or restored.notes else "there were none")
+    left = [f"Left as they are: {', '.join(restored.left)}."] if restored.left else []
+    return [f"{verb} the changes from step {restored.from_step} on: {files}.", *left, *restored.notes]

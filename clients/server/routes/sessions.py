@@ -99,6 +99,12 @@ async def diff(job: TheJob) -> list[FileDiff]:
     return await job.diff()
 
 
+@router.get("/{session_id}/diff/gaps")
+async def diff_gaps(job: TheJob) -> list[str]:
+    """What the diff cannot show."""
+    return await job.diff_gaps()
+
+
 @router.get("/{session_id}/message")
 async def messages(
     outlast: Sdk, job: TheJob, response: Response, limit: Limit = None, before: str = "", html: bool = False
@@ -126,15 +132,17 @@ async def fork(outlast: Sdk, job: TheJob, body: AtMessage | None = None) -> Json
 @router.post("/{session_id}/revert")
 async def revert(outlast: Sdk, job: TheJob, body: AtMessage | None = None) -> JsonObject:
     """Takes back the changes from this message on, or with none, those of the last prompt."""
-    await job.undo(step=(await _message(outlast, job, body.message_id)).info.step if body and body.message_id else None)
-    return await get(job)
+    step = (await _message(outlast, job, body.message_id)).info.step if body and body.message_id else None
+    restored = await job.undo(step=step)
+    return await get(job) | {"restored": [restored.model_dump(mode="json", by_alias=True)]}
 
 
 @router.post("/{session_id}/unrevert")
 async def unrevert(job: TheJob) -> JsonObject:
+    restored = []
     while (await job.info()).undone_from is not None:
-        await job.redo()
-    return await get(job)
+        restored.append(await job.redo())
+    return await get(job) | {"restored": [item.model_dump(mode="json", by_alias=True) for item in restored]}
 
 
 @router.post("/{session_id}/abort")

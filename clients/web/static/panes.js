@@ -1,14 +1,28 @@
 import { get, post } from "./api.js";
 import { button, h, hasEnded, patch } from "./dom.js";
 
+// What the latest undo or redo in each session had to say. The pane is drawn again after it, and keeps showing that.
+const said = new Map();
+
 export async function changes(session) {
-  const files = await get(`/session/${session.id}/diff`);
+  const gaps = await get(`/session/${session.id}/diff/gaps`);
+  const files = await get(`/session/${session.id}/diff`).catch((error) => {
+    if (!gaps.length) gaps.push(error.message);
+    return [];
+  });
   const atRest = !session.parentID && (hasEnded(session) || session.state === "suspended");
-  const act = (route) => () => post(`/session/${session.id}/${route}`);
+  const lines = (texts) => texts.map((text) => h("p.muted", {}, text));
+  const act = (route) => async () => {
+    const { restored } = await post(`/session/${session.id}/${route}`);
+    said.set(session.id, restored.flatMap(({ notes }) => notes));
+    document.querySelector(".restored")?.replaceChildren(...lines(said.get(session.id)));
+  };
   const buttons = atRest && [files.length && button("Undo the last prompt", act("revert")), session.undoneFrom && button("Redo", act("unrevert"))];
   const file = ({ file, status, additions, deletions, patch: text }) =>
     h("details.call.completed", { open: files.length < 20 }, h("summary", {}, h("b", {}, file), h("span.title", {}, `${status} +${additions} −${deletions}`)), patch(text));
-  return h("div.transcript", {}, h("div.buttons", {}, buttons), files.length ? files.map(file) : h("p.empty", {}, "Nothing has been changed."));
+  const notes = h("div.restored", {}, lines(said.get(session.id) ?? []));
+  const nothing = gaps.length ? [] : h("p.empty", {}, "Nothing has been changed.");
+  return h("div.transcript", {}, h("div.buttons", {}, buttons), notes, lines(gaps), files.length ? files.map(file) : nothing);
 }
 
 export async function timeline(session, tree) {

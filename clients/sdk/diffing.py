@@ -1,0 +1,31 @@
+"""A session's changes as patches, and what those leave out."""
+
+import asyncio
+
+from outlast.clients.sdk.connection import Connection
+from outlast.errors import UsageError
+from outlast.jobs import changes, gaps
+from outlast.snapshots import Archive, FileDiff, saved
+from outlast.snapshots.diffs import diffs
+
+
+async def diff(connection: Connection, session_id: str) -> list[FileDiff]:
+    session, footprints, missing = await connection.store.read(
+        lambda tx: (tx.sessions.get(session_id), changes.standing(tx, session_id), gaps.in_diff(tx, session_id))
+    )
+    found = await asyncio.to_thread(diffs, Archive(connection.home, session.workspace.root), changes.net(footprints))
+    if missing.blind and not found:  # An empty list would say that nothing changed.
+        raise UsageError("\n".join(missing.all))
+    for line in (*missing.all, *_cut_off(connection, session_id)):
+        connection.progress(line)
+    return found
+
+
+async def gaps_of(connection: Connection, session_id: str) -> list[str]:
+    return [*(await connection.store.read(gaps.in_diff, session_id)).all, *_cut_off(connection, session_id)]
+
+
+def _cut_off(connection: Connection, session_id: str) -> list[str]:
+    if not saved.pending(connection.home, session_id):
+        return []
+    return ["An undo or a redo has not finished, so the files may differ from this. If it was cut off, run it again."]

@@ -1,0 +1,78 @@
+"""What the record of a session's changes lacks, in words. Whoever shows or undoes changes passes these on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from outlast.jobs import changes
+from outlast.jobs.scope import Scope
+from outlast.snapshots.records import in_git
+from outlast.store import Transaction
+from outlast.store.footprints import Footprint
+from outlast.store.records import Session
+from outlast.transcript import AssistantMessage, UserMessage
+from outlast.workspace import Workspace
+
+SNAPSHOTS_OFF = 'Snapshots are off ("snapshot": false).'
+NOTHING = "Nothing has been changed. Snapshots leave out ignored files, and all outside the project."
+
+
+@dataclass(frozen=True)
+class Gaps:
+    blind: tuple[str, ...]
+    """Steps of which it is not known what they changed."""
+    others: tuple[str, ...]
+
+    @property
+    def all(self) -> tuple[str, ...]:
+        return (*self.blind, *self.others)
+
+
+def in_diff(tx: Transaction, session_id: str) -> Gaps:
+    session, footprints = tx.sessions.get(session_id), changes.standing(tx, session_id)
+    workspace, net = session.workspace, changes.net(footprints)
+    unknown = [item.path for item in net if not item.is_known]
+    permissions = [item.path for item in net if item.is_known and in_git(item.before) == in_git(item.after)]
+    permissions += [item.path for item in changes.net_folders(footprints) if None not in (item.before, item.after)]
+    others = [
+        *changes.sentence("Changed too, but a version is not known", unknown, workspace),
+        *changes.sentence("Permissions changed, which a patch does not show", permissions, workspace),
+        *uncovered(footprints, workspace),
+    ]
+    if under_way := changes.under_way(tx, session_id):
+        others.append(f"What step {under_way[0].step} ({under_way[0].title}) changes is not known until it ends.")
+    return Gaps(tuple(blind_steps(tx, session, footprints, 1)), tuple(others))
+
+
+def blind_steps(tx: Transaction, session: Session, footprints: Sequence[Footprint], from_step: int) -> list[str]:
+    """`footprints`: the session's own, from that step on."""
+    stored = tx.footprints.of_tree(session.root_id)
+    lost = [(item.step, item.problem) for item in stored if item.is_collected]
+    # The messages of a fork or an import keep their times.
+    copied = [item.step for item in tx.transcripts.infos(session.id) if _is_copied_reply(item, session)]
+    lost.append((max(copied, default=0), "They were copied from another session, by `fork` or `import`."))
+    if not stored:  # Release 0.1.0 left no mark of these two.
+        if not tx.events.after(session.root_id, 0, 1):
+            lost.append((session.step, "`outlast gc` has removed it."))
+        elif not Scope.of(tx, session.id).settings.snapshot:
+            lost.append((session.step, SNAPSHOTS_OFF))
+    found = [f"There is no record of the changes up to step {step}. {why}" for step, why in lost if step >= from_step]
+    if failed := [item for item in footprints if item.problem]:
+        first, more = failed[0], f" Nor have {len(failed) - 1} later calls." if len(failed) > 1 else ""
+        found.append(
+            f"Step {first.step} ({first.title}) has no snapshot, so what it changed is not known.{more} {first.problem}"
+        )
+    return found
+
+
+def uncovered(footprints: Sequence[Footprint], workspace: Workspace) -> list[str]:
+    unseen = {path for item in footprints for path in item.unseen} - {item.path for item in changes.net(footprints)}
+    found = changes.sentence("Changed too, but in no snapshot (ignored, too large or unreadable)", unseen, workspace)
+    return found + [
+        f"Step {item.step} left a command running ({item.title}). What that changed between calls is not known."
+        for item in footprints
+        if item.in_background
+    ]
+
+
+def _is_copied_reply(info: UserMessage | AssistantMessage, session: Session) -> bool:
+    return isinstance(info, AssistantMessage) and not session.parent_id and info.time.created < session.created

@@ -1,0 +1,88 @@
+"""What the person's own repositories say: where they stand, and what they track. They are only read."""
+
+import bisect
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
+
+from outlast.git import Git, GitError
+from outlast.snapshots.records import Head
+from outlast.text import clean
+
+_SECONDS = 60
+_BRANCHES = "refs/heads/"
+
+
+def head_of(root: Path) -> Head:
+    with suppress(OSError):  # The usual case needs no process.
+        folder = _git_folder(root)
+        target = _text(folder / "HEAD")
+        if not target.startswith("ref: "):
+            return Head(commit=clean(target))
+        name = target.removeprefix("ref: ")
+        shared = folder / _text(folder / "commondir") if (folder / "commondir").exists() else folder
+        return Head(branch=clean(name.removeprefix(_BRANCHES)), commit=clean(_text(shared / name)))
+    if (root / ".git").exists():
+        with suppress(GitError):
+            name = _git(root).line("symbolic-ref", "--quiet", "HEAD", accept=(0, 1))
+            commit = _git(root).line("rev-parse", "--quiet", "--verify", "HEAD", accept=(0, 1))
+            return Head(branch=clean(name.removeprefix(_BRANCHES)), commit=commit)
+    return Head()
+
+
+def tracked_among(root: Path, names: Iterable[str]) -> Iterator[str]:
+    """What the nearest repository tracks of these files, and in these folders, whose names end with a slash."""
+
+    @cache
+    def repository(folder: str) -> tuple[str, tuple[str, ...]]:
+        if not folder or (root / folder / ".git").exists():
+            return folder and f"{folder}/", _tracked(root / folder)
+        return repository(folder.rpartition("/")[0])
+
+    for name in names:
+        prefix, tracked = repository(name.rstrip("/").rpartition("/")[0])
+        inner = name.removeprefix(prefix)
+        exact = inner.rstrip("/")
+        found = [exact] if tracked[(at := bisect.bisect_left(tracked, exact)) : at + 1] == (exact,) else []
+        if inner != exact:  # "0" is the character after the slash.
+            found += tracked[bisect.bisect_left(tracked, inner) : bisect.bisect_left(tracked, f"{exact}0")]
+        for item in found:
+            yield from _with_submodules(root, prefix + item)
+
+
+def _with_submodules(root: Path, name: str) -> Iterator[str]:
+    if (root / name / ".git").exists() and not (root / name).is_symlink():
+        for item in _tracked(root / name):
+            yield from _with_submodules(root, f"{name}/{item}")
+    else:
+        yield name
+
+
+def _tracked(root: Path) -> tuple[str, ...]:
+    try:
+        status = (_git_folder(root) / "index").stat()
+        return _listed(root, (status.st_ino, status.st_ctime_ns, status.st_size))
+    except (OSError, GitError):
+        return ()
+
+
+@lru_cache(maxsize=32)
+def _listed(root: Path, _index_stamp: tuple[int, ...]) -> tuple[str, ...]:
+    # A job can write the repository's configuration, and a monitor is a program that git would start.
+    names = _git(root).fields("-c", "core.fsmonitor=false", "ls-files", "-z", "--sparse")
+    return tuple(sorted(name for name in names if not {"", ".."} & set(name.split("/"))))
+
+
+def _git(root: Path) -> Git:
+    return Git(root, timeout=_SECONDS).having(GIT_DIR=root / ".git", GIT_WORK_TREE=root)
+
+
+def _git_folder(root: Path) -> Path:
+    mark = root / ".git"
+    return root / _text(mark).removeprefix("gitdir: ") if mark.is_file() else mark
+
+
+def _text(path: Path) -> str:
+    return os.fsdecode(path.read_bytes()).strip()
