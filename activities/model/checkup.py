@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from outlast.activities.model import provider, written_calls
 from outlast.activities.model.exchange import Completion, Prompt, ProviderError, ToolCall, ToolSchema
+from outlast.activities.model.provider import signing
 from outlast.activities.model.provider.formats.base import as_object
 from outlast.errors import OutlastError
 from outlast.models import Route, local
@@ -27,14 +28,15 @@ from outlast.transcript import (
 _TOOL = ToolSchema(
     "look_up",
     "Get the number that is kept under a name.",
-    {"type": "object", "properties": {"name": {"type": "string"}}},
+    {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]},
 )
 _SYSTEM = "You are being checked. Use your tool when you are asked to, and answer briefly."
-_ASK = 'Call look_up with the name "outlast". Then say the number that it gives.'
+# Asked to "call it, then say the number", a small model makes the number up.
+_ASK = 'Use the look_up tool to get the number that is kept under the name "outlast".'
 _NOW = MessageTime(created=0)
 _SECONDS = 120
 _ADVICE = {
-    "auth": " Check the key.",
+    "auth": " Check the key or the login.",
     "quota": " The account has nothing left.",
     "unreachable": " Check the address, and that the server is running.",
 }
@@ -72,7 +74,9 @@ async def _complete(way: Route, prompt: Prompt, what: str) -> Completion:
         async with aclosing(provider.stream(way, prompt, way.key(0))) as events:
             (completion,) = [event async for event in events if isinstance(event, Completion)]
     except ProviderError as error:
-        raise OutlastError(f"{what} failed. {way.ref}: {error}{_ADVICE.get(error.kind, '')}") from None
+        has_its_own_advice = str(error).startswith(signing.NO_CREDENTIALS)
+        advice = "" if has_its_own_advice else _ADVICE.get(error.kind, "")
+        raise OutlastError(f"{what} failed. {way.ref}: {error}{advice}") from None
     if completion.finish == "content-filter":
         raise OutlastError(f"{what} was refused. {way.ref}: {completion.refusal}")
     return completion

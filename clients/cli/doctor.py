@@ -39,15 +39,13 @@ async def _findings(directory: str, model: str | None, offline: bool) -> AsyncIt
                 yield finding
             project = await outlast.project(directory)
             yield "ok", f"configuration: {', '.join(project.sources) or 'the defaults'}"
+            if project.untrusted:  # Even choosing a model may send a key to an address that the project names.
+                yield "note", "no model was tried: the project is not trusted yet. `outlast config check` says why"
+                return
             way = project.route(model)
-            if count := len(project.warnings()) + len(project.untrusted):
+            if count := len(project.warnings()):
                 yield "note", f"`outlast config check` has {count} more to say"
-            if offline:
-                yield "ok", f"model {way.ref} (no request was sent)"
-            elif project.untrusted:
-                yield "note", f"model {way.ref} was not tried: the project's configuration is not trusted yet"
-            else:
-                yield await _tried(way)
+            yield ("ok", f"model {way.ref} (it was not called)") if offline else await _tried(way)
     except (OutlastError, OSError) as error:
         yield "problem", str(error)
 

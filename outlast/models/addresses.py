@@ -1,8 +1,12 @@
 """Where a model is served, and in which format."""
 
+import configparser
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -84,6 +88,15 @@ class Wanted:
             raise ConfigError(f"{problem} for {provider}. Set {variables[0]}, or provider.{provider}.options.{option}.")
         return value
 
+    def file(self, variable: str, in_home: str) -> str:
+        """The text of a cloud's own settings. Empty if there are none."""
+        home, folder = self.environment.get("HOME"), self.environment.get("PWD", "/")
+        name = self.environment.get(variable) or f"~/{in_home}"
+        path = Path(home, name[2:]) if home and name.startswith("~/") else Path(folder, name)
+        with suppress(OSError, ValueError):
+            return path.read_text(encoding="utf-8") if path.is_file() else ""
+        return ""
+
 
 def address_of(service: Service, wanted: Wanted, usual_url: str) -> Address:
     url = wanted.own_url or usual_url
@@ -109,7 +122,7 @@ def local_url(given: str, server: Known) -> str:
     if "://" not in given:
         host, slash, path = given.partition("/")
         port = "" if re.search(r":\d+$", host) else f":{urlsplit(server.url).port}"
-        given = f"http://{host}{port}{slash}{path}"
+        given = f"http://{'localhost' if host.startswith(':') else ''}{host}{port}{slash}{path}"
     return given.rstrip("/") + "/v1" if not urlsplit(given).path.strip("/") else given
 
 
@@ -132,7 +145,8 @@ def _zen_format(wanted: Wanted) -> WireFormat:
 
 
 def _bedrock(wanted: Wanted) -> Address:
-    region = wanted.name("region", wanted.account.region, "AWS_REGION", "AWS_DEFAULT_REGION", otherwise="us-east-1")
+    usual = _region_of_the_profile(wanted) or "us-east-1"
+    region = wanted.name("region", wanted.account.region, "AWS_REGION", "AWS_DEFAULT_REGION", otherwise=usual)
     url, model = wanted.own_url or f"https://bedrock-runtime.{region}.amazonaws.com", wanted.model
     if maker_of(model) != "anthropic" and not model.startswith("arn:"):
         url = url if "/openai/" in url else f"{url.rstrip('/')}/openai/v1"
@@ -143,13 +157,32 @@ def _bedrock(wanted: Wanted) -> Address:
     return Address(url, "anthropic", model, "bedrock", region)
 
 
+def _region_of_the_profile(wanted: Wanted) -> str:
+    profile = wanted.setting(None, "AWS_DEFAULT_PROFILE", "AWS_PROFILE") or "default"
+    profiles = configparser.RawConfigParser()
+    with suppress(configparser.Error):
+        profiles.read_string(wanted.file("AWS_CONFIG_FILE", ".aws/config"))
+        return profiles.get(f"profile {profile}", "region", fallback="") or profiles.get(profile, "region")
+    return ""
+
+
+def _project_of_the_credentials(wanted: Wanted) -> str:
+    usual = ".config/gcloud/application_default_credentials.json"
+    with suppress(ValueError, AttributeError):
+        found = json.loads(wanted.file("GOOGLE_APPLICATION_CREDENTIALS", usual))
+        return str(found.get("project_id") or found.get("quota_project_id") or "")
+    return ""
+
+
 def _vertex(wanted: Wanted) -> Address:
     region = wanted.name("location", wanted.account.location, *_LOCATION_VARIABLES, otherwise="global")
     hosts = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
     url = (wanted.own_url or f"https://{hosts.get(region, f'{region}-aiplatform')}.googleapis.com/v1").rstrip("/")
     claude, open_model = maker_of(wanted.model) == "anthropic", "/" in wanted.model
     if not re.search("/(projects|publishers|endpoints)/", url) and (claude or open_model or not wanted.has_key):
-        url += f"/projects/{wanted.name('project', wanted.account.project, *_PROJECT_VARIABLES)}/locations/{region}"
+        usual = _project_of_the_credentials(wanted)
+        project = wanted.name("project", wanted.account.project, *_PROJECT_VARIABLES, otherwise=usual)
+        url += f"/projects/{project}/locations/{region}"
     if open_model or "/endpoints/" in url:
         return Address(
             url if "/endpoints/" in url else f"{url}/endpoints/openapi", "chat", wanted.model, "vertex", region

@@ -28,11 +28,14 @@ def default_model(settings: Settings, secrets: Secrets) -> ModelRef:
     if servers:
         hosts = " or ".join(way.address.host for way in servers)
         raise ConfigError(f"No model is set, and no server at {hosts} lists one. Is it running?")
+    for name in filter(lambda name: is_enabled(name, settings) and _is_set_up(name, settings, secrets), KNOWN):
+        raise ConfigError(f"No model is set, and {name} has no default one. Pass --model {name}/NAME.")
     variables = ", ".join(dict.fromkeys(known.key_variables[0] for known in offers.values()))
     raise ConfigError(
         f"No model is set, and no provider's key was found. Set one of {variables}, "
         "or store a key with `outlast auth login PROVIDER`.\n"
         "For a local model, pass --model ollama/NAME or set LLAMACPP_HOST. "
+        "For a cloud, name a model of amazon-bedrock, google-vertex or azure. "
         'For another endpoint, add a "provider" to opencode.json.\n'
         "`outlast demo` needs no key."
     )
@@ -63,7 +66,9 @@ def _servers(settings: Settings, secrets: Secrets) -> list[Route]:
     """Those that were given an address and no models."""
     names = [name for name, provider in settings.providers.items() if not provider.models]
     names += [
-        name for name, known in KNOWN.items() if known.local and set(known.url_variables) & {*secrets.environment}
+        name
+        for name, known in KNOWN.items()
+        if known.local and any(secrets.environment.get(variable, "").strip() for variable in known.url_variables)
     ]
     refs = [ModelRef(provider_id=name, model_id="") for name in dict.fromkeys(names)]
     return list(filter(local.is_asked, _reachable(refs, settings, secrets)))

@@ -8,6 +8,7 @@ from outlast.settings import Secrets, Settings
 # A shorter one is a placeholder such as "ollama", and masking it would mangle ordinary text.
 _SHORTEST_SECRET = 12
 _CREDENTIAL_HEADER = re.compile("auth|key|token|secret", re.IGNORECASE)
+_CLOUD_SECRETS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AZURE_OPENAI_AD_TOKEN", "AZURE_CLIENT_SECRET")
 
 
 def variables_of(provider_id: str, settings: Settings) -> tuple[str, ...]:
@@ -28,7 +29,7 @@ def key_variables(settings: Settings) -> set[str]:
 
 
 def secret_values(settings: Settings, secrets: Secrets) -> set[str]:
-    values = {secrets.environment.get(name, "").strip() for name in key_variables(settings)}
+    values = {secrets.environment.get(name, "").strip() for name in (*key_variables(settings), *_CLOUD_SECRETS)}
     values.update(key for keys in secrets.stored_keys.values() for key in keys)
     tables = [server.headers | server.environment for server in secrets.mcp.values()]
     for connection in secrets.connections.values():

@@ -21,6 +21,10 @@ _ASKING_SECONDS = 3
 _LOADING_SECONDS = 300
 # A server can be started again with another window at any time.
 _FRESH_SECONDS = 60
+# Where LM Studio and Ollama tell what they have loaded.
+_LOADED = ("/api/v0/models", "/api/ps")
+# Ollama passes these on to its own service, so they are never loaded.
+_HOSTED_BY_OLLAMA = (":cloud", "-cloud")
 
 
 class _Answer(BaseModel):
@@ -30,7 +34,7 @@ class _Answer(BaseModel):
 class _Served(_Answer):
     id: str = Field(validation_alias=AliasChoices("id", "model", "name"))
     window: int | None = Field(
-        None, gt=0, validation_alias=AliasChoices("max_model_len", "loaded_context_length", "context_length")
+        None, ge=0, validation_alias=AliasChoices("max_model_len", "loaded_context_length", "context_length")
     )
 
 
@@ -38,7 +42,7 @@ class _Listing(_Answer):
     models: list[_Served] = Field(validation_alias=AliasChoices("data", "models"))
 
     def window_of(self, name: str) -> int | None:
-        return next((model.window for model in self.models if model.id.lower() in _spellings(name)), None)
+        return next((model.window or None for model in self.models if model.id.lower() in _spellings(name)), None)
 
 
 class _Props(_Answer):
@@ -69,17 +73,23 @@ def as_served(way: Route) -> Route:
     """With the window that the server really has, if that is the smaller. It may block while a model is loaded."""
     found = _Server(way).examine()
     if found.is_final:
-        _learnt[way.address.url, way.address.model] = (time.monotonic() + _FRESH_SECONDS, found)
+        _learnt[_identity(way)] = (time.monotonic() + _FRESH_SECONDS, found)
+    else:  # A busy server may leave a question unanswered, and still take the request.
+        _, found = _learnt.get(_identity(way), (0.0, found))
     return _with(way, found)
 
 
 def as_last_served(way: Route) -> Route | None:
     """The same, if the server was asked a moment ago."""
-    fresh_until, found = _learnt.get((way.address.url, way.address.model), (0.0, _Learnt()))
+    fresh_until, found = _learnt.get(_identity(way), (0.0, _Learnt()))
     return _with(way, found) if time.monotonic() < fresh_until else None
 
 
 def _with(way: Route, found: _Learnt) -> Route:
+    if found.local and way.address.url.rstrip("/") == _root(way):
+        way = replace(way, address=replace(way.address, url=f"{_root(way)}/v1"))
+    if way.address.model.endswith(_HOSTED_BY_OLLAMA) and not found.window:
+        return way
     built_in = known(way.ref.provider_id)
     cuts = found.cuts_silently or built_in in (KNOWN["ollama"], KNOWN["lmstudio"])
     limits = list(filter(None, (found.window, way.context_limit)))
@@ -90,13 +100,25 @@ def _with(way: Route, found: _Learnt) -> Route:
 
 def forget(way: Route) -> None:
     """After a failure, which may mean that the server was started anew."""
-    _learnt.pop((way.address.url, way.address.model), None)
+    if last := _learnt.get(_identity(way)):
+        _learnt[_identity(way)] = (0.0, last[1])
+
+
+def _identity(way: Route) -> tuple[str, str]:
+    return _root(way), way.address.model
+
+
+def _root(way: Route) -> str:
+    return way.address.url.partition("?")[0].rstrip("/").removesuffix("/v1")
 
 
 def served_names(way: Route) -> list[str]:
-    """Those that can chat. Empty if the server does not answer."""
-    listing = _Server(way).get("/v1/models", _Listing)
-    return [model.id for model in listing.models if "embed" not in model.id.lower()] if listing else []
+    """Those that can chat, the loaded ones first. Empty if the server does not answer."""
+    server = _Server(way)
+    listing = server.get("/v1/models", _Listing)
+    names = [model.id for model in listing.models if "embed" not in model.id.lower()] if listing else []
+    loaded = next(filter(None, (server.get(path, _Listing) for path in _LOADED)), None) if len(names) > 1 else None
+    return sorted(names, key=lambda name: not (loaded and loaded.window_of(name)))
 
 
 @cache
@@ -108,7 +130,7 @@ def client() -> "httpx.Client":
 
 class _Server:
     def __init__(self, way: Route) -> None:
-        self._root = way.address.url.partition("?")[0].rstrip("/").removesuffix("/v1")
+        self._root = _root(way)
         self._model = way.address.model
         self._headers = ({"authorization": f"Bearer {way.key(0)}"} if way.api_keys else {}) | way.headers
         self._answers = True
@@ -116,9 +138,12 @@ class _Server:
     def examine(self) -> _Learnt:
         if props := self.get("/props", _Props):
             props = props if props.window else self.get("/props", _Props, model=self._model)
-            return _Learnt(props.window or None if props else None, local=True)
-        for path in ("/api/v0/models", "/api/ps"):
+            window = props.window or None if props else None
+            return _Learnt(window, local=True, is_final=bool(window))
+        for path in _LOADED:
             if listing := self.get(path, _Listing):
+                if self._model.endswith(_HOSTED_BY_OLLAMA) and not listing.window_of(self._model):
+                    return _Learnt(local=True)
                 window = listing.window_of(self._model) or self._window_once_loaded(path)
                 return _Learnt(window, local=True, cuts_silently=True, is_final=bool(window))
         listing = self.get("/v1/models", _Listing)

@@ -18,6 +18,7 @@ from outlast.transcript import JsonObject, ModelRef
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _MOST_OUTPUT = 32_000
 _SUBSCRIPTION_TOKEN = "sk-ant-oat"
+_AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_DEFAULT_PROFILE")
 # A Claude that the catalogue lacks is newer than those it has.
 _NEWEST_CLAUDE = Traits(images=True, reasoning=True, sampling=False, thinking="adaptive", thinks="always")
 
@@ -80,7 +81,7 @@ def route(ref: ModelRef, settings: Settings, secrets: Secrets) -> Route:
 
     wire_id, options = model.wire_id or ref.model_id, model.options | _variant(ref, model)
     traits, account = _traits(wire_id, model, listed(ref, settings)), connection.account
-    environment = secrets.environment | ({"AWS_PROFILE": account.profile} if account.profile else {})
+    environment = _with_profile(secrets.environment, account.profile)
     wanted = Wanted(name, wire_id, traits, options, own_url, account, environment, bool(keys))
     address = address_of(service, wanted, built_in.url)
     entry = catalogue.find(built_in.vendor, address.model) if address.model != wire_id else None
@@ -121,6 +122,13 @@ def listed(ref: ModelRef, settings: Settings) -> Entry | None:
 def is_enabled(provider_id: str, settings: Settings) -> bool:
     enabled = settings.enabled_providers
     return provider_id not in settings.disabled_providers and (enabled is None or provider_id in enabled)
+
+
+def _with_profile(environment: Mapping[str, str], profile: str | None) -> Mapping[str, str]:
+    """To AWS's library, keys in the shell outrank AWS_PROFILE, and they may be another account's."""
+    if not profile:
+        return environment
+    return {name: value for name, value in environment.items() if name not in _AWS_KEYS} | {"AWS_PROFILE": profile}
 
 
 def _own_url(connection: Connection, built_in: Known | None, secrets: Secrets) -> str | None:

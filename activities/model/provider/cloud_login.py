@@ -4,7 +4,9 @@ The machine's own identity is used only if that environment asks for it, since a
 """
 
 import json
+import math
 import os
+import re
 import sys
 import time
 from datetime import UTC
@@ -13,22 +15,23 @@ Login = dict[str, str | float | bool]
 
 _UNDATED_SECONDS = 900
 _NETWORK_TROUBLE = ("TransportError", "EndpointConnectionError", "ConnectTimeoutError", "ServiceRequestError")
+_NOT_SET_UP = re.compile("unavailable|not installed|not found|could not be found|requires the", re.IGNORECASE)
 
 
 def bedrock() -> Login:
-    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+    _set_unless_declined("AWS_EC2_METADATA_DISABLED")
     import botocore.session
 
     if (found := botocore.session.get_session().get_credentials()) is None:
         raise LookupError("AWS has none for this shell.")
-    # botocore renews what has less than ten minutes left, so this is good for that long at least.
     keys = found.get_frozen_credentials()
-    expires = time.time() + _UNDATED_SECONDS
+    ends = getattr(found, "_expiry_time", None)  # botocore has no public way to ask.
+    expires = min(time.time() + _UNDATED_SECONDS, ends.timestamp() if ends else math.inf)
     return {"key_id": keys.access_key, "secret": keys.secret_key, "token": keys.token or "", "expires": expires}
 
 
 def vertex() -> Login:
-    os.environ.setdefault("NO_GCE_CHECK", "true")
+    _set_unless_declined("NO_GCE_CHECK")
     import google.auth
     from google.auth.transport.requests import Request
 
@@ -41,11 +44,25 @@ def vertex() -> Login:
 def azure() -> Login:
     if token := os.environ.get("AZURE_OPENAI_AD_TOKEN"):
         return {"token": token, "expires": time.time() + _UNDATED_SECONDS}
+    from azure.core.exceptions import ClientAuthenticationError
     from azure.identity import DefaultAzureCredential
 
-    unasked = {} if "AZURE_TOKEN_CREDENTIALS" in os.environ else {"exclude_managed_identity_credential": True}
-    found = DefaultAzureCredential(**unasked).get_token("https://cognitiveservices.azure.com/.default")
+    is_asked_for = os.environ.get("AZURE_TOKEN_CREDENTIALS", "").strip()
+    chain = DefaultAzureCredential(**{} if is_asked_for else {"exclude_managed_identity_credential": True})
+    try:
+        found = chain.get_token("https://cognitiveservices.azure.com/.default")
+    except ClientAuthenticationError as error:
+        # It lists every source that it tried, and those that are not set up would bury the one that failed.
+        sources = re.findall(r"^\t(\w+Credential: .*)", str(error), re.MULTILINE)
+        failed = [source for source in sources if not _NOT_SET_UP.search(source)]
+        raise LookupError(" ".join(failed) or "Azure has none for this shell.") from None
     return {"token": found.token, "expires": found.expires_on}
+
+
+def _set_unless_declined(variable: str) -> None:
+    """To the libraries, nearly any other value means "false", even an empty one."""
+    if os.environ.get(variable, "").lower() != "false":
+        os.environ[variable] = "true"
 
 
 if __name__ == "__main__":

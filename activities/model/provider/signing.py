@@ -16,6 +16,8 @@ from outlast.activities.model.exchange import ProviderError
 from outlast.models import Route
 from outlast.text import clean, one_line
 
+NO_CREDENTIALS = "No credentials"
+
 _KEY_HEADERS = ("x-api-key", "x-goog-api-key")
 _SCRIPT = Path(__file__).with_name("cloud_login.py")
 _LOGIN_SECONDS = 60
@@ -44,6 +46,8 @@ async def signed(way: Route, key: str | None, url: str, headers: Mapping[str, st
     """`headers` are the format's own. Those of the configuration have the last word."""
     cloud, own = way.address.cloud, {name.lower(): value for name, value in way.headers.items()}
     common = {"content-type": "application/json", **headers}
+    if cloud == "vertex" and way.address.format != "gemini" and key == way.environment.get("GOOGLE_VERTEX_API_KEY"):
+        key = None  # Vertex takes its API keys only for Gemini.
     if cloud and not key and not own.keys() & {"authorization", "api-key"}:
         login, bare = await _login(way), {name: value for name, value in common.items() if name not in _KEY_HEADERS}
         if cloud != "bedrock":
@@ -75,7 +79,7 @@ async def _login(way: Route) -> _Login:
     login = await asyncio.shield(task)
     if login.problem:
         advice = "" if login.may_pass else f" {_ADVICE[way.address.cloud]}"
-        problem = f"No credentials: {one_line(clean(login.problem), 250)}{advice}"
+        problem = f"{NO_CREDENTIALS}: {one_line(clean(login.problem), 250).rstrip('.')}.{advice}"
         raise ProviderError("unreachable" if login.may_pass else "auth", problem)
     return login
 
@@ -87,17 +91,21 @@ def _identity(way: Route) -> int:
 async def _log_in(way: Route) -> _Login:
     """The clouds' libraries read the process's environment, and the worker's is not the job's."""
     command = (sys.executable, "-I", str(_SCRIPT), way.address.cloud)
+    shell_folder = way.environment.get("PWD", "")  # A variable may name a file relative to it.
+    folder = shell_folder if shell_folder and Path(shell_folder).is_dir() else "/"
     try:
         process = await asyncio.create_subprocess_exec(
-            *command, env=dict(way.environment), stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL
+            *command, env=dict(way.environment), cwd=folder, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL
         )
     except OSError as error:
         return _Login(problem=str(error), may_pass=True)
     try:
         output, _ = await asyncio.wait_for(process.communicate(), _LOGIN_SECONDS)
         return _Login.model_validate_json(output)
-    except (TimeoutError, ValueError):
+    except TimeoutError:
         return _Login(problem=f"the search for them gave no result in {_LOGIN_SECONDS} s.", may_pass=True)
+    except ValueError:
+        return _Login(problem=f"the search for them ended with code {process.returncode}.", may_pass=True)
     finally:
         if process.returncode is None:
             process.kill()

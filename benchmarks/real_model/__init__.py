@@ -1,0 +1,1 @@
+"""The main job on a real model. `scripts/real-model` runs it."""
