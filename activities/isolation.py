@@ -3,17 +3,23 @@
 import asyncio
 from dataclasses import dataclass
 
-from outlast import faults, worktrees
+from outlast import faults
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls import tracking
 from outlast.activities.host import Host
-from outlast.git import GitError
+from outlast.errors import OutlastError
+from outlast.home import Home
 from outlast.jobs import control
 from outlast.jobs.scope import Scope
 from outlast.store import Claim, Transaction
 from outlast.store.footprints import Footprint
 from outlast.store.records import Session
 from outlast.text import clean
+from outlast.workspace import Merged, Worktree
+from outlast.worktrees import making, merging, removing
+from outlast.worktrees.checkout import Checkout, listed
+from outlast.worktrees.hooks import Hooks
+from outlast.worktrees.surveying import Copies
 
 
 @dataclass(frozen=True)
@@ -23,9 +29,13 @@ class Merge:
 
 
 async def enter(host: Host, attempt: Attempt, session: Session) -> None:
-    if session.worktree and not session.worktree.base:
-        made = await asyncio.to_thread(worktrees.create, session.worktree, session.workspace, uncommitted=True)
-        await attempt.write(lambda tx: tx.sessions.change(session.id, worktree=made))
+    if (planned := session.worktree) and not planned.base:
+        hooks = Hooks()
+        made, warnings = await attempt.watch(
+            hooks.during(lambda: making.create(host.home, planned, session.workspace, hooks, uncommitted=True))
+        )
+        report = clean(" ".join(warnings))
+        await attempt.write(lambda tx: tx.sessions.change(session.id, worktree=made, merge_report=report))
 
 
 async def merge_back(host: Host, merge: Merge) -> None:
@@ -35,28 +45,39 @@ async def merge_back(host: Host, merge: Merge) -> None:
     attempt = Attempt(host.store, session.id, merge.claim)
     footprint = await host.store.read(lambda tx: tx.footprints.find(merge.claim.key))
     footprint = footprint or await tracking.begin(host, attempt, merge.scope, worktree.origin.root, "a merge", ())
-    try:
-        conflicts = await asyncio.to_thread(worktrees.merge_into_files, worktree, session.workspace, session.title)
-        problem = clean(f"These files conflict with changes made here since: {', '.join(conflicts)}.") * bool(conflicts)
-    except GitError as error:
-        problem = str(error)
+    merged, report = await asyncio.to_thread(_bring_back, host.home, session, worktree)
     faults.reach("worktree.merged")
-    await attempt.write(_record, merge, await tracking.measure(host, footprint), problem)
-    if not problem:
-        await asyncio.to_thread(worktrees.remove, worktree, session.workspace)
+    await attempt.write(_record, merge, await tracking.measure(host, footprint), merged, clean(report))
+    if merged:
+        checkout = Checkout.of(worktree, session.workspace)
+        await asyncio.to_thread(removing.remove, host.home, checkout, Copies(merged.commit))
 
 
-def _record(tx: Transaction, merge: Merge, footprint: Footprint, problem: str) -> None:
-    session, worktree = merge.scope.session, merge.scope.session.worktree
-    assert worktree is not None
-    tx.ledger.finish(merge.claim)
-    tracking.record(tx, footprint)
-    if problem:
-        report = (
-            f"Its work was NOT merged, and your files are as they were. {problem} "
+def _bring_back(home: Home, session: Session, worktree: Worktree) -> tuple[Merged | None, str]:
+    """With what the parent is told. That is stored before anything is removed, so no crash loses it."""
+    checkout = Checkout.of(worktree, session.workspace)
+    refused = "Its work was NOT merged, and your files are as they were."
+    try:
+        landing = merging.into_files(checkout, worktree, session.title)
+    except merging.Conflict as conflict:
+        return None, (
+            f"{refused} These files conflict with changes made here since: {listed(conflict.names)}. "
             f"`git diff {worktree.base[:12]} {worktree.branch}` shows the work."
         )
-        tx.sessions.change(session.id, merge_report=report)
-        return
-    control.leave_worktree(tx, session.id)
-    tx.sessions.change(session.id, merge_report="Its work has been merged into your files.")
+    except OutlastError as error:
+        return None, f"{refused} {error}"
+    notes = [
+        *merging.deliver_rest(checkout, worktree, landing),
+        *removing.foretell(home, checkout, Copies(landing.work)),
+    ]
+    merged = Merged(worktree=worktree, workspace=session.workspace, commit=landing.work)
+    return merged, " ".join(["Its work has been merged into your files.", *notes])
+
+
+def _record(tx: Transaction, merge: Merge, footprint: Footprint, merged: Merged | None, report: str) -> None:
+    session = tx.sessions.get(merge.scope.session.id)
+    tx.ledger.finish(merge.claim)
+    tracking.record(tx, footprint)
+    if merged:
+        control.leave_worktree(tx, session.id, merged)
+    tx.sessions.change(session.id, merge_report=f"{report} {session.merge_report}".strip())

@@ -51,3 +51,20 @@ class Worktree(Record):
     """Where the work goes back to."""
     base: str = ""
     """The commit that it began from. Empty until the folder is there."""
+    began_on: str | None = None
+    """The origin's branch at that time. Empty for a detached head, and None if it was not noted."""
+
+
+class Merged(Record):
+    """A worktree whose work has gone back. Its folder or its branch may have been kept."""
+
+    worktree: Worktree
+    workspace: Workspace
+    commit: str
+    """The last one of the work."""
+    into: str = ""
+    """The branch. Empty if it went into the files."""
+    step: int = 0
+    """The session's last step in the worktree."""
+    patch_id: str = ""
+    """What it changed, unless the session's footprints tell that."""

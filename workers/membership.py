@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import shutil
 import time
 from collections import defaultdict
 from contextlib import closing, suppress
@@ -15,10 +14,12 @@ from outlast.activities.keeper import processes
 from outlast.errors import UsageError
 from outlast.home import Home
 from outlast.ids import now_ms
-from outlast.jobs import placement
+from outlast.jobs import clones, placement
 from outlast.jobs.secrets import JOB_HOME_VARIABLE
 from outlast.store import Store, Transaction
 from outlast.store.team import HostRecord
+from outlast.worktrees.checkout import Checkout
+from outlast.worktrees.removing import remove
 
 _GAP_SECONDS = placement.HEARD_WITHIN_MS / 1000
 
@@ -90,14 +91,16 @@ class Member:
             here = await asyncio.to_thread(processes.marked, JOB_HOME_VARIABLE, [str(self._home.path)])
             theirs = await asyncio.to_thread(processes.marked, processes.SESSION_VARIABLE, sessions)
             await asyncio.to_thread(processes.end, [process for process in theirs if process in here])
-            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+            copies = await self._store.read(clones.copies, folder.name.partition("-")[0])
+            for note in await asyncio.to_thread(remove, self._home, Checkout.clone(folder), copies):
+                logger.warning("%s", note)
 
     async def _clones_in_doubt(self) -> list[Path]:
         """Not the one clone of a job that is on this host. There may be thousands of those, and this runs often."""
         names: defaultdict[str, list[str]] = defaultdict(list)
         with suppress(FileNotFoundError), os.scandir(self._home.clones) as entries:
             for entry in entries:
-                if entry.name.startswith("ses_") and entry.is_dir():
+                if entry.name.startswith("ses_") and "." not in entry.name and entry.is_dir():
                     names[entry.name.partition("-")[0]].append(entry.name)
         ours = await self._store.read(lambda tx: tx.sessions.root_ids(self._terms.name)) if names else set()
         doubtful = (own for root_id, own in names.items() if len(own) > 1 or root_id not in ours)

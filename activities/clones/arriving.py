@@ -22,9 +22,9 @@ _UNKNOWN = (
     "here is gone, but what it did elsewhere may stand."
 )
 _MOVED = (
-    "The workspace has been rebuilt, and is now at {}. Every change of a finished call is there, as uncommitted work. "
-    "Not carried over: your commits, ignored files (such as installed packages and build output), files over 10 MB, "
-    "anything outside the project, and background commands."
+    "The workspace has been rebuilt, and is now at {}. Every change of a finished call is there. "
+    "Not carried over: commits that were not pushed, ignored files (such as installed packages and build output), "
+    "files over 10 MB, anything outside the project, and background commands."
 )
 
 

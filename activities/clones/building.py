@@ -1,8 +1,8 @@
 """Clones the repository, reads its configuration on this host, and puts back what the job has changed."""
 
 import asyncio
+import logging
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,19 +15,21 @@ from outlast.activities.clones.arriving import Arrival, arrive
 from outlast.activities.host import Host
 from outlast.errors import ConfigError, OutlastError
 from outlast.git import Git
-from outlast.jobs import secrets
+from outlast.jobs import clones, secrets
 from outlast.snapshots import Change, restoring
 from outlast.store.records import Origin, Session
 from outlast.store.team import CarriedFile
 from outlast.workspace import Workspace
+from outlast.worktrees import pushing
+from outlast.worktrees.checkout import Checkout, branch_of
+from outlast.worktrees.removing import remove
+from outlast.worktrees.surveying import note_start
 
 # The worker's own way to the store, to Temporal and to the collector is not the job's.
 _WITHHELD = ("OUTLAST_", "TEMPORAL_", "OTEL_", "PG")
 _GIT_SECONDS = 1800
 
-
-def branch_of(root_id: str) -> str:
-    return f"outlast/{root_id.removeprefix('ses_')[:10]}"
+logger = logging.getLogger(__name__)
 
 
 def git_in(folder: Path, environment: Mapping[str, str]) -> Git:
@@ -51,12 +53,15 @@ async def ensure(host: Host, root_id: str) -> None:
             return
         folder, environment = host.home.clones / f"{root.id}-{origin.generation}", _environment(host, root)
         rebuilding = not (origin.is_built and folder.exists())
+        if rebuilding and folder.exists():
+            await _clear(host, root.id, folder)
         base = await asyncio.to_thread(_clone, root.id, origin, folder, environment) if rebuilding else origin.base
         workspace = Workspace.at(folder, Path(environment.get("HOME") or Path.home()))
         # Before the job's own changes are put back: trust was given to the repository.
         loaded = await asyncio.to_thread(_configuration, host, workspace, environment, origin.trust)
         if rebuilding:
-            await asyncio.to_thread(_put_back, folder, await host.store.read(lambda tx: tx.team.carried(root.id)))
+            carried = await host.store.read(lambda tx: tx.team.carried(root.id))
+            await asyncio.to_thread(_put_back, git_in(folder, environment), origin, carried)
         arrival = Arrival(
             origin.generation, base, workspace, loaded, secrets.save(host.home, loaded.secrets), rebuilding
         )
@@ -75,8 +80,16 @@ def _environment(host: Host, root: Session) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
 
 
+async def _clear(host: Host, root_id: str, folder: Path) -> None:
+    """Mostly a build that was cut off. But a store that was put back from a copy may not know of work there."""
+    copies = await host.store.read(clones.copies, root_id)
+    for note in await asyncio.to_thread(remove, host.home, Checkout.clone(folder), copies):
+        logger.warning("%s", note)
+    if folder.exists():
+        raise OutlastError(f"The clone cannot be built, since {folder} may hold work. Move it away, and resume.")
+
+
 def _clone(root_id: str, origin: Origin, folder: Path, environment: Mapping[str, str]) -> str:
-    shutil.rmtree(folder, ignore_errors=True)
     git_in(folder.parent, environment).run("clone", "--quiet", "--no-checkout", "--", origin.url, folder)
     git, wanted = git_in(folder, environment), origin.base or origin.ref or "HEAD"
     names = (f"{name}^{{commit}}" for name in (wanted, f"origin/{wanted}"))
@@ -87,6 +100,7 @@ def _clone(root_id: str, origin: Origin, folder: Path, environment: Mapping[str,
         git.run("fetch", "--quiet", "--", "origin", wanted)
         base = git.line("rev-parse", "FETCH_HEAD^{commit}")
     git.run("checkout", "--quiet", "-B", branch_of(root_id), base)
+    note_start(Checkout.clone(folder))
     return base
 
 
@@ -98,6 +112,10 @@ def _configuration(host: Host, workspace: Workspace, environment: Mapping[str, s
     return loaded
 
 
-def _put_back(folder: Path, files: Sequence[CarriedFile]) -> None:
+def _put_back(git: Git, origin: Origin, files: Sequence[CarriedFile]) -> None:
+    """On top of what was pushed, so that the next push goes on from there."""
+    folder = git.directory
+    if pushing.obtain(git, origin.shared):
+        git.without_hooks().run("reset", "--quiet", "--keep", origin.shared)
     changes = [Change(path=folder / file.path, before=None, after=file.version) for file in files]
     restoring.write(changes, {folder / file.path: file.content for file in files})

@@ -6,7 +6,9 @@ from outlast.clients.sdk.connection import Connection
 from outlast.errors import UsageError
 from outlast.jobs import changes, gaps
 from outlast.snapshots import Archive, FileDiff, saved
-from outlast.snapshots.diffs import diffs
+from outlast.snapshots.diffs import Patch, diffs
+from outlast.store import Transaction
+from outlast.store.records import Session
 
 
 async def diff(connection: Connection, session_id: str) -> list[FileDiff]:
@@ -14,6 +16,7 @@ async def diff(connection: Connection, session_id: str) -> list[FileDiff]:
         lambda tx: (tx.sessions.get(session_id), changes.standing(tx, session_id), gaps.in_diff(tx, session_id))
     )
     found = await asyncio.to_thread(diffs, Archive(connection.home, session.workspace.root), changes.net(footprints))
+    found = [*await connection.store.read(_merged_patches, session), *found]
     if missing.blind and not found:  # An empty list would say that nothing changed.
         raise UsageError("\n".join(missing.all))
     for line in (*missing.all, *_cut_off(connection, session_id)):
@@ -23,6 +26,12 @@ async def diff(connection: Connection, session_id: str) -> list[FileDiff]:
 
 async def gaps_of(connection: Connection, session_id: str) -> list[str]:
     return [*(await connection.store.read(gaps.in_diff, session_id)).all, *_cut_off(connection, session_id)]
+
+
+def _merged_patches(tx: Transaction, session: Session) -> list[FileDiff]:
+    """What it changed in worktrees that have been merged."""
+    stored = (tx.blobs.get(merged.patch_id) for merged in session.merged if merged.patch_id)
+    return [file for text in stored for file in Patch.model_validate_json(text).files]
 
 
 def _cut_off(connection: Connection, session_id: str) -> list[str]:

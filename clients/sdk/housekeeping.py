@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from outlast import worktrees
+from outlast.clients.sdk import checkouts
 from outlast.clients.sdk.connection import Connection
 from outlast.errors import UsageError
 from outlast.home import Home
@@ -26,26 +26,13 @@ _GRACE_SECONDS = 3600
 async def delete(connection: Connection, session_id: str, force: bool) -> None:
     connection.refuse_agents()
     tree = await connection.store.read(_deletable, session_id)
-    for session in tree:
-        if (
-            not force
-            and session.worktree
-            and await asyncio.to_thread(worktrees.has_work, session.worktree, session.workspace)
-        ):
-            raise UsageError(
-                f"The branch {session.worktree.branch} has work that is not merged. --force deletes it too."
-            )
+    if not force:
+        await checkouts.refuse_unmerged(tree)
+        await checkouts.save_patch(connection, tree[0])
     owners = await connection.store.write(session_id, _drop, session_id)
-    for session in reversed(tree):
-        if session.worktree:
-            await asyncio.to_thread(worktrees.remove, session.worktree, session.workspace)
+    await checkouts.remove_all(connection, tree, force=force)
     ids = {session.id for session in tree}
-    _remove(
-        path
-        for name in ("clones", "scratch")
-        for path in (connection.home.path / name).glob(f"{session_id}*")
-        if _root_of(path) == session_id
-    )
+    _remove(path for path in (connection.home.path / "scratch").glob(f"{session_id}*") if _root_of(path) == session_id)
     _remove(folder for folder in connection.home.calls.glob("*") if owners.get(_effect_key(folder)) in ids)
     _remove(connection.home.folder("secrets").glob(f"{tree[0].job.secrets_id}.json") if tree[0].job else ())
 
@@ -65,16 +52,10 @@ async def collect(connection: Connection, older_than: float) -> int:
     live = {session.id for session in sessions if session.root_id in live_roots}
     _remove(folder for folder in folders if owners.get(_effect_key(folder)) not in live)
     in_use = {session.job.secrets_id for session in sessions if session.job and session.id in live}
-    in_use |= {session.id for session in sessions if session.worktree}
     known = {session.job.secrets_id for session in sessions if session.job}
-    # A clone is built again if its session goes on.
-    _remove(
-        path
-        for name in ("clones", "scratch")
-        for path in (home.path / name).glob("ses_*")
-        if _root_of(path) not in live_roots
-    )
-    strays = [*home.folder("secrets").iterdir(), *home.worktrees.glob("ses_*")]
+    await checkouts.collect(connection, sessions, live_roots, _is_old)
+    _remove(path for path in (home.path / "scratch").glob("ses_*") if _root_of(path) not in live_roots)
+    strays = list(home.folder("secrets").iterdir())
     _remove(path for path in strays if path.stem not in in_use and (path.stem in known or _is_old(path)))
     sessions, footprints = await store.read(lambda tx: (tx.sessions.all(), tx.footprints.all()))
     await asyncio.to_thread(_collect_snapshots, home, sessions, footprints)

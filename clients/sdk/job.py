@@ -156,11 +156,11 @@ class Job:
         await self._at_hand()
         return Job(self._connection, await copying.fork(self._connection, self.id, step))
 
-    async def merge(self) -> None:
-        """Commit the work of a job that ran in a worktree, merge its branch, and remove both."""
+    async def merge(self, *, into: str | None = None, verify: bool = True) -> None:
+        """Merge a worktree job into the branch that it began on, or `into`. Without `verify`, no hook can refuse."""
         self._connection.refuse_agents()
         await self._at_hand()
-        await merging.merge(self._connection, self.id)
+        await merging.merge(self._connection, self.id, into, verify)
 
     async def move(self, to: str | None = None) -> str:
         """Have a job that was given a repo go on on another host, and return its name. A running command is lost."""

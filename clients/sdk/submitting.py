@@ -1,12 +1,11 @@
 """From what a person asks for to a job in the store."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from outlast import worktrees
 from outlast.clients.sdk import loading, prompts, remote
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.direct import DirectJobs
@@ -23,6 +22,10 @@ from outlast.store.inbox import Input
 from outlast.store.records import Origin, Session
 from outlast.text import clean, one_line
 from outlast.workspace import Workspace, Worktree
+from outlast.worktrees import making
+from outlast.worktrees.checkout import Checkout
+from outlast.worktrees.hooks import Hooks
+from outlast.worktrees.removing import remove
 
 
 @dataclass(frozen=True)
@@ -108,10 +111,8 @@ async def _submit_here(
     async with (
         terms_for(connection, wishes, current, loaded if afresh else None, afresh=afresh) as terms,
         here.starting(session_id) if wishes.direct else nullcontext(),
+        _place(connection, session_id, workspace, isolated=order.worktree and not current) as place,
     ):
-        place = (
-            await _isolated(connection, session_id, workspace) if order.worktree and not current else (None, workspace)
-        )
         unused = await connection.store.write(
             session_id, _submit, session_id, title, place, item, terms, connection.home.host
         )
@@ -119,11 +120,26 @@ async def _submit_here(
         secrets.discard(connection.home, unused)
 
 
-async def _isolated(connection: Connection, session_id: str, origin: Workspace) -> tuple[Worktree | None, Workspace]:
-    planned, workspace = worktrees.plan(connection.home, session_id, origin)
-    made = await asyncio.to_thread(worktrees.create, planned, workspace, uncommitted=False)
+@asynccontextmanager
+async def _place(
+    connection: Connection, session_id: str, origin: Workspace, *, isolated: bool
+) -> AsyncIterator[tuple[Worktree | None, Workspace]]:
+    """A start that fails leaves no worktree behind."""
+    if not isolated:
+        yield None, origin
+        return
+    home, hooks = connection.home, Hooks(connection.progress)
+    planned, workspace = making.plan(home, session_id, origin)
+    made, warnings = await hooks.during(lambda: making.create(home, planned, workspace, hooks, uncommitted=False))
     connection.progress(f"Working on the branch {made.branch}, from the last commit, in {workspace.root}")
-    return made, workspace
+    for warning in warnings:
+        connection.progress(warning)
+    try:
+        yield made, workspace
+    except Exception:
+        if not await connection.store.read(lambda tx: tx.sessions.find(session_id)):
+            await asyncio.to_thread(remove, home, Checkout.of(made, workspace))
+        raise
 
 
 def _workspace(directory: Path | str | None, current: Scope | None, environment: Mapping[str, str]) -> Workspace:

@@ -78,6 +78,9 @@ async def redo(connection: Connection, session_id: str, partial: bool) -> Restor
                 f"There is nothing to redo. An undo can be redone until the session's next step. {reminder}".strip()
             )
         last = session.undone[-1]
+        if session.merged and session.merged[-1].step == session.step:
+            reminder = saved.reminder(connection.home, session_id)
+            raise UsageError(f"The undo was made in a worktree, which has been merged since. {reminder}".strip())
         head = await asyncio.to_thread(head_of, archive.root)
         notes += _check_head("redo", [(last.head, last.head)] if last.head else [], head, partial)
         if undoing := last.saved and Restoration.load(archive, saved.folder_of(archive.home, session_id) / last.saved):
@@ -150,9 +153,19 @@ def _to_undo(
         for item in changes.under_way(tx, session_id)
         if item.step >= from_step
     ]
+    blind += _merged_away(session, from_step)
     first = next((info.id for info in infos if info.step >= from_step), "")
     record = Undone(from_step=from_step, message_id=first, footprints=tuple(item.key for item in footprints), files=())
     return session, record, footprints, blind
+
+
+def _merged_away(session: Session, from_step: int) -> list[str]:
+    return [
+        f"The changes up to step {item.step} are merged into {item.into}, and undo takes back no commits. "
+        f"They are {item.worktree.base[:10]}..{item.commit[:10]}, for `git revert`."
+        for item in session.merged
+        if item.step >= from_step
+    ]
 
 
 def _as_recorded(tx: Transaction, session: Session, last: Undone) -> tuple[list[Change], list[FolderChange]]:

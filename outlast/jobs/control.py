@@ -12,6 +12,7 @@ from outlast.store.inbox import Input
 from outlast.store.records import Clock, Detour, Job, Session, Stop
 from outlast.store.requests import Decision
 from outlast.transcript import JsonObject, ModelRef
+from outlast.workspace import Merged
 
 ABORTED = Stop(state="aborted", reason="Aborted on request.")
 _GO_ON = "The job was stopped and has now been resumed. Check where things stand, then go on with it."
@@ -141,13 +142,17 @@ def stop(tx: Transaction, session_id: str, why: Stop = ABORTED) -> None:
     refresh(tx, session_id)
 
 
-def leave_worktree(tx: Transaction, session_id: str) -> None:
+def leave_worktree(tx: Transaction, session_id: str, merged: Merged) -> None:
     """Its work is merged, so the session and those that shared its folder go on where it came from."""
     session = tx.sessions.get(session_id)
     assert session.worktree is not None
     for member in tx.sessions.subtree(session_id):
         if member.workspace == session.workspace:
             tx.sessions.change(member.id, workspace=session.worktree.origin, worktree=None)
+        elif member.worktree and member.worktree.origin == session.workspace:
+            onward = member.worktree.model_copy(update={"origin": session.worktree.origin})
+            tx.sessions.change(member.id, worktree=onward)
+    tx.sessions.change(session_id, merged=(*session.merged, merged.model_copy(update={"step": session.step})))
     tx.sessions.announce(session_id)
 
 

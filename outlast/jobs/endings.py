@@ -45,6 +45,8 @@ def report(tx: Transaction, session_id: str) -> str:
     if files := changes.names(changes.of(tx, session_id, this_job=True), session.workspace):
         lines.append(f"\nFiles changed: {files}")
     lines += filter(None, [session.merge_report])
+    if session.worktree and session.worktree.base:
+        lines.append(f"What it did is in its worktree, {session.workspace.root}, and not in your files.")
     if session.state != "done":
         lines.append(f"\nThe task did not finish. {session.reason}")
         lines.append(f'To continue it with its context, call task again with session_id "{session.id}".')

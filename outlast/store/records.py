@@ -9,7 +9,7 @@ from outlast.contracts.session import State
 from outlast.settings import Budget, Rule
 from outlast.snapshots.records import Head
 from outlast.transcript import JsonObject, ModelRef, Todo, Tokens
-from outlast.workspace import Workspace, Worktree
+from outlast.workspace import Merged, Workspace, Worktree
 
 END_STATES = ("done", "failed", "aborted")
 
@@ -161,6 +161,8 @@ class Origin(Record):
     trust: bool = False
     base: str = ""
     """The commit that it began from, once it has been cloned."""
+    shared: str = ""
+    """The last commit of its branch that both the clone and the repository are known to have had."""
     generation: int = 0
     """Rises with each move."""
     is_built: bool = False
@@ -250,6 +252,7 @@ class Session(Record):
     background: tuple[str, ...] = ()
     """The keeper folders of the commands that it has left running."""
     worktree: Worktree | None = None
+    merged: tuple[Merged, ...] = ()
     merge_report: str = ""
 
     usage: Usage = Field(default_factory=Usage)

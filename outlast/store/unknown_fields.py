@@ -13,13 +13,14 @@ from pydantic import BaseModel, ValidationError
 from outlast.snapshots import Change
 from outlast.store.records import Assignment, Repeat, Stop, Trace
 from outlast.transcript import ModelRef, Todo
-from outlast.workspace import Worktree
+from outlast.workspace import Merged, Worktree
 
 # If these fields differ, it is another thing in the same place, and what was said of the old one is not true of it.
 # A record that is not listed is known by its place, or in a list by all its fields.
 _IDENTITIES: dict[type[BaseModel], tuple[str, ...]] = {
     Assignment: ("call_id",),
     Change: ("path",),
+    Merged: ("commit",),
     ModelRef: ("provider_id", "model_id"),
     Repeat: ("call",),
     Stop: ("state", "reason"),

@@ -4,7 +4,6 @@ from typing import Literal
 
 from pydantic import AliasChoices, Field
 
-from outlast import worktrees
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import SessionCall, ToolError, ToolResult
 from outlast.activities.tools.session.base import Dispatched, NotYet, SessionTool
@@ -22,6 +21,7 @@ from outlast.store.records import Assignment, Clock, Session
 from outlast.text import one_line
 from outlast.transcript import JsonObject, ModelRef
 from outlast.workspace import Workspace
+from outlast.worktrees import making
 
 
 class TaskArguments(ToolArguments):
@@ -38,7 +38,7 @@ class TaskArguments(ToolArguments):
     model: str = Field("", description="provider/model, if not the subagent's own")
     timeout: float | None = Field(None, gt=0, le=1e8, description="Seconds after which it is stopped")
     isolation: Literal["none", "worktree"] = Field(
-        "none", description="worktree: it works on a copy without ignored files, which is merged when it is done"
+        "none", description="worktree: it works on a copy without your ignored files, which is merged when it is done"
     )
 
 
@@ -99,7 +99,9 @@ class Task(SessionTool[TaskArguments]):
             )
             control.create(tx, child)
         if arguments.isolation == "worktree" and not (earlier and (earlier.worktree or earlier.active)):
-            worktree, workspace = worktrees.plan(call.home, child_id, parent.workspace)
+            worktree, workspace = making.plan(
+                call.home, child_id, parent.workspace, len(earlier.merged) if earlier else 0
+            )
             tx.sessions.change(child_id, worktree=worktree, workspace=workspace)
         inputs.enqueue(tx, child_id, Input(key=call.id, text=arguments.prompt))
         assignment = Assignment(call_id=call.id, background=arguments.background, seconds=arguments.timeout)

@@ -52,11 +52,22 @@ async def redo(outlast: "Outlast", session: str, partial: bool) -> None:
 
 @click.command()
 @common.session_argument
+@click.option("--into", metavar="BRANCH", help="Merge into this, and not the branch that the job began on.")
+@click.option("--no-verify", is_flag=True, help="Skip the hooks that could refuse the merge.")
 @common.with_sdk
-async def merge(outlast: "Outlast", session: str) -> None:
+async def merge(outlast: "Outlast", session: str, into: str | None, no_verify: bool) -> None:
     """Merge the branch of a job that ran with --worktree."""
-    await (await outlast.job(session)).merge()
-    common.note("Merged. The worktree and its branch are removed.")
+    from outlast.worktrees.merging import WhichBranch
+
+    job = await outlast.job(session)
+    try:
+        await job.merge(into=into, verify=not no_verify)
+    except WhichBranch as doubt:
+        if not (common.is_interactive() and doubt.choices):
+            raise
+        common.note(doubt.situation)
+        chosen = click.prompt("Merge into", type=click.Choice(doubt.choices), err=True)
+        await job.merge(into=chosen, verify=not no_verify)
 
 
 def _report(restored: "Restored", verb: str) -> None:

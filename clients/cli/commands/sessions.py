@@ -58,7 +58,7 @@ async def fork(outlast: "Outlast", session: str, step: int | None) -> None:
 
 @click.command()
 @common.session_argument
-@click.option("--force", is_flag=True, help="Even if its worktree has work that is not merged.")
+@click.option("--force", is_flag=True, help="Also delete work that exists only in its worktree or clone.")
 @common.with_sdk
 async def delete(outlast: "Outlast", session: str, force: bool) -> None:
     """Remove an ended session and its subagents for good."""

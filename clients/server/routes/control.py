@@ -114,8 +114,8 @@ async def resume(job: TheJob, environment: Environment, body: Resume | None = No
 
 
 @router.post("/session/{session_id}/merge")
-async def merge(job: TheJob) -> SessionInfo:
-    await job.merge()
+async def merge(job: TheJob, into: str | None = None) -> SessionInfo:
+    await job.merge(into=into)
     return await job.info()
 
 
