@@ -20,9 +20,10 @@ def provider_of(section: ProviderSection) -> Provider:
 
 def connection_of(section: ProviderSection) -> Connection:
     options = section.options
+    endpoint = str(options.endpoint) if str(options.endpoint).startswith(("http://", "https://")) else None
     keys = (key.strip() for key in [options.api_key or "", *(options.api_keys or ())])
     return Connection(
-        base_url=options.base_url or section.api,
+        base_url=options.base_url or endpoint or section.api,
         api_keys=tuple(dict.fromkeys(filter(None, keys))),
         headers=options.headers,
         model_headers={name: model.headers for name, model in section.models.items() if model.headers},

@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     model_validator,
 )
 
@@ -140,7 +141,9 @@ class ModelSection(Section):
 class ProviderOptions(Section):
     api_key: str | None = _named("apiKey", "api_key")
     api_keys: list[str] | None = _named("apiKeys", "api_keys")
-    base_url: Address | None = _named("endpoint", "baseURL", "baseUrl", "base_url")
+    base_url: Address | None = _named("baseURL", "baseUrl", "base_url")
+    endpoint: JsonValue = None
+    """Bedrock's word for the address. Other providers' packages use it for other things."""
     headers: dict[str, str] = Field(default_factory=dict)
     timeout: Milliseconds | None = None
     chunk_timeout: Milliseconds | None = _named("chunkTimeout", "chunk_timeout")

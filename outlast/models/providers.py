@@ -97,7 +97,7 @@ KNOWN = {
     "lmstudio": Known("", "http://localhost:1234/v1", url_variables=("LMSTUDIO_HOST",), local=True),
     "vllm": Known("", "http://localhost:8000/v1", url_variables=("VLLM_API_BASE",), local=True),
 }
-OTHER_NAMES = {"gemini": "google", "moonshot": "moonshotai", "bedrock": "amazon-bedrock", "llama.cpp": "llamacpp"}
+OTHER_NAMES = {"gemini": "google", "moonshot": "moonshotai", "llama.cpp": "llamacpp"}
 
 # What each of OpenCode's `npm` packages talks to. With any other, the provider's name decides.
 PACKAGES: dict[str, Service] = {

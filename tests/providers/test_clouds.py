@@ -85,7 +85,7 @@ def way_to(ref, **shell):
     [
         (BEDROCK, {}, "anthropic", "bedrock-runtime.us-east-1.amazonaws.com"),
         (
-            "bedrock/openai.gpt-oss-20b-1:0",
+            "amazon-bedrock/openai.gpt-oss-20b-1:0",
             {"AWS_REGION": "eu-west-1"},
             "chat",
             "bedrock-runtime.eu-west-1.amazonaws.com/openai/v1",

@@ -57,9 +57,10 @@ async def signed(way: Route, key: str | None, url: str, headers: Mapping[str, st
         SigV4Auth(credentials, "bedrock", way.address.region).add_auth(request)
         return dict(request.headers)
     if not common.keys() & _KEY_HEADERS or way.vendor == "opencode_go":
-        common["api-key" if cloud == "azure" else "authorization"] = (
-            f"{'' if cloud == 'azure' else 'Bearer '}{key or 'none'}"
-        )
+        if cloud == "azure":
+            common["api-key"] = key or "none"
+        if not way.address.host.endswith(".azure.com"):  # A gateway in front of Azure may want the usual header.
+            common["authorization"] = f"Bearer {key or 'none'}"
     return common | own
 
 
