@@ -30,7 +30,7 @@ async def measure():
         yield Figure("git status", status, "ms")
 
         lines = {
-            "write": lambda number: call("write", filePath="src/0/0.py", content=str(time.time())),
+            "write": lambda number: call("write", filePath=f"src/0/new{number}.py", content=str(time.time())),
             "a command": lambda number: bash(f"echo {time.time()} >src/0/0.py"),
         }
         for name, line in lines.items():

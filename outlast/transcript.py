@@ -1,5 +1,6 @@
 """Messages and their parts. As JSON they have OpenCode's shapes."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue
@@ -91,6 +92,11 @@ class Attachment(Shape):
     mime: str
     url: str
     filename: str | None = None
+
+
+def attached_text(path: Path, text: str) -> str:
+    """How a text file that a person attaches is shown to the model."""
+    return f"The attached file {path}:\n{text}"
 
 
 class ErrorData(Shape):

@@ -18,6 +18,7 @@ from outlast.activities.keeper import Keeper
 from outlast.activities.plugins import hooks
 from outlast.activities.tools.base import CallContext, OutcomeUnknown, ToolError, ToolResult
 from outlast.activities.tools.files import Read
+from outlast.activities.tools.shell import Bash
 from outlast.config import nested_instructions
 from outlast.contracts.steps import CallRef, Done, Wait
 from outlast.jobs import decisions, secrets, states
@@ -132,6 +133,8 @@ def _record(
     session = tx.sessions.get(call.part.session_id)
     if in_background:
         tx.sessions.change(session.id, background=(*session.background, call.folder_name))
+    if isinstance(call.tool, Bash) and not session.ran_commands:
+        tx.sessions.change(session.id, ran_commands=True)
     new = [item for item in instructions if item.source not in session.instructions_seen]
     if new and isinstance(result, ToolResult):
         tx.sessions.change(session.id, instructions_seen=(*session.instructions_seen, *(item.source for item in new)))

@@ -1,6 +1,5 @@
 """`conclude`: the agent would stop. End the job if nothing else is to come and its check passes."""
 
-import asyncio
 from dataclasses import dataclass
 
 from outlast import faults
@@ -9,9 +8,9 @@ from outlast.activities.attempt import Attempt
 from outlast.activities.calls.context import call_context
 from outlast.activities.calls.masking import Masker
 from outlast.activities.clones import delivering
+from outlast.activities.ending import leftovers
 from outlast.activities.ending.close_out import close_out
 from outlast.activities.host import Host
-from outlast.activities.keeper import Keeper
 from outlast.activities.tools.arguments import parse
 from outlast.activities.tools.base import OutcomeUnknown, ToolError
 from outlast.activities.tools.shell import Bash
@@ -42,9 +41,7 @@ class _Check:
 
 @dataclass(frozen=True)
 class _Leftovers:
-    """Background commands, which end with the job."""
-
-    folders: tuple[str, ...]
+    session: Session
 
 
 _Errand = _Check | _Leftovers | isolation.Merge | Session
@@ -62,9 +59,8 @@ async def conclude(host: Host, ref: StepRef, as_of: int) -> Conclusion | Wait:
                 await _run_check(host, check)
             case isolation.Merge() as merge:
                 await isolation.merge_back(host, merge)
-            case _Leftovers(folders):
-                await asyncio.gather(*(asyncio.to_thread(Keeper(host.home.calls / name).stop) for name in folders))
-                await host.store.write(ref.session, _forget_leftovers, ref.session, folders)
+            case _Leftovers(session):
+                await leftovers.end(host, session)
             case result:
                 if isinstance(result, Conclusion) and result.outcome:
                     await observing.job_ended(host, ref.session)
@@ -93,6 +89,9 @@ def _decide(tx: Transaction, ref: StepRef, as_of: int) -> Conclusion | Wait | _E
     working = [child.title for child in tx.sessions.subtree(ref.session)[1:] if child.active]
     if scope.held or working:
         return states.wait(tx, ref.session, f"Waiting for {', '.join(working)}" if working else "")
+    if session.ended_as:
+        endings.end(tx, session.id, session.ended_as.state, session.ended_as.reason)
+        return _conclusion(tx, ref.session)
     if _send_back_answer(tx, session):
         return None if tx.sessions.get(ref.session).stop else _conclusion(tx, ref.session)
     return _finish(tx, scope, check, merge, as_of)
@@ -102,7 +101,7 @@ def _send_back_answer(tx: Transaction, session: Session) -> bool:
     schema = session.job.answer_schema if session.job else None
     if schema is None or (fault := answers.fault_in(endings.last_words(tx, session.id), schema)) is None:
         return False
-    if tx.sessions.change(session.id, idle_checks=session.idle_checks + 1).idle_checks >= _MOST_BAD_ANSWERS:
+    if tx.sessions.change(session.id, bad_answers=session.bad_answers + 1).bad_answers >= _MOST_BAD_ANSWERS:
         control.stop(tx, session.id, Stop(state="failed", reason=f"The answer never fitted the schema. {fault}"))
     else:
         text = f"That answer does not fit. {fault}\n{answers.demand(schema)}"
@@ -121,8 +120,8 @@ def _finish(
         check = tx.ledger.plan(_key(session, "check"), session.id, "check", until)
         states.set_state(tx, session.id, "running", f"Checking: {until}")
         return _Check(scope, check, tx.ledger.claim(check, as_of), until)
-    if session.background:
-        return _Leftovers(session.background)
+    if leftovers.may_exist(session):
+        return _Leftovers(session)
     if session.worktree and session.parent_id and merge is None:
         merge = tx.ledger.plan(_key(session, "merge"), session.id, "merge", session.worktree.branch)
         return isolation.Merge(scope, tx.ledger.claim(merge, as_of))
@@ -134,11 +133,6 @@ def _finish(
 
 def _key(session: Session, kind: str) -> str:
     return f"{session.id}-{kind}-{session.step}"
-
-
-def _forget_leftovers(tx: Transaction, session_id: str, folders: tuple[str, ...]) -> None:
-    left = tuple(name for name in tx.sessions.get(session_id).background if name not in folders)
-    tx.sessions.change(session_id, background=left)
 
 
 def _conclusion(tx: Transaction, session_id: str) -> Conclusion:
@@ -169,6 +163,7 @@ async def _run_check(host: Host, check: _Check) -> None:
 def _record_check(tx: Transaction, check: _Check, failure: str | None) -> None:
     session = tx.sessions.get(check.scope.session.id)
     tx.ledger.finish(check.claim)
+    tx.sessions.change(session.id, ran_commands=True, bad_answers=0)
     if failure is not None:
         text = f"The job is not done until this command passes, and it fails:\n$ {check.command}\n{failure}"
         inputs.enqueue(tx, session.id, Input(key=check.effect.key, text=text, synthetic=True))

@@ -6,8 +6,9 @@ and, unlike a pid, is never reused.
 
 import os
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -61,3 +62,8 @@ def _is_alive(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def unmarked(environment: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """For a server in this folder. Sessions may share it, so it belongs to none, and does not end with one."""
+    return {name: value for name, value in environment.items() if name != SESSION_VARIABLE} | {"PWD": str(folder)}

@@ -1,4 +1,4 @@
-"""One server for each workspace and language, shared by all agents: started on first use, and after a crash."""
+"""One server for each language, folder and environment: started on first use, and after a crash."""
 
 import asyncio
 import importlib
@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from outlast.activities.keeper import processes
 from outlast.extensions import Helper
 
 if TYPE_CHECKING:
@@ -23,12 +24,13 @@ def helper_for(path: Path, helpers: Sequence[Helper], installed: Collection[str]
 
 class LanguageServers:
     def __init__(self) -> None:
-        self._running: dict[tuple[Path, str], LanguageServer] = {}
+        self._running: dict[tuple[object, ...], LanguageServer] = {}
 
     async def server(self, helper: Helper, root: Path, environment: Mapping[str, str]) -> "LanguageServer":
         """Raises `LspFailure`."""
         module = await asyncio.to_thread(importlib.import_module, "outlast.activities.lsp.server")
-        key = (root, helper.model_dump_json())
+        environment = processes.unmarked(environment, root)
+        key = (root, helper.model_dump_json(), frozenset(environment.items()))
         if key not in self._running or self._running[key].has_ended:
             self._running[key] = module.LanguageServer(helper, root, environment)
         server = self._running[key]

@@ -1,4 +1,4 @@
-"""One connection for each server and workspace, shared by all jobs, and made again when it has dropped."""
+"""One connection for each server, folder and environment, shared by the jobs that agree in all three."""
 
 import asyncio
 import importlib
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from outlast.activities.keeper import processes
 from outlast.extensions import McpServer
 from outlast.home import Home
 from outlast.transcript import Attachment
@@ -33,14 +34,15 @@ class Answer:
 class McpConnections:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._open: dict[tuple[str, str, Path], McpConnection] = {}
+        self._open: dict[tuple[object, ...], McpConnection] = {}
 
     async def connection(
         self, name: str, server: McpServer, root: Path, environment: Mapping[str, str]
     ) -> "McpConnection":
         """Raises `McpFailure`."""
         module = await asyncio.to_thread(importlib.import_module, "outlast.activities.mcp.connection")
-        key = (name, server.model_dump_json(), root)
+        environment = processes.unmarked(environment, root / server.cwd)
+        key = (name, server.model_dump_json(), root, frozenset(environment.items()))
         known = self._open.get(key)
         if not (known and await known.still_answers()) and self._open.get(key) is known:
             self._open[key] = module.McpConnection(self._home, name, server, root, environment)

@@ -51,7 +51,7 @@ def commit(tx: Transaction, step: OpenStep, way: Route, completion: Completion, 
     compaction.learn_density(tx, step, completion.tokens)
     tx.sessions.change(session_id, reply_due=bool(calls))
     if calls:
-        tx.sessions.change(session_id, idle_checks=0, replies_cut_short=0, false_endings=0)
+        tx.sessions.change(session_id, idle_checks=0, bad_answers=0, replies_cut_short=0, false_endings=0)
         _plan(tx, calls)
     else:
         finish_step(tx, reply.id)

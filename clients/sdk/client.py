@@ -1,7 +1,7 @@
 """The SDK's entry point."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Self
@@ -16,7 +16,7 @@ from outlast.clients.sdk.servers import McpStatus, OpenUrl
 from outlast.clients.sdk.stats import Stats
 from outlast.clients.sdk.submitting import Order, submit
 from outlast.clients.sdk.team import TeamDesk
-from outlast.clients.sdk.terms import Reading, Wishes
+from outlast.clients.sdk.terms import Reading, Wishes, checked_clears
 from outlast.clients.sdk.views import (
     PendingRequest,
     ProcessStatus,
@@ -94,10 +94,13 @@ class Outlast:
         trust: loading.Trust = False,
         id: str | None = None,
         environment: Mapping[str, str] | None = None,
+        piped: str = "",
+        clear: Collection[str] = (),
     ) -> Job:
         """Start a job, in a new session or in `session`, and return once it is stored. One `id` is one job.
 
         If that session's job is under way, the prompt waits until the agent would stop, unless `steer` is set.
+        The session keeps its `until` and its `budget`, unless they are replaced or named in `clear`.
         """
         self._connection.refuse_agents()
         if repo is None and (ref or push):
@@ -115,9 +118,12 @@ class Outlast:
             trust,
             steer,
             None if repo is None else remote.origin_of(repo, ref, push=push, trust=trust),
+            piped,
         )
         with telemetry.submitting() as traceparent:
-            wishes = Wishes(agent, model, auto or None, until, budget, schema, direct, traceparent)
+            wishes = Wishes(
+                agent, model, auto or None, until, budget, schema, direct, traceparent, checked_clears(clear)
+            )
             return Job(self._connection, await submit(self._connection, self._direct, session_id, order, wishes))
 
     async def stats(self, *, days: float | None = None) -> Stats:

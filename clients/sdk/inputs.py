@@ -10,7 +10,7 @@ from outlast.errors import UsageError
 from outlast.ids import new_id
 from outlast.store.inbox import Input
 from outlast.text import clean
-from outlast.transcript import Attachment
+from outlast.transcript import Attachment, attached_text
 
 TEXT_LIMIT = 1_000_000
 _MEDIA_LIMIT = 5_000_000
@@ -56,6 +56,6 @@ def _attach(path: Path) -> Attachment | str:
             mime=mime, url=f"data:{mime};base64,{base64.b64encode(data).decode()}", filename=clean(path.name)
         )
     try:
-        return clean(f"The attached file {path.absolute()}:\n{data.decode('utf-8-sig')}")
+        return clean(attached_text(path.absolute(), data.decode("utf-8-sig")))
     except UnicodeDecodeError:
         raise UsageError(f"Cannot attach {path}: it is not UTF-8 text, an image or a PDF.") from None

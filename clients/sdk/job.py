@@ -1,13 +1,13 @@
 """A handle on one session."""
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Collection, Mapping
 
 from pydantic import JsonValue
 
 from outlast.clients.sdk import copying, diffing, following, housekeeping, loading, merging, remote, undoing
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.inputs import make_input
-from outlast.clients.sdk.terms import Reading, Wishes, terms_for
+from outlast.clients.sdk.terms import Reading, Wishes, checked_clears, terms_for
 from outlast.clients.sdk.views import Export, PendingRequest, Restored, SessionInfo, Update
 from outlast.errors import UsageError
 from outlast.jobs import answers, control, endings, placement
@@ -103,11 +103,12 @@ class Job:
         reload: bool = False,
         trust: loading.Trust = False,
         environment: Mapping[str, str] | None = None,
+        clear: Collection[str] = (),
     ) -> None:
         """Go on. With `reload`, on the configuration, environment and keys as they are now."""
         item = None if text is None else make_input(text, None, "steer")
         scope = await self._store.read(Scope.of, self.id)
-        wishes = Wishes(model=model, auto=auto, budget=budget)
+        wishes = Wishes(model=model, auto=auto, budget=budget, clears=checked_clears(clear))
         if self._connection.is_elsewhere(scope.root):
             await self._connection.take_control(self.id)
             if reload:

@@ -42,6 +42,7 @@ def terms_of(wishes: Wishes) -> control.Terms:
         answer_schema=wishes.schema,
         budget=checked_budget(Budget(), wishes.budget),
         traceparent=wishes.traceparent,
+        clears=wishes.clears,
     )
 
 

@@ -41,12 +41,13 @@ class Order:
     trust: loading.Trust
     steer: bool
     origin: Origin | None
+    piped: str = ""
 
 
 async def submit(connection: Connection, here: DirectJobs, session_id: str | None, order: Order, wishes: Wishes) -> str:
     store, key = connection.store, checked_key(order.id)
     current = await store.read(Scope.of, session_id) if session_id else None
-    session_id = session_id or (derived_id("ses", store.tenant, key) if order.id else new_session_id())
+    session_id = session_id or (await _named_session(connection, key, order) if order.id else new_session_id())
     if await store.read(lambda tx: tx.inbox.has_seen(session_id, key)):
         connection.progress(f"A job with the id {order.id!r} exists already, so this prompt was not added.")
         return session_id
@@ -58,6 +59,19 @@ async def submit(connection: Connection, here: DirectJobs, session_id: str | Non
     else:
         await _submit_here(connection, here, session_id, key, order, wishes, current)
     return session_id
+
+
+async def _named_session(connection: Connection, key: str, order: Order) -> str:
+    """An id names one job in each project. Release 0.1.0 left the project out of the session's id."""
+    store = connection.store
+    if order.origin:
+        project = order.origin.url
+    else:
+        project = f"{connection.home.host}:{loading.workspace_at(order.directory or '.', order.environment).root}"
+    first = await store.read(lambda tx: tx.sessions.find(derived_id("ses", store.tenant, key)))
+    if first and (first.origin.url if first.origin else f"{first.host}:{first.workspace.project}") == project:
+        return first.id
+    return derived_id("ses", store.tenant, key, project)
 
 
 async def _submit_elsewhere(
@@ -79,7 +93,8 @@ async def _submit_elsewhere(
 def _input(text: str, key: str, order: Order, wishes: Wishes, mentioned: Sequence[Path]) -> Input:
     item = make_input(text, key, "steer" if order.steer else "follow_up", [*order.files, *mentioned])
     demands = () if wishes.schema is None else (clean(answers.demand(wishes.schema)),)
-    return item.model_copy(update={"documents": (*item.documents, *demands)})
+    piped = (clean(f"Standard input:\n{order.piped}"),) if order.piped.strip() else ()
+    return item.model_copy(update={"documents": (*piped, *item.documents, *demands)})
 
 
 async def _submit_here(

@@ -2,11 +2,11 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, get_args
 
 from outlast import sandbox
 from outlast.clients.sdk import loading
@@ -14,7 +14,7 @@ from outlast.clients.sdk.connection import Connection
 from outlast.config import Loaded
 from outlast.errors import ConfigError, UsageError
 from outlast.jobs import secrets
-from outlast.jobs.control import Configuration, Terms
+from outlast.jobs.control import Clearable, Configuration, Terms
 from outlast.jobs.model_choice import check_models
 from outlast.jobs.scope import Scope, agent_named
 from outlast.models import default_model
@@ -38,6 +38,7 @@ class Wishes:
     schema: JsonObject | None = None
     direct: bool = False
     traceparent: str = ""
+    clears: frozenset[Clearable] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,10 @@ async def terms_for(
         assert current is not None
         settings, private = current.settings, secrets.load(connection.home, current.job.secrets_id)
     if wishes.until is not None and not wishes.until.strip():
-        raise UsageError("The command to check the job with is empty.")
-    budget = checked_budget(settings.budget if afresh or not current else current.job.budget, wishes.budget)
+        raise UsageError("The command to check the job with is empty. To drop a check, give --no-until.")
+    budget = checked_budget(_standing_budget(wishes, current, settings, afresh=afresh), wishes.budget)
+    if afresh and current:
+        _say_what_is_kept(wishes, current, connection.progress)
     agent, model = _agent_and_model(wishes, current, settings, private)
     check_models(model, agent_named(agent, settings), budget, settings, private)
 
@@ -86,12 +89,51 @@ async def terms_for(
     try:
         until = wishes.until and clean(wishes.until)
         yield Terms(
-            configuration, agent, model, wishes.auto, until, wishes.schema, wishes.direct, budget, wishes.traceparent
+            configuration,
+            agent,
+            model,
+            wishes.auto,
+            until,
+            wishes.schema,
+            wishes.direct,
+            budget,
+            wishes.traceparent,
+            wishes.clears,
         )
     except UsageError:
         if configuration:
             secrets.discard(connection.home, configuration.secrets_id)
         raise
+
+
+def _standing_budget(wishes: Wishes, current: Scope | None, settings: Settings, *, afresh: bool) -> Budget:
+    """A later prompt takes the configuration's limits anew, and keeps those that the person set for this job."""
+    if "budget" in wishes.clears:
+        return Budget()
+    if current and not afresh:
+        return current.job.budget
+    return settings.budget.model_copy(update=_own_limits(current) if current else {})
+
+
+def _own_limits(current: Scope) -> dict[str, float | None]:
+    configured = current.settings.budget.model_dump()
+    return {name: limit for name, limit in current.job.budget.model_dump().items() if limit != configured[name]}
+
+
+def _say_what_is_kept(wishes: Wishes, current: Scope, progress: Callable[[str], None]) -> None:
+    if current.job.until and not (wishes.until or "until" in wishes.clears):
+        progress(f"The job keeps its check: {current.job.until} (--no-until drops it)")
+    given = wishes.budget.model_dump(exclude_none=True) if wishes.budget else {}
+    kept = [f"{name} {limit:,g}" for name, limit in _own_limits(current).items() if limit and name not in given]
+    if kept and "budget" not in wishes.clears:
+        progress(f"The job keeps its limits, counted from this prompt: {', '.join(kept)} (--no-limits drops them)")
+
+
+def checked_clears(names: Collection[str]) -> frozenset[Clearable]:
+    known: tuple[Clearable, ...] = get_args(Clearable)
+    if isinstance(names, str) or not set(names) <= set(known):
+        raise UsageError(f"`clear` must be a list with some of: {', '.join(known)}.")
+    return frozenset(name for name in known if name in names)
 
 
 def _report(loaded: Loaded, progress: Callable[[str], None]) -> None:

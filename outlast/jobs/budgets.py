@@ -1,5 +1,7 @@
 """What a job has used, and whether it may use more."""
 
+import math
+
 from outlast.ids import now_ms
 from outlast.store import Transaction
 from outlast.store.records import Session, Usage
@@ -39,3 +41,8 @@ def seconds_left(session: Session) -> float | None:
     if not session.assignment or session.assignment.seconds is None or not session.clock.ticks or session.stop:
         return None
     return max(0.0, session.assignment.seconds - session.clock.seconds(now_ms()))
+
+
+def job_seconds_left(root: Session) -> float:
+    limit = root.job.budget.seconds if root.job else None
+    return math.inf if limit is None else max(0.0, limit - root.clock.seconds(now_ms()))

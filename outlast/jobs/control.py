@@ -1,6 +1,7 @@
 """Starting, steering, suspending and stopping a job."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from outlast.errors import UsageError
 from outlast.ids import new_id
@@ -9,10 +10,12 @@ from outlast.jobs.states import BY_A_PERSON, refresh, set_state
 from outlast.settings import Budget, Settings
 from outlast.store import Transaction
 from outlast.store.inbox import Input
-from outlast.store.records import Clock, Detour, Job, Session, Stop
+from outlast.store.records import Clock, Detour, Ending, Job, Session, Stop
 from outlast.store.requests import Decision
 from outlast.transcript import JsonObject, ModelRef
 from outlast.workspace import Merged
+
+Clearable = Literal["until", "budget"]
 
 ABORTED = Stop(state="aborted", reason="Aborted on request.")
 _GO_ON = "The job was stopped and has now been resumed. Check where things stand, then go on with it."
@@ -40,6 +43,7 @@ class Terms:
     direct: bool = False
     budget: Budget = field(default_factory=Budget)
     traceparent: str = ""
+    clears: frozenset[Clearable] = frozenset()
 
 
 def create(tx: Transaction, session: Session) -> None:
@@ -116,8 +120,9 @@ def compact(tx: Transaction, session_id: str) -> None:
         raise UsageError("There is nothing to compact: nothing has been said since the last summary.")
     tx.sessions.change(session_id, context=session.context.but(summary_wanted=True))
     if not session.active:
-        fresh = {"until": None, "answer_schema": None, "baseline": session.tree_usage}
-        tx.sessions.change(session_id, job=session.job and session.job.model_copy(update=fresh), clock=Clock())
+        job = session.job and session.job.model_copy(update={"baseline": session.tree_usage})
+        ending = Ending.model_validate({"state": session.state, "reason": session.reason})
+        tx.sessions.change(session_id, job=job, clock=Clock(), ended_as=ending)
         set_state(tx, session_id, "running", "")
     tx.sessions.nudge(session_id)
 
@@ -157,7 +162,7 @@ def leave_worktree(tx: Transaction, session_id: str, merged: Merged) -> None:
 
 
 def _amend(tx: Transaction, session: Session, terms: Terms, *, afresh: bool) -> None:
-    """A root that starts `afresh` keeps nothing of its last job's terms."""
+    """A root that starts `afresh` keeps its check and its limits, and no other term of its last job."""
     root = tx.sessions.get(session.root_id)
     job = root.job
     if given := terms.configuration:
@@ -166,16 +171,20 @@ def _amend(tx: Transaction, session: Session, terms: Terms, *, afresh: bool) -> 
             secrets_id=given.secrets_id,
             notifies=given.notifies,
             inventory_id="",
+            until=job and job.until,
         )
         keeps_terms = job and not (afresh and session.id == root.id)
         job = job.model_copy(update=frozen.model_dump(exclude_unset=True)) if job and keeps_terms else frozen
     assert job is not None
     if afresh and session.id == root.id:
-        anew = {"until": None, "answer_schema": None, "auto": False, "traceparent": terms.traceparent}
+        anew = {"answer_schema": None, "auto": False, "traceparent": terms.traceparent}
         job = job.model_copy(update=anew)
-    budget = job.budget.model_copy(update=terms.budget.model_dump(exclude_none=True))
+    budget = (Budget() if "budget" in terms.clears else job.budget).model_copy(
+        update=terms.budget.model_dump(exclude_none=True)
+    )
     auto = job.auto if terms.auto is None else terms.auto
-    changes = {"budget": budget, "auto": auto, "until": terms.until or job.until}
+    until = terms.until or (None if "until" in terms.clears else job.until)
+    changes = {"budget": budget, "auto": auto, "until": until}
     schema = job.answer_schema if terms.answer_schema is None else terms.answer_schema
     tx.sessions.change(root.id, job=job.model_copy(update={**changes, "answer_schema": schema}))
     if terms.direct:

@@ -14,7 +14,7 @@ def end(tx: Transaction, session_id: str, state: EndState, reason: str = "") -> 
     tx.sessions.change(
         session_id, stop=None, hold=None, assignment=None, reply_due=False, context=context, background=()
     )
-    tx.sessions.change(session_id, direct=False)
+    tx.sessions.change(session_id, direct=False, ended_as=None, ran_commands=False)
     set_state(tx, session_id, state, reason)
     parent = tx.sessions.get(session.parent_id) if session.parent_id else None
     if parent and parent.active and not parent.stop:

@@ -31,7 +31,9 @@ def begin_job(tx: Transaction, session_id: str) -> None:
     last = tx.transcripts.last(session_id, 1)
     marks = {"job_follows": last[0].info.id if last else "", "job_mark": tx.footprints.position()}
     context = session.context.but(request_ids=())
-    tx.sessions.change(session_id, job=job, clock=Clock(), idle_checks=0, context=context, merge_report="", **marks)
+    tx.sessions.change(
+        session_id, job=job, clock=Clock(), idle_checks=0, bad_answers=0, context=context, merge_report="", **marks
+    )
     tx.sessions.change(session_id, trace=_new_trace(tx, session))
     set_state(tx, session_id, "running", "")
 
@@ -58,9 +60,9 @@ def admit(tx: Transaction, session_id: str, items: Sequence[Input]) -> None:
         say(tx, session_id, item)
         tx.inbox.mark_admitted(session_id, item.key)
     if items:
-        tx.sessions.change(session_id, steps_since_input=0)
+        tx.sessions.change(session_id, steps_since_input=0, ended_as=None)
     if not all(item.synthetic for item in items):
-        tx.sessions.change(session_id, repeats=(), idle_checks=0)
+        tx.sessions.change(session_id, repeats=(), idle_checks=0, bad_answers=0)
 
 
 def say(tx: Transaction, session_id: str, item: Input) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from outlast.contracts.base import Record
-from outlast.contracts.session import State
+from outlast.contracts.session import EndState, State
 from outlast.settings import Budget, Rule
 from outlast.snapshots.records import Head
 from outlast.transcript import JsonObject, ModelRef, Todo, Tokens
@@ -80,6 +80,11 @@ class Assignment(Record):
 
 class Stop(Record):
     state: Literal["failed", "aborted"]
+    reason: str
+
+
+class Ending(Record):
+    state: EndState
     reason: str
 
 
@@ -237,6 +242,12 @@ class Session(Record):
     """It was resumed, so its next request goes out even if other jobs are backing off."""
     idle_checks: int = 0
     """Failures of the job's check since the agent last called a tool."""
+    bad_answers: int = 0
+    """Those in a row that did not fit the job's schema."""
+    ended_as: Ending | None = None
+    """Set while a job that had ended runs only to have its context summarised."""
+    ran_commands: bool = False
+    """Since what they left running was last ended."""
     detour: Detour = Field(default_factory=Detour)
     instructions_seen: tuple[str, ...] = ()
     repeats: tuple[Repeat, ...] = ()

@@ -87,7 +87,7 @@ async def test_delete_removes_the_tree_and_its_folders_but_not_a_job_under_way(l
 
 async def test_gc_frees_what_old_jobs_left_and_spares_what_is_recent_or_under_way(lab):
     lab.write("f", "before")
-    old = await lab.run(bash("seq 100000"), call("write", filePath="f", content="after"))
+    old = await lab.run(bash("seq 100000"), call("edit", filePath="f", oldString="before", newString="after"))
     folder = lab.stack.home / "calls" / (await calls_of(old))[0].id
     assert (await lab.cli("gc")).code == 0 and folder.exists()
     await old.undo()

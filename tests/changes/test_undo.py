@@ -17,6 +17,10 @@ def write(path, content):
     return call("write", filePath=path, content=content)
 
 
+def read(path):
+    return call("read", filePath=path)
+
+
 def tree(folder):
     def describe(path):
         return path.readlink() if path.is_symlink() else (path.read_bytes(), os.access(path, os.X_OK))
@@ -39,7 +43,9 @@ async def test_undo_and_redo_restore_every_kind_of_change_exactly(lab, in_git):
     before = tree(lab.folder)
     command = """echo new | tee 한글.txt 漢字*; chmod +x script; rm -r gone was-*; mkdir was-file
         echo x >was-file/inner; echo x >was-folder; ln -s script link; head -c 99 /dev/urandom >binary"""
-    job = await lab.run(bash(command), write("deep/made.py", "x = 1\n"), write("한글.txt", "newer\n"))
+    job = await lab.run(
+        bash(command), [write("deep/made.py", "x = 1\n"), read("한글.txt")], write("한글.txt", "newer\n")
+    )
     after = tree(lab.folder)
 
     assert (await lab.cli("undo", job.id)).code == 0
@@ -52,7 +58,7 @@ async def test_diff_prints_a_patch_that_git_applies(lab, tmp_path):
     lab.write("a.txt", "one\ntwo")
     lab.write("b.txt", "gone\n")
     copy = shutil.copytree(lab.folder, tmp_path / "copy")
-    job = await lab.run(write("a.txt", "one\n둘"), bash("rm b.txt; echo new >'c d.txt'"))
+    job = await lab.run(read("a.txt"), write("a.txt", "one\n둘"), bash("rm b.txt; echo new >'c d.txt'"))
     subprocess.run(["git", "apply"], input=(await lab.cli("diff", job.id)).out.encode(), cwd=copy, check=True)
     assert tree(copy) == tree(lab.folder)
     assert [(item.file, item.status) for item in await job.diff()] == [
@@ -105,7 +111,7 @@ async def test_a_command_is_not_credited_with_the_work_of_one_that_began_before_
 
 
 async def test_undo_stops_at_a_file_that_has_changed_since_or_in_between(lab):
-    held = Held(write("between", "agent again"))
+    held = Held(call("edit", filePath="between", oldString="person", newString="agent again"))
     lab.script([write(name, "agent") for name in ("since", "between", "calm")], held)
     job = await lab.start()
     await until(lambda: held.asked, "the second step")
@@ -135,7 +141,7 @@ async def test_a_file_is_deleted_only_on_proof_that_it_was_not_there(lab):
 
 async def test_with_the_snapshots_gone_undo_changes_nothing(lab):
     lab.write("old", "before")
-    job = await lab.run(write("old", "after"), write("new", "made"))
+    job = await lab.run(read("old"), write("old", "after"), write("new", "made"))
     shutil.rmtree(archive_of(lab).folder)
     with pytest.raises(UsageError, match="gone or damaged"):
         await job.undo()

@@ -43,7 +43,7 @@ async def test_a_patch_that_is_cut_off_between_two_files_is_completed(lab):
 async def test_a_torn_write_to_a_hard_linked_file_is_made_whole(lab):
     os.link(lab.write("f", "a long line\n"), lab.folder / "twin")
     lab.stack.arm("file.torn")
-    await lab.result(call("write", filePath="f", content="short\n"))
+    await lab.run(call("read", filePath="f"), call("write", filePath="f", content="short\n"))
     assert lab.stack.fired("file.torn")
     assert (lab.read("f"), lab.read("twin"), names(lab)) == ("short\n", "short\n", ["f", "twin"])
 

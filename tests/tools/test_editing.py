@@ -23,6 +23,7 @@ async def test_a_crlf_file_keeps_its_endings_whichever_tool_changes_it(lab):
         edit("one\ntwo", "1\n2\n3", "a"),
         call("write", filePath="b", content="1\n2\n3\n"),
         patch("*** Update File: c", "-one", "-two", "+1", "+2", "+3"),
+        files=[lab.folder / "b"],
     )
     assert [lab.read(name) for name in "abc"] == ["1\r\n2\r\n3\r\n"] * 3
 
@@ -40,6 +41,7 @@ async def test_bytes_outside_an_edit_stay_as_they_were(lab):
         call("write", filePath="marked", content="new\n"),
         edit("x = 2", "x = 'ü'", "latin"),
         edit("x", "y", "wide"),
+        files=[marked],
     )
     assert (latin.read_bytes(), marked.read_bytes()) == (b"caf\xe9\nx = 2\n", b"\xef\xbb\xbfnew\n")
     assert "only ASCII" in results[2] and "not UTF-8" in results[3]
@@ -53,7 +55,9 @@ async def test_links_modes_and_owners_survive(lab):
     os.chown(script, owner, -1)
     (lab.folder / "link").symlink_to("real.sh")
     os.link(lab.write("first", "old\n"), lab.folder / "second")
-    await lab.results(call("write", filePath="link", content="new\n"), edit("old", "new", "first"))
+    await lab.run(
+        call("read", filePath="link"), [call("write", filePath="link", content="new\n"), edit("old", "new", "first")]
+    )
 
     assert (lab.folder / "link").is_symlink() and lab.read("real.sh") == "new\n"
     assert (script.stat().st_mode & 0o777, script.stat().st_uid) == (0o755, owner)

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from outlast.activities.tools.base import ToolError
+from outlast.activities.tools.files import patches
 from outlast.activities.tools.files.document import Document
 from outlast.activities.tools.files.matching import replace
 
@@ -51,3 +53,46 @@ def test_an_edit_replaces_only_what_equals_the_old_text_apart_from_whitespace(li
 def test_any_text_file_encodes_back_to_its_own_bytes(data):
     document = Document.of(data, Path("f"))
     assert document.encode(document.text) == data
+
+
+def patched(text, *lines):
+    (patch,) = patches.parse("\n".join(["*** Begin Patch", "*** Update File: f", *lines, "*** End Patch"]))
+    return patches.apply(Document(text), patch)
+
+
+@pytest.mark.parametrize(
+    ("near", "exact", "anchor"),
+    [
+        ("def save_all", "def save", "def save"),
+        ("def save(x)", "def save", "def save"),
+        ("def save?", "def save(x)", "def save"),
+        ("  def save", "def save", "def save"),
+        ("def save", "  def save", "  def save"),
+        ("def  save", "def save", "def save"),
+    ],
+)
+def test_an_anchor_is_the_line_that_is_most_like_it(near, exact, anchor):
+    assert (
+        patched(f"{near}\n old\n{exact}\n old\n", f"@@ {anchor}", "- old", "+ new") == f"{near}\n old\n{exact}\n new\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("def save_all\n old\n", ["@@ def save", "- old", "+ new"]),
+        ("def save\n old\nmark\ndef save(x)\n old\n", ["-mark", "+marked", "@@ def save", "- old", "+ new"]),
+        ("old = 1\nmark\n    old = 1\n", ["-mark", "+marked", "@@", "-old = 1", "+new = 1"]),
+    ],
+)
+def test_a_near_match_does_not_stand_in_for_another_name_or_for_one_that_is_out_of_order(text, lines):
+    with pytest.raises(ToolError):
+        patched(text, *lines)
+
+
+@given(LINES, LINES, st.lists(st.text("ab ", min_size=1, max_size=3).filter(str.strip), min_size=1, max_size=2))
+def test_where_the_exact_text_exists_nothing_else_is_changed(before, after, old):
+    text, wanted = "".join(f"{line}\n" for line in (*before, *old, *after)), "".join(f"{line}\n" for line in old)
+    for change in (lambda: edited(text, wanted, "X\n"), lambda: patched(text, *(f"-{line}" for line in old), "+X")):
+        with suppress(ToolError):
+            assert change().replace("X\n", wanted) == text

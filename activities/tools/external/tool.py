@@ -77,7 +77,7 @@ class External(Tool[AnyArguments]):
         return call
 
     async def _mcp_call(self, given: JsonObject, context: CallContext) -> Callable[[], Awaitable[ToolResult]]:
-        server, root = context.secrets.mcp[self.spec.owner], context.scope.root.workspace.root
+        server, root = context.secrets.mcp[self.spec.owner], context.workspace.root
         connect = partial(context.host.mcp.connection, self.spec.owner, server, root, context.environment)
 
         try:

@@ -31,7 +31,9 @@ class PatchArguments(ToolArguments):
 
 class Write(FileTool[WriteArguments]):
     name = "write"
-    description = "Create a file, with its folders, or replace a whole one. To change part of a file, use edit."
+    description = (
+        "Create a file, with its folders, or replace one that you have read. To change part of a file, use edit."
+    )
     arguments = WriteArguments
 
     def title(self, arguments: WriteArguments, workspace: Workspace) -> str:
@@ -51,7 +53,7 @@ class Write(FileTool[WriteArguments]):
         after = document.encode(content.removeprefix(BOM) if document.bom else content)
         if after == before:
             return Plan([], f"{name} has this content already. It was not changed.")
-        return Plan([Change(path, before, after)], f"Replaced {name}.")
+        return Plan([Change(path, before, after, is_blind=True)], f"Replaced {name}.")
 
 
 class Edit(FileTool[EditArguments]):

@@ -19,18 +19,23 @@ from outlast.activities.tools.base import (
     ToolError,
     ToolResult,
 )
-from outlast.activities.tools.files import aftercare
+from outlast.activities.tools.files import aftercare, seen
 from outlast.activities.tools.files.document import split_lines
-from outlast.activities.tools.files.read import no_such_file
+from outlast.activities.tools.files.read import FILE_BYTES, no_such_file
 from outlast.activities.tools.files.staging import Stage, Staged, digest
 from outlast.contracts.base import Record
 from outlast.permissions.access import FileChange
 from outlast.text import MASK
+from outlast.transcript import JsonObject
 from outlast.workspace import Workspace
 
-_FILE_BYTES = 20_000_000
 _DIFF_LINES = 20_000
 _DIFF_CHARACTERS = 50_000
+_UNSEEN = {
+    "nothing": "{} exists, and you have not read it. It was not changed. Read it first, or use edit.",
+    "part": "You have seen only part of {}, so it was not replaced. Read the rest, or use edit.",
+    "an earlier version": "{} has changed since you last saw it, so it was not replaced. Read it again first.",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class Change:
     after: bytes | None
     like: Path | None = None
     """For a move, the file whose mode it keeps."""
+    is_blind: bool = False
+    """It replaces all of the content without naming any, so the model must have seen that."""
 
     @property
     def access(self) -> FileChange:
@@ -57,6 +64,7 @@ class _Landing(Record):
     changes: tuple[Staged, ...]
     output: str
     diff: str
+    sights: tuple[seen.Sight, ...] = ()
     landed: bool = False
     """Noted before a formatter runs, since the hashes then no longer tell."""
 
@@ -64,8 +72,8 @@ class _Landing(Record):
 def existing_content(path: Path) -> bytes:
     if not path.is_file():
         raise no_such_file(path)
-    if path.stat().st_size > _FILE_BYTES:
-        raise ToolError(f"{path} is over {_FILE_BYTES:,} bytes. Change it with a shell command.")
+    if path.stat().st_size > FILE_BYTES:
+        raise ToolError(f"{path} is over {FILE_BYTES:,} bytes. Change it with a shell command.")
     if not os.access(path, os.W_OK):
         raise ToolError(f"{path} is read-only.")
     return path.read_bytes()
@@ -86,7 +94,10 @@ class FileTool(Tool[Arguments]):
             notes = [await asyncio.to_thread(aftercare.reformat, helper, path, context) for helper, path in formatters]
             faults.reach("file.formatted")
         output = "\n".join(filter(None, [landing.output, *notes, *await aftercare.verdicts(written, context)]))
-        return ToolResult(output, {"diff": landing.diff, "files": [str(item.path) for item in landing.changes]})
+        formatted = {path for _, path in formatters}
+        sights = [await asyncio.to_thread(_as_now, s) if s.path in formatted else s for s in landing.sights]
+        changed: JsonObject = {"diff": landing.diff, "files": [str(item.path) for item in landing.changes]}
+        return ToolResult(output, changed | seen.as_metadata(sights))
 
     def review(self, arguments: Arguments, call: SessionCall) -> str | None:
         """The diff. An edit that cannot apply gets no word here: that would tell of a file that may not be read."""
@@ -114,6 +125,11 @@ class FileTool(Tool[Arguments]):
 
     async def _stage(self, arguments: Arguments, context: CallContext) -> _Landing:
         plan = await asyncio.to_thread(self.plan, arguments, context.workspace)
+        for change in plan.changes:
+            if change.is_blind and change.before and change.before.strip():
+                known = await context.host.store.read(seen.knowledge_of, context.call_id, change.path, change.before)
+                if known != "all":
+                    raise ToolError(_UNSEEN[known].format(context.workspace.display(change.path)))
         landing = await asyncio.to_thread(_describe, plan, context)
         stage = Stage(context.call_id, landing.token, landing.changes)
         try:
@@ -145,7 +161,22 @@ def _describe(plan: Plan, context: CallContext) -> _Landing:
         changes=tuple(staged),
         output=context.mask(plan.output),
         diff=context.mask(diff)[:_DIFF_CHARACTERS],
+        sights=tuple(_sight(change, plan) for change in plan.changes if change.after is not None),
     )
+
+
+def _sight(change: Change, plan: Plan) -> seen.Sight:
+    whole = seen.Sight(path=change.path, version=seen.version_of(change.after or b""))
+    source = next(item for item in plan.changes if item.path == (change.like or change.path))
+    if change.is_blind or not source.before:
+        return whole
+    earlier = seen.Sight(path=source.path, version=seen.version_of(source.before))
+    return whole.model_copy(update={"lines": None, "edit_of": earlier})
+
+
+def _as_now(sight: seen.Sight) -> seen.Sight:
+    """A formatter adds nothing that the model would have to see."""
+    return sight.model_copy(update={"version": seen.version_of(sight.path.read_bytes())})
 
 
 def _would_store_a_mask(change: Change, context: CallContext) -> bool:

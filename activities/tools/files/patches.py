@@ -1,6 +1,7 @@
 """The `*** Begin Patch` format."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from outlast.activities.tools.base import ToolError
@@ -9,7 +10,7 @@ from outlast.activities.tools.files.matching import closest, find_lines, reinden
 
 _HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: *(\S.*?)\s*")
 _ENVELOPE = re.compile(r"^[ \t]*\*\*\* Begin Patch[ \t]*\n(.*?)^\*\*\* End Patch", re.DOTALL | re.MULTILINE)
-_LINE_NUMBERS = re.compile(r"^-\d+(,\d+)? \+\d+(,\d+)? @@")
+_LINE_NUMBERS = re.compile(r"^ *-\d+(,\d+)? \+\d+(,\d+)? @@")
 
 
 @dataclass
@@ -62,7 +63,7 @@ def _read_line(patch: FilePatch, line: str) -> None:
     elif line.startswith("@@"):
         if hunk.lines:
             patch.hunks.append(hunk := Hunk())
-        hunk.anchors += filter(None, [_LINE_NUMBERS.sub("", line[2:].strip()).strip()])
+        hunk.anchors += filter(None, [_LINE_NUMBERS.sub("", line[2:]).removeprefix(" ").rstrip()])
     elif line[:1] in (" ", "-", "+", ""):
         hunk.lines.append(line or " ")
     elif not line.startswith("\\ No newline"):
@@ -93,18 +94,30 @@ def apply(document: Document, patch: FilePatch) -> str:
 
 
 def _locate(lines: list[str], position: int, hunk: Hunk, before: list[str], path: str) -> int:
-    for anchor in hunk.anchors:
-        found = [index for index in range(position, len(lines)) if squeezed(lines[index]).startswith(squeezed(anchor))]
-        if not found:
-            raise ToolError(f"The line after @@ is not in {path}, or is out of order: {anchor[:200]!r}.")
-        position = found[0]
+    for depth, anchor in enumerate(hunk.anchors):
+        if not (found := _best(_anchor_matches(lines, anchor), position)):
+            raise ToolError(f"The line after @@ is not in {path}, or is out of order: {anchor.strip()[:200]!r}.")
+        as_written = (index for index in found if lines[index].rstrip() == anchor)
+        position = found[0] if depth else next(as_written, found[0])  # An inner one is the first inside the outer.
     if not before:
         return position + 1 if hunk.anchors and not hunk.at_end else len(lines)
-    rest = lines[position:]
-    found = find_lines(rest, before, lambda line: line.rstrip("\r\n")) or find_lines(rest, before, squeezed)
+    keys = (lambda line: line.rstrip("\r\n"), str.rstrip, squeezed)
+    found = _best((find_lines(lines, before, key) for key in keys), position)
     if not found:
         raise ToolError(f"A hunk does not match {path}, or is out of order.{closest(lines, before)}")
     if len(found) > 1 and not (hunk.anchors or hunk.at_end):
-        places = ", ".join(str(position + index + 1) for index in found[:10])
+        places = ", ".join(str(index + 1) for index in found[:10])
         raise ToolError(f"A hunk matches {path} in several places (lines {places}). Add context, or an @@ line.")
-    return position + found[-1 if hunk.at_end else 0]
+    return found[-1 if hunk.at_end else 0]
+
+
+def _anchor_matches(lines: list[str], anchor: str) -> Iterator[list[int]]:
+    """Models often leave out an anchor's indentation, or its end. It never stands for the start of a longer name."""
+    yield find_lines(lines, [anchor], squeezed)
+    start = re.compile(re.escape(squeezed(anchor)) + (r"(?![\w$?!-])" if re.search(r"\w$", anchor) else ""))
+    yield [index for index, line in enumerate(lines) if start.match(squeezed(line))]
+
+
+def _best(matches: Iterable[list[int]], position: int) -> list[int]:
+    """Of the most exact kind that the file has, those from `position` on. A looser kind never stands in for them."""
+    return [index for index in next(filter(None, matches), []) if index >= position]

@@ -3,7 +3,9 @@
 import asyncio
 import base64
 import difflib
+import io
 import itertools
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -13,11 +15,15 @@ from pydantic import Field
 from outlast.activities import images
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult
+from outlast.activities.tools.files import seen
 from outlast.activities.tools.search.tools import listing
 from outlast.permissions.access import Access, FileRead
 from outlast.text import clean
 from outlast.transcript import Attachment
 from outlast.workspace import Workspace
+
+FILE_BYTES = 20_000_000
+"""The most that the tools which change files take."""
 
 _LINE_WIDTH = 2000
 _LINE_BYTES = 16_384
@@ -68,7 +74,15 @@ def _read(arguments: ReadArguments, context: CallContext) -> ToolResult:
             return media
         if b"\0" in start:
             raise ToolError(f"{path} is not UTF-8 text: it is binary, or UTF-16. Use a shell command to look into it.")
-        return ToolResult(_numbered(file, max(1, arguments.offset), arguments.limit, context))
+        # The lines and the version come from the same bytes. A larger file is never replaced by a tool.
+        content = file.read() if os.fstat(file.fileno()).st_size <= FILE_BYTES else None
+        first, source = max(1, arguments.offset), file if content is None else io.BytesIO(content)
+        text, whole_lines = _numbered(source, first, arguments.limit, context)
+    if content is None:
+        return ToolResult(text)
+    return ToolResult(
+        text, seen.as_metadata([seen.Sight(path=path, version=seen.version_of(content), lines=whole_lines)])
+    )
 
 
 def no_such_file(path: Path) -> ToolError:
@@ -100,8 +114,10 @@ def as_media(data: bytes, name: str) -> ToolResult | None:
     return ToolResult(f"{name} ({mime}, {size:,} bytes) is attached.{scaled}", attachments=(attachment,))
 
 
-def _numbered(file: BinaryIO, first: int, limit: int | None, context: CallContext) -> str:
+def _numbered(file: BinaryIO, first: int, limit: int | None, context: CallContext) -> tuple[str, seen.Lines]:
+    """Also the lines that are shown, up to the first that is cut."""
     shown: list[str] = []
+    cut: int | None = None
     most, room, number = min(limit or context.limits.max_lines, context.limits.max_lines), context.limits.max_bytes, 0
     for number, data in enumerate(_lines(file), 1):
         if number < first:
@@ -110,11 +126,12 @@ def _numbered(file: BinaryIO, first: int, limit: int | None, context: CallContex
         line = f"{number}: {text[:_LINE_WIDTH]}{'… [line cut]' if len(text) > _LINE_WIDTH else ''}"
         room -= len(line.encode()) + 1
         if shown and (room < 0 or len(shown) == most):
-            return "\n".join([*shown, f"[The file goes on. Read on with offset {number}.]"])
+            return "\n".join([*shown, f"[The file goes on. Read on with offset {number}.]"]), (first, cut or number)
+        cut = cut or (number if len(text) > _LINE_WIDTH else None)
         shown.append(line)
     if number and not shown:
         raise ToolError(f"The offset {first} is past the end: the file has {number} lines.")
-    return "\n".join(shown) or "The file is empty."
+    return "\n".join(shown) or "The file is empty.", (first, cut)
 
 
 def _lines(file: BinaryIO) -> Iterator[bytes]:

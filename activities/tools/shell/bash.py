@@ -13,6 +13,7 @@ from outlast import faults, sandbox
 from outlast.activities.keeper import Ending, Keeper, Launch
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, OutcomeUnknown, Tool, ToolError, ToolResult
+from outlast.activities.tools.shell import time_limit
 from outlast.activities.tools.shell.aftermath import describe_unknown
 from outlast.activities.tools.shell.output import LiveOutput, excerpt
 from outlast.contracts.base import Record
@@ -79,6 +80,9 @@ class Bash(Tool[BashArguments]):
         if keeper.state() == "not started":
             await asyncio.to_thread(keeper.start, _launch(arguments, context))
         ending = await follow(keeper, context, _FIRST_LOOK_SECONDS if arguments.background else math.inf)
+        if ending == "running" and not arguments.background:
+            progress = await self.interrupt(context)
+            return ToolResult(f"{progress}\n{time_limit.REACHED} The command was ended.".lstrip(), {"exit": None})
         if ending == "running":
             output = await asyncio.to_thread(excerpt, keeper, context)
             note = f"It is running in the background as {context.folder.name}, until you stop it or your job ends."
@@ -120,8 +124,10 @@ def _confinement(context: CallContext) -> list[str]:
 
 
 async def follow(keeper: Keeper, context: CallContext, seconds: float) -> Ending | Literal["running", "unknown"]:
+    """It is still running only after `seconds`, or when the job is out of time."""
+    limit = time_limit.TimeLimit(context)
     live, pause, deadline = LiveOutput(keeper, context), 0.002, time.monotonic() + seconds
-    while (state := keeper.state()) == "running" and time.monotonic() < deadline:
+    while (state := keeper.state()) == "running" and time.monotonic() < deadline and not await limit.is_reached():
         await asyncio.sleep(pause)
         pause = min(pause * 1.3, 0.1)
         await live.show_new()

@@ -98,6 +98,15 @@ def budget_options(command: Command) -> Command:
     return command
 
 
+def clearing_options(command: Command) -> Command:
+    command = click.option("--no-limits", is_flag=True, help="Drop the job's limits.")(command)
+    return click.option("--no-until", is_flag=True, help="Drop the job's check.")(command)
+
+
+def cleared_by(no_until: bool, no_limits: bool) -> list[str]:
+    return ["until"] * no_until + ["budget"] * no_limits
+
+
 def budget_from(
     max_cost: float | None, max_tokens: int | None, max_steps: int | None, max_time: float | None
 ) -> "Budget":

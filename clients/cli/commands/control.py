@@ -42,6 +42,7 @@ async def suspend(outlast: "Outlast", session: str) -> None:
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @common.model_option
 @common.budget_options
+@common.clearing_options
 @common.auto_option
 @click.option("--reload", is_flag=True, help="Read the configuration, environment and keys anew.")
 @common.trust_option
@@ -57,6 +58,8 @@ async def resume(
     reload: bool,
     trust: bool,
     attach: bool,
+    no_until: bool,
+    no_limits: bool,
     **limits: Any,
 ) -> int:
     """Let a suspended, aborted or failed job go on."""
@@ -66,6 +69,7 @@ async def resume(
         model=model,
         auto=auto or None,
         budget=common.budget_from(**limits),
+        clear=common.cleared_by(no_until, no_limits),
         reload=reload,
         trust=common.trust_from(trust),
     )

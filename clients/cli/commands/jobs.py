@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 @click.option("--until", metavar="CMD", help="The job is done only when this command passes.")
 @click.option("--worktree", is_flag=True, help="Work on a branch and in a folder of its own, until `outlast merge`.")
 @common.budget_options
+@common.clearing_options
 @common.auto_option
 @common.trust_option
 @click.option("--id", "job_id", metavar="KEY", help="The same key twice is one job.")
@@ -61,15 +62,19 @@ async def run(
     job_id: str | None,
     detach: bool,
     output_format: str,
+    no_until: bool,
+    no_limits: bool,
     **limits: Any,
 ) -> int:
-    """Hand over a job, and watch it. With no PROMPT, it is read from standard input."""
+    """Hand over a job, and watch it. What is piped in joins the PROMPT, or with none, is the prompt."""
     if latest and session:
         raise UsageError("Give either --session or --continue, not both.")
     if direct and detach:
         raise UsageError("A --direct job lives only as long as this command, so it cannot be detached.")
+    prompt, piped = _prompt_and_input(words, has_command=bool(command))
     job = await outlast.run(
-        " ".join(words) if command else _prompt(words),
+        prompt,
+        piped=piped,
         command=command,
         schema=_schema(Path(schema)) if schema else None,
         direct=direct,
@@ -86,6 +91,7 @@ async def run(
         until=until,
         worktree=worktree,
         budget=common.budget_from(**limits),
+        clear=common.cleared_by(no_until, no_limits),
         trust=common.trust_from(trust),
         id=job_id,
     )
@@ -116,15 +122,20 @@ def _schema(path: Path) -> dict[str, Any]:
     return dict(jsonc.parse(read_text(path), str(path), common.note))
 
 
-def _prompt(words: tuple[str, ...]) -> str:
+def _prompt_and_input(words: tuple[str, ...], *, has_command: bool) -> tuple[str, str]:
+    """A last word of `-` says that standard input is meant, and is to be waited for."""
+    from outlast.clients.cli import piped
     from outlast.clients.sdk.inputs import TEXT_LIMIT
 
-    if words and words != ("-",):
-        return " ".join(words)
-    if sys.stdin is None or (sys.stdin.isatty() and not words):
+    is_meant = words[-1:] == ("-",)
+    prompt = " ".join(words[:-1] if is_meant else words)
+    has_words = has_command or len(words) > is_meant
+    if has_words and not is_meant:
+        return prompt, piped.beside_a_prompt(TEXT_LIMIT, common.note)
+    if sys.stdin is None or (sys.stdin.isatty() and not is_meant):
         raise UsageError('Say what the agent should do: outlast run "fix the failing test"')
-    with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as piped:
-        return piped.read(TEXT_LIMIT + 1)
+    text = piped.all_of_it(TEXT_LIMIT)
+    return (prompt, text) if has_words else (text, "")
 
 
 async def _latest_session(outlast: "Outlast", directory: str | None) -> str:

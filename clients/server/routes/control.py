@@ -44,6 +44,7 @@ class Resume(Body):
     model: str | None = None
     budget: Budget | None = None
     reload: bool = False
+    clear: tuple[Literal["until", "budget"], ...] = ()
 
 
 class Resolution(Body):
@@ -109,7 +110,9 @@ async def suspend(job: TheJob) -> SessionInfo:
 async def resume(job: TheJob, environment: Environment, body: Resume | None = None) -> SessionInfo:
     """A budget given here replaces the limits that it names."""
     body = body or Resume()
-    await job.resume(body.text, model=body.model, budget=body.budget, reload=body.reload, environment=environment)
+    await job.resume(
+        body.text, model=body.model, budget=body.budget, reload=body.reload, environment=environment, clear=body.clear
+    )
     return await job.info()
 
 
