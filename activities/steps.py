@@ -3,13 +3,16 @@
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from outlast.activities import setbacks
 from outlast.activities.clones import building
+from outlast.activities.ending.writing_off import write_off
 from outlast.activities.ground import NotBuilt
 from outlast.activities.host import Host
 from outlast.contracts.steps import CallRef, StepRef, Wait
 from outlast.errors import OutlastError
 from outlast.jobs import states
 from outlast.store import Fenced, Transaction
+from outlast.store.errors import StoreDamaged
 from outlast.text import clean, one_line
 
 Ref = TypeVar("Ref", StepRef, CallRef)
@@ -17,6 +20,7 @@ Result = TypeVar("Result")
 
 
 async def take(step: Callable[[Host, Ref, int], Awaitable[Result]], host: Host, ref: Ref, as_of: int) -> Result:
+    await setbacks.check(host, ref.session)
     try:
         return await step(host, ref, as_of)
     except NotBuilt as missing:
@@ -27,12 +31,28 @@ async def take(step: Callable[[Host, Ref, int], Awaitable[Result]], host: Host, 
         return await step(host, ref, as_of)
 
 
-def suspend_for(tx: Transaction, session_id: str, error: Exception) -> Wait:
-    """A fault that trying again does not mend must be seen, not retried for ever."""
-    reason = str(error)
+async def give_up(host: Host, session_id: str, error: Exception) -> Wait:
+    """A fault that trying again does not mend must be seen, not retried for ever. Nor may it hold up a stop."""
+    reason = clean(str(error))
     if not isinstance(error, OutlastError):
         reason = f"outlast itself failed ({type(error).__name__}: {one_line(reason, 200)}). The worker's log has more."
-    tx.sessions.change(session_id, hold=clean(reason))
+    if await host.store.read(lambda tx: tx.sessions.get(session_id).stop):
+        await write_off(host, session_id, reason)
+        return Wait(status=await host.store.read(states.status, session_id), seconds=0.1)
+    try:
+        return await host.store.write(session_id, suspend_for, session_id, reason)
+    except StoreDamaged:
+        return await host.store.write(session_id, _suspend_alone, session_id, reason)
+
+
+def suspend_for(tx: Transaction, session_id: str, reason: str) -> Wait:
+    tx.sessions.change(session_id, hold=reason)
     states.refresh(tx, session_id, informed=True)
-    states.set_state(tx, session_id, "suspended", clean(reason))
+    return _suspend_alone(tx, session_id, reason)
+
+
+def _suspend_alone(tx: Transaction, session_id: str, reason: str) -> Wait:
+    """It reads no other record of the tree."""
+    tx.sessions.change(session_id, hold=reason)
+    states.set_state(tx, session_id, "suspended", reason)
     return Wait(status=states.status(tx, session_id))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
@@ -15,10 +15,11 @@ from outlast.activities.ending.conclude import conclude
 from outlast.activities.host import Host
 from outlast.activities.model.call import call_model
 from outlast.activities.orphans import AttemptRegister
-from outlast.activities.steps import Ref, Result, suspend_for, take
+from outlast.activities.steps import Ref, Result, give_up, take
 from outlast.contracts.session import Briefing, Delivery
 from outlast.contracts.steps import CallRef, Conclusion, Done, Reply, StepRef, Wait
 from outlast.store import Fenced, Store
+from outlast.store.errors import StoreDamaged
 from outlast.store.sessions import NoSuchSession
 from outlast.store.store import StoreUnavailable
 
@@ -42,7 +43,11 @@ class Activities:
             try:
                 briefing = await self._store.write(delivery.session, signals.sync, delivery, self._searchable)
             except NoSuchSession as error:
-                raise ApplicationError(f"{error} `outlast run` starts one.", non_retryable=True) from None
+                raise _unknown(error) from None
+            except StoreDamaged as error:
+                with suppress(StoreDamaged, Fenced):
+                    await give_up(self._host, delivery.session, error)
+                raise _retryable(error) from None
             if delivery.signals:
                 faults.reach("signals.stored")
             return briefing
@@ -71,10 +76,12 @@ class Activities:
                 logger.warning("%s of %s gives way: %r", info.activity_type, ref.session, error)
                 raise _retryable(error) from None
             except Exception as error:
+                if not await self._store.read(lambda tx: tx.wreckage.root_of(ref.session)):
+                    raise _unknown(error) from None
                 logger.exception("%s of %s failed", info.activity_type, ref.session)
                 if info.attempt < _ATTEMPTS_AT_A_FAULT:
                     raise _retryable(error) from None
-                return await self._host.store.write(ref.session, suspend_for, ref.session, error)
+                return await give_up(self._host, ref.session, error)
 
     @asynccontextmanager
     async def _alive(self) -> AsyncIterator[None]:
@@ -90,6 +97,11 @@ async def _beat() -> None:
     while True:
         await asyncio.sleep(_HEARTBEAT_SECONDS)
         activity.heartbeat()
+
+
+def _unknown(error: Exception) -> ApplicationError:
+    """A workflow ends if the store lacks its session."""
+    return ApplicationError(f"{error} `outlast run` starts one.", type=NoSuchSession.__name__, non_retryable=True)
 
 
 def _retryable(error: Exception) -> ApplicationError:

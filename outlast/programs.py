@@ -31,18 +31,27 @@ def _prefix(program: Program) -> Path:
 def find(program: Program) -> Path | None:
     if on_path := shutil.which(program.command):
         return Path(on_path).absolute()
+    return installed(program)
+
+
+def installed(program: Program) -> Path | None:
     prefix = _prefix(program)
     return prefix / "bin" / program.command if (prefix / "complete").exists() else None
 
 
 async def ensure(program: Program, progress: Callable[[str], None] = lambda _: None) -> Path:
     """Find the program, installing it first if this machine lacks it."""
-    if found := find(program):
+    return find(program) or await install(program, progress)
+
+
+async def install(program: Program, progress: Callable[[str], None]) -> Path:
+    """Our own copy, whatever is on PATH."""
+    if found := installed(program):
         return found
     prefix = _prefix(program)
     prefix.parent.mkdir(parents=True, exist_ok=True)
     async with filelock.AsyncFileLock(prefix.with_suffix(".lock")):
-        if not find(program):
+        if not installed(program):
             progress(f"Installing {program.package} from conda-forge (first start only)")
             await _install(program, prefix)
     return prefix / "bin" / program.command

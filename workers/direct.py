@@ -10,7 +10,7 @@ from outlast.activities.calls.run import run_tool
 from outlast.activities.ending.conclude import conclude
 from outlast.activities.host import Host
 from outlast.activities.model.call import call_model
-from outlast.activities.steps import Ref, Result, suspend_for, take
+from outlast.activities.steps import Ref, Result, give_up, take
 from outlast.contracts.session import Delivery
 from outlast.contracts.steps import Call, CallRef, Conclusion, Done, Reply, StepRef, Wait
 from outlast.ids import now_ms
@@ -86,4 +86,4 @@ class _DirectSteps:
             return await take(step, self._host, ref, now_ms())
         except Exception as error:
             logger.debug("A step of %s failed", self._session, exc_info=True)
-            return await self._host.store.write(self._session, suspend_for, self._session, error)
+            return await give_up(self._host, self._session, error)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import signal
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -14,17 +14,19 @@ from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from outlast import __version__, garbage, temporal
-from outlast.activities import observing
+from outlast.activities import observing, setbacks
 from outlast.activities.host import Host
 from outlast.activities.model import provider
 from outlast.activities.orphans import AttemptRegister
 from outlast.activities.temporal import Activities
 from outlast.contracts.session import task_queue
+from outlast.errors import OutlastError
 from outlast.home import Home, own_tenant
 from outlast.jobs import placement
 from outlast.store import Fenced, Store
-from outlast.store.store import StoreUnavailable
+from outlast.store.errors import StoreDamaged, StoreUnavailable
 from outlast.workers import notifier, reconciler, search_attributes, telemetry
+from outlast.workers.audit import Audit
 from outlast.workers.logs import log_to_stderr
 from outlast.workers.membership import Member, Terms
 from outlast.workers.stack import doorbell
@@ -68,6 +70,8 @@ async def serve(
         if terms.health_port is not None:
             running.callback((await asyncio.start_server(member.answer_probe, "127.0.0.1", terms.health_port)).close)
         running.push_async_callback(host.stop_helpers, idle_for=0)
+        with suppress(OutlastError):  # Before anyone looks at a job, or approves a call a second time.
+            await setbacks.check_all(host)
         for chore in chores:
             running.callback(asyncio.create_task(_keep_doing(chore)).cancel)
         for worker in _workers(client, activities, store.tenant, terms):
@@ -84,6 +88,7 @@ def _chores(host: Host, store: Store, client: Client, member: Member) -> list[Ch
     chores: list[Chore] = [
         (0, partial(reconciler.wake_overdue, store, client, rung)),
         (3, partial(reconciler.check_workflows, host, client)),
+        (5, Audit(host, client).look),
         (1, partial(notifier.deliver, host)),
         (60, host.stop_helpers),
     ]
@@ -125,7 +130,7 @@ async def _keep_doing(chore: Chore) -> None:
     while True:
         try:
             await work()
-        except (RPCError, StoreUnavailable, Fenced) as error:
+        except (RPCError, StoreUnavailable, StoreDamaged, Fenced) as error:
             logger.warning("A chore must wait: %s", error)
         except Exception:
             logger.exception("A chore failed")

@@ -10,6 +10,8 @@ from outlast.activities.calls.masking import Masker
 from outlast.activities.host import Host
 from outlast.activities.keeper.processes import SESSION_VARIABLE
 from outlast.activities.tools.base import CallContext, Note
+from outlast.home import Home
+from outlast.jobs import trail
 from outlast.jobs.scope import Scope
 from outlast.permissions.access import Access
 from outlast.store import Transaction
@@ -18,7 +20,9 @@ from outlast.transcript import ToolPart
 
 
 class LedgerJournal:
-    def __init__(self, attempt: Attempt, effect: Effect) -> None:
+    def __init__(self, home: Home, attempt: Attempt, effect: Effect) -> None:
+        self._home = home
+        self._effect = effect
         self._attempt = attempt
         self._last = effect.note
 
@@ -30,7 +34,14 @@ class LedgerJournal:
         return None if self._last is None else shape.model_validate_json(self._last)
 
     async def note(self, note: BaseModel) -> None:
-        await self._attempt.write(lambda tx: tx.ledger.record(self._attempt.claim, note, "claimed"))
+        """A tool's first note comes before its effect, and so does the entry in the trail."""
+
+        def record(tx: Transaction) -> trail.Entry | None:
+            tx.ledger.record(self._attempt.claim, note, "claimed")
+            return None if self._last else trail.count(tx, self._effect, folder_name(tx, self._effect.key))
+
+        if entry := await self._attempt.write(record):
+            trail.append(self._home, entry)
         self._last = note.model_dump_json()
 
 
@@ -67,7 +78,7 @@ def call_context(
         shell=scope.settings.shell,
         limits=scope.settings.tool_output,
         folder=host.home.calls / folder,
-        journal=LedgerJournal(attempt, effect),
+        journal=LedgerJournal(host.home, attempt, effect),
         mask=masker.text,
         cleared=cleared,
         may_read=may_read,

@@ -65,7 +65,8 @@ def open_call(
     """`objection` is that of the plugins: empty if they have none, None if they have not been asked."""
     ground.check(tx.sessions.lineage(ref.session))
     effect = tx.ledger.find(ref.call, as_of)
-    assert effect is not None
+    if effect is None:  # The workflow is ahead of a store that was set back. Its next step finds the place.
+        return Done(preview="not in the store")
     part = tx.transcripts.call(ref.call)
     scope = Scope.of(tx, ref.session)
     if effect.state == "done" or scope.session.stop:

@@ -3,18 +3,17 @@
 import shutil
 import sys
 from collections.abc import AsyncIterator, Iterator
-from typing import Literal
 
 from outlast import __version__, programs
+from outlast.clients.cli import soundness
 from outlast.clients.cli.exits import Exit
 from outlast.clients.cli.output.terminal import out, styled
+from outlast.clients.cli.soundness import Finding
 from outlast.clients.sdk import Outlast, OutlastError
 from outlast.contracts.display import dollars
 from outlast.home import Home, is_team
 from outlast.models import Route
 from outlast.workers.stack.state import log_file, read_state
-
-Finding = tuple[Literal["ok", "note", "problem"], str]
 
 _STYLES = {"ok": "green", "note": "yellow", "problem": "red"}
 
@@ -31,11 +30,14 @@ async def _findings(directory: str, model: str | None, offline: bool) -> AsyncIt
     for finding in _machine():
         yield finding
     try:
-        if lack := Home.open().lack_of_room():
+        if lack := (home := Home.open()).lack_of_room():
             yield "problem", lack
+        for look in (soundness.of_temporal, soundness.of_store):
+            async for finding in look(home):
+                yield finding
         async with Outlast.open() as outlast:
             yield "ok", f"store {outlast.status().store.url}"
-            for finding in _stack(Home.open()):
+            for finding in _stack(home):
                 yield finding
             project = await outlast.project(directory)
             yield "ok", f"configuration: {', '.join(project.sources) or 'the defaults'}"

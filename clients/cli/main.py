@@ -7,6 +7,7 @@ import click
 from outlast import __version__, garbage
 from outlast.clients.cli.commands import (
     auth,
+    backups,
     changes,
     common,
     control,
@@ -29,7 +30,7 @@ _SUBJECTS = {
     "Sessions and their changes": [*sessions.COMMANDS, *changes.COMMANDS],
     "Configuration and extensions": [*auth.COMMANDS, *project.COMMANDS, *extensions.COMMANDS],
     "Other clients": [*interfaces.COMMANDS],
-    "The local stack": [*stack.COMMANDS],
+    "The local stack": [*stack.COMMANDS, *backups.COMMANDS],
     "Teams": [*team.COMMANDS],
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from outlast.clients.sdk import copying, housekeeping, loading, remote, servers, stats
-from outlast.clients.sdk.connection import Connection
+from outlast.clients.sdk.connection import Connection, open_store
 from outlast.clients.sdk.direct import DirectJobs
 from outlast.clients.sdk.job import Job
 from outlast.clients.sdk.live import Live
@@ -32,7 +32,6 @@ from outlast.ids import now_ms
 from outlast.jobs import decisions
 from outlast.settings import Budget
 from outlast.snapshots import saved
-from outlast.store import Store
 from outlast.store.requests import Decision, RequestKind
 from outlast.text import clean
 from outlast.transcript import JsonObject
@@ -62,7 +61,7 @@ class Outlast:
     ) -> AsyncIterator[Self]:
         """`progress` gets warnings, and news of slow things such as the stack's start."""
         opened = Home.open(home)
-        store = await Store.open(opened.database_url, own_tenant() if tenant is None else tenant)
+        store = await open_store(opened, own_tenant() if tenant is None else tenant, progress)
         outlast = cls(Connection(opened, store, progress))
         try:
             yield outlast
@@ -157,7 +156,7 @@ class Outlast:
 
     async def sessions(self) -> list[SessionInfo]:
         """Oldest first, subagents included."""
-        return list(map(SessionInfo.of, await self._store.read(lambda tx: tx.sessions.all())))
+        return list(map(SessionInfo.of, await self._store.read(lambda tx: tx.sessions.listing())))
 
     async def pending(self) -> list[PendingRequest]:
         """What waits for a person, in all sessions."""

@@ -7,16 +7,47 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import filelock  # Its async lock is slow to load, and loads only when named.
+
 from outlast.errors import UsageError
 from outlast.home import Home, is_team
 from outlast.jobs import direct
 from outlast.jobs.secrets import JOB_HOME_VARIABLE
-from outlast.store import Store
+from outlast.store import Store, files
+from outlast.store.dialects import sqlite_file
+from outlast.store.errors import WAYS_BACK, StoreDamaged
 from outlast.store.records import Session
 from outlast.workers.stack import doorbell, launch
 
 if TYPE_CHECKING:
     from temporalio.client import Client
+
+
+def refuse_agents(home: Home) -> None:
+    """An agent that could run `outlast approve` would approve its own calls."""
+    inside = os.environ.get(JOB_HOME_VARIABLE)
+    if inside and Path(inside) == home.path:
+        raise UsageError("This command was started by a job, and may not control the stack that runs it.")
+
+
+def has_had_jobs(home: Home) -> bool:
+    return any(any((home.path / name).glob("*")) for name in ("secrets", "trails"))
+
+
+async def open_store(home: Home, tenant: str, progress: Callable[[str], None] = lambda _: None) -> Store:
+    """SQLite takes a file that is missing or empty for a new database, and deletes the log beside it."""
+    file = sqlite_file(home.database_url)
+    if file and not (file.exists() and file.stat().st_size) and has_had_jobs(home):
+        # Another client may be making the new one just now.
+        async with filelock.AsyncFileLock(home.path / "new-store.lock"):
+            if file.exists() and not file.stat().st_size:
+                raise StoreDamaged(f"The store {file} is damaged: the file is empty. {WAYS_BACK}")
+            if not file.exists():
+                progress(f"The store {file} was missing, so this is a new one. `outlast restore` brings back a backup.")
+                if files.companions(file):
+                    progress(f"Its log is now in {files.set_aside(file, files.new_shelf(home.path)).parent}")
+            return await Store.open(home.database_url, tenant)
+    return await Store.open(home.database_url, tenant)
 
 
 class Connection:
@@ -32,10 +63,7 @@ class Connection:
         store.wake = self._wake
 
     def refuse_agents(self) -> None:
-        """An agent that could run `outlast approve` would approve its own calls."""
-        inside = os.environ.get(JOB_HOME_VARIABLE)
-        if inside and Path(inside) == self.home.path:
-            raise UsageError("This command was started by a job, and may not control the stack that runs it.")
+        refuse_agents(self.home)
 
     def refuse_guests(self) -> None:
         if self.is_guest:
@@ -47,6 +75,7 @@ class Connection:
 
     async def need_stack(self, session_id: str | None = None) -> None:
         """Unless the session is a direct one whose process lives."""
+        self.store.check_writable()
         session = await self.store.read(lambda tx: tx.sessions.find(session_id)) if session_id else None
         if session and session.direct and direct.is_attended(self.home, session.root_id):
             return

@@ -1,5 +1,6 @@
 """Turns the event log into updates: first the job so far, then each change."""
 
+import time
 from collections.abc import AsyncIterator, Iterator
 
 from outlast.clients.sdk.views import Delta, PartUpdate, Retraction, SessionInfo, Update
@@ -9,12 +10,18 @@ from outlast.store.store import StoreUnavailable
 from outlast.transcript import Part, ReasoningPart, TextPart, ToolPart
 
 _BATCH = 500
+_QUIET_SECONDS = 5
 
 
 async def follow(store: Store, session_id: str) -> AsyncIterator[Update]:
     cursor, watcher = _Cursor(session_id), store.watcher()
     updates = await store.read(cursor.begin)
+    quiet_since = time.monotonic()
     while True:
+        if updates or time.monotonic() > quiet_since + _QUIET_SECONDS:
+            quiet_since = time.monotonic()
+            if not updates:
+                await store.check_movable()
         for update in updates:
             yield update
         if cursor.ended:

@@ -14,6 +14,7 @@ from outlast.clients.sdk.connection import Connection
 from outlast.errors import UsageError
 from outlast.home import Home
 from outlast.ids import now_ms
+from outlast.jobs import trail
 from outlast.snapshots import Archive
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
@@ -33,6 +34,7 @@ async def delete(connection: Connection, session_id: str, force: bool) -> None:
     await checkouts.remove_all(connection, tree, force=force)
     ids = {session.id for session in tree}
     _remove(path for path in (connection.home.path / "scratch").glob(f"{session_id}*") if _root_of(path) == session_id)
+    _remove([trail.path(connection.home, session_id)])
     _remove(folder for folder in connection.home.calls.glob("*") if owners.get(_effect_key(folder)) in ids)
     _remove(connection.home.folder("secrets").glob(f"{tree[0].job.secrets_id}.json") if tree[0].job else ())
 
@@ -42,9 +44,15 @@ async def collect(connection: Connection, older_than: float) -> int:
     connection.refuse_agents()
     home, store = connection.home, connection.store
     before = await asyncio.to_thread(_size, home)
-    folders = list(home.calls.glob("*"))
+    folders, trails = list(home.calls.glob("*")), [trail.path(home, root_id) for root_id in trail.root_ids(home)]
     sessions, owners = await store.read(lambda tx: (tx.sessions.all(), tx.removal.effect_owners()))
     cutoff = now_ms() - older_than * 1000
+    if lost := _lost_since(cutoff, trails, sessions):
+        connection.progress(
+            f"Nothing was removed: the store lacks {', '.join(lost)}, and `outlast restore` would need their files. "
+            "They go when they are older than --older-than."
+        )
+        return 0
     live_roots = {session.root_id for session in sessions if session.active or session.updated > cutoff}
     for root_id in {session.root_id for session in sessions} - live_roots:
         if not await store.write(root_id, _drop_working_data, root_id):
@@ -55,11 +63,22 @@ async def collect(connection: Connection, older_than: float) -> int:
     known = {session.job.secrets_id for session in sessions if session.job}
     await checkouts.collect(connection, sessions, live_roots, _is_old)
     _remove(path for path in (home.path / "scratch").glob("ses_*") if _root_of(path) not in live_roots)
+    _remove(path for path in trails if path.name not in live_roots)
     strays = list(home.folder("secrets").iterdir())
     _remove(path for path in strays if path.stem not in in_use and (path.stem in known or _is_old(path)))
     sessions, footprints = await store.read(lambda tx: (tx.sessions.all(), tx.footprints.all()))
     await asyncio.to_thread(_collect_snapshots, home, sessions, footprints)
     return max(0, before - await asyncio.to_thread(_size, home))
+
+
+def _lost_since(cutoff: float, trails: Iterable[Path], sessions: Sequence[Session]) -> list[str]:
+    """The recent jobs that a new store or an older copy lacks. Their files look like nobody's."""
+    known = {session.id for session in sessions}
+    return sorted(
+        path.name
+        for path in trails
+        if path.name not in known and path.exists() and path.stat().st_mtime * 1000 > cutoff
+    )
 
 
 def _deletable(tx: Transaction, session_id: str) -> list[Session]:

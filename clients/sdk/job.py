@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Collection, Mapping
 
 from pydantic import JsonValue
 
-from outlast.clients.sdk import copying, diffing, following, housekeeping, loading, merging, remote, undoing
+from outlast.clients.sdk import aborting, copying, diffing, following, housekeeping, loading, merging, remote, undoing
 from outlast.clients.sdk.connection import Connection
 from outlast.clients.sdk.inputs import make_input
 from outlast.clients.sdk.terms import Reading, Wishes, checked_clears, terms_for
@@ -176,11 +176,7 @@ class Job:
 
     async def abort(self) -> SessionInfo:
         """End the streams and commands of the whole tree, and return once they have ended."""
-        await self._connection.take_control(self.id)
-        await self._store.write(self.id, control.stop, self.id)
-        async for update in self.follow():
-            if isinstance(update, SessionInfo) and not await self._store.read(lambda tx: tx.sessions.get(self.id).stop):
-                break
+        await aborting.abort(self._connection, self.id)
         return await self.info()
 
     async def _root(self) -> Session:

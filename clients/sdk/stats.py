@@ -27,7 +27,7 @@ def gather(tx: Transaction, since: int) -> Stats:
     costs: dict[str, float] = {}
     unpriced: set[str] = set()
     calls, failures, skills = Counter[str](), Counter[str](), Counter[str]()
-    tokens, steps, sessions = Tokens(), 0, [session for session in tx.sessions.all() if session.updated >= since]
+    tokens, steps, sessions = Tokens(), 0, [session for session in tx.sessions.listing() if session.updated >= since]
     for session in sessions:
         # A fork or an import holds copies of steps that were paid for elsewhere.
         begun = max(since, session.created)

@@ -9,6 +9,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, insert, inspect, make_url, text
@@ -24,6 +25,7 @@ _POOL_SIZE = 8
 class Dialect(ABC):
     engine: Engine
     tenant: str = ""
+    file: Path | None = None
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Connection]: ...
@@ -45,6 +47,7 @@ class Dialect(ABC):
 
 class SQLite(Dialect):
     def __init__(self, url: URL) -> None:
+        self.file = Path(url.database or "")
         options = {"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
         # The connection that was used last is the one whose page cache is still valid.
         self.engine = create_engine(url, connect_args=options, max_overflow=-1, pool_use_lifo=True)
@@ -132,6 +135,11 @@ class PostgreSQL(Dialect):
         return postgresql.insert(table).on_conflict_do_nothing()
 
 
+def sqlite_file(address: str) -> Path | None:
+    """The rest of the address is a path, whatever characters it holds."""
+    return Path(address.removeprefix("sqlite:///")) if address.startswith("sqlite:///") else None
+
+
 def dialect_for(address: str, tenant: str = "") -> Dialect:
     if tenant and not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", tenant):
         raise ConfigError(
@@ -140,9 +148,8 @@ def dialect_for(address: str, tenant: str = "") -> Dialect:
     if tenant and address.startswith("sqlite"):
         raise ConfigError("Tenants need PostgreSQL. Set OUTLAST_DATABASE_URL.")
     advice = "OUTLAST_DATABASE_URL must look like postgresql://user@host/database or sqlite:////path/to/file."
-    if address.startswith("sqlite:///"):
-        # The rest is a path, whatever characters it holds.
-        return SQLite(URL.create("sqlite", database=address.removeprefix("sqlite:///")))
+    if file := sqlite_file(address):
+        return SQLite(URL.create("sqlite", database=str(file)))
     try:
         url = make_url(address)
     except (ArgumentError, ValueError):

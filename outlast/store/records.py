@@ -12,6 +12,8 @@ from outlast.transcript import JsonObject, ModelRef, Todo, Tokens
 from outlast.workspace import Merged, Workspace, Worktree
 
 END_STATES = ("done", "failed", "aborted")
+SET_BACK = "This job's record was set back: the store was restored from an older copy."
+"""Begins the notice of such a job."""
 
 
 class Usage(Record):
@@ -225,6 +227,8 @@ class Session(Record):
     stop: Stop | None = None
     """The job is to end so, once its open calls are closed."""
     nudges: int = 0
+    effects_begun: int = 0
+    """On the root, for its whole tree. A trail that is longer shows that the store has been set back."""
 
     step: int = 0
     """The last one claimed."""

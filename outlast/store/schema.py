@@ -4,6 +4,7 @@ A change here needs a migration in `migrations/versions`, and `REVISION` must na
 """
 
 import zlib
+from contextlib import suppress
 
 from sqlalchemy import (
     BigInteger,
@@ -20,6 +21,8 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
 )
+
+from outlast.store.errors import BrokenRecord
 
 REVISION = "0002"
 
@@ -40,9 +43,14 @@ class Packed(TypeDecorator[str]):
         return _DEFLATED + zlib.compress(data) if len(data) > _COMPRESS_OVER else _PLAIN + data
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> str | None:
-        if value is None:
-            return None
-        return (zlib.decompress(value[1:]) if value[:1] == _DEFLATED else value[1:]).decode()
+        return None if value is None else unpack(value)
+
+
+def unpack(value: bytes) -> str:
+    with suppress(zlib.error, UnicodeDecodeError):
+        if isinstance(value, bytes) and value[:1] in (_PLAIN, _DEFLATED):
+            return (zlib.decompress(value[1:]) if value[:1] == _DEFLATED else value[1:]).decode()
+    raise BrokenRecord("a record cannot be unpacked")
 
 
 def _sequence() -> Column[int]:

@@ -1,15 +1,23 @@
 """Sessions and the trees that they form."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
+from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
+from sqlalchemy.exc import OperationalError
 
 from outlast.errors import UsageError
 from outlast.ids import now_ms
+from outlast.store.errors import BrokenRecord
 from outlast.store.events import Events
 from outlast.store.records import Session
 from outlast.store.schema import sessions
 from outlast.store.unknown_fields import keeping_unknown
+from outlast.transcript import ModelRef
+from outlast.workspace import Workspace
 
 WAKE_GRACE_MS = 3000
 """How long a wake may stay unanswered before the reconciler sends it again."""
@@ -39,8 +47,9 @@ class Sessions:
         """Those whose workflows must be signalled once the transaction has committed."""
 
     def find(self, session_id: str) -> Session | None:
-        if session_id not in self._known and (data := self._connection.scalar(_GET, {"session": session_id})):
-            self._known[session_id] = _written.get(data) or Session.model_validate_json(data)
+        data = None if session_id in self._known else self._connection.scalar(_GET, {"session": session_id})
+        if data is not None:
+            self._known[session_id] = _written.get(data) or _parse(session_id, data)
             self._stored[session_id] = data
         return self._known.get(session_id)
 
@@ -52,9 +61,9 @@ class Sessions:
     def lookup(self, prefix: str) -> Session:
         """The one session whose id starts so. `ses_` may be left out."""
         start = prefix if prefix.startswith("ses_") else f"ses_{prefix}"
-        if exact := self.find(start):
-            return exact
-        found = self._select(sessions.c.id.startswith(start, autoescape=True)) if prefix else []
+        query = select(sessions.c.id, sessions.c.root_id).where(sessions.c.id.startswith(start, autoescape=True))
+        rows = self._connection.execute(query).all() if prefix else []
+        found = [self._shown(*row) for row in [row for row in rows if row.id == start] or rows]
         if not found:
             raise NoSuchSession(f"No session id starts with {prefix!r}. `outlast sessions` lists them.")
         if len(found) > 1:
@@ -64,6 +73,13 @@ class Sessions:
 
     def all(self) -> list[Session]:
         return self._select()
+
+    def listing(self) -> list[Session]:
+        """For showing: one that cannot be read has a stand-in. What decides on removal must use `all`."""
+        with suppress(BrokenRecord, OperationalError):  # The second is SQLite's, for text that is not UTF-8.
+            return self.all()
+        found = [self._shown(*row) for row in self._connection.execute(select(sessions.c.id, sessions.c.root_id)).all()]
+        return sorted(found, key=lambda session: (session.created, session.id))
 
     def active_ids(self, host: str) -> set[str]:
         return set(self._connection.scalars(select(sessions.c.id).where(sessions.c.active, sessions.c.host == host)))
@@ -104,7 +120,7 @@ class Sessions:
     def change(self, session_id: str, **fields: object) -> Session:
         session = self.get(session_id)
         assert fields.keys() <= Session.model_fields.keys(), fields
-        stamps = {"updated": now_ms(), "revision": session.revision + 1}
+        stamps = {"updated": now_ms(), "revision": _after(session.revision)}
         self._known[session_id] = session.model_copy(update=fields | stamps)
         self._changed.add(session_id)
         return self._known[session_id]
@@ -120,7 +136,7 @@ class Sessions:
 
     def nudge(self, session_id: str) -> None:
         """Wake the session, and have it ask again for whatever it was waiting for."""
-        self.change(session_id, nudges=self.get(session_id).nudges + 1)
+        self.change(session_id, nudges=_after(self.get(session_id).nudges))
         self.wake(session_id)
 
     def expect_workflow(self, session_id: str) -> None:
@@ -147,11 +163,46 @@ class Sessions:
                 _written.clear()
             _written[data] = session
 
+    def _shown(self, session_id: str, root_id: str) -> Session:
+        try:
+            return self.get(session_id)
+        except (BrokenRecord, OperationalError):
+            return stand_in(session_id, root_id)
+
     def _select(self, *conditions: ColumnElement[bool]) -> list[Session]:
         rows = self._connection.execute(select(sessions.c.id, sessions.c.data).where(*conditions)).all()
         self._stored |= {row.id: row.data for row in rows}
-        found = [self._known.setdefault(row.id, Session.model_validate_json(row.data)) for row in rows]
+        found = [self._known.setdefault(row.id, _parse(row.id, row.data)) for row in rows]
         return sorted(found, key=lambda session: (session.created, session.id))
+
+
+def _after(count: int) -> int:
+    """By the clock, so that even in a store that was set back it is above all that a workflow has seen."""
+    return max(count + 1, now_ms())
+
+
+def _parse(session_id: str, data: str) -> Session:
+    try:
+        return Session.model_validate_json(data)
+    except ValidationError:
+        raise BrokenRecord(f"the record of {session_id} cannot be read") from None
+
+
+def stand_in(session_id: str, root_id: str) -> Session:
+    """For a session whose record cannot be read. Its folder is one that cannot exist."""
+    nowhere = Path(os.devnull, "unknown")
+    return Session(
+        id=session_id,
+        parent_id=None if session_id == root_id else root_id,
+        root_id=root_id,
+        title="(damaged record)",
+        agent="",
+        model=ModelRef(provider_id="", model_id=""),
+        workspace=Workspace(root=nowhere, directory=nowhere, user_home=nowhere),
+        created=0,
+        state="failed",
+        reason="Its record in the store is damaged. See `outlast doctor`.",
+    )
 
 
 def descend(tree: Sequence[Session], top_id: str) -> list[Session]:

@@ -15,6 +15,7 @@ from outlast.store.requests import Requests
 from outlast.store.sessions import Sessions
 from outlast.store.team import Team
 from outlast.store.transcripts import Transcripts
+from outlast.store.wreckage import Wreckage
 
 
 class Transaction:
@@ -31,6 +32,7 @@ class Transaction:
         self.requests = Requests(connection, self.events)
         self.notifications = Notifications(connection)
         self.endpoints = Endpoints(connection, dialect)
+        self.wreckage = Wreckage(connection)
         self.blobs = Blobs(connection, dialect)
 
     def flush(self) -> None:

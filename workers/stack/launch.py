@@ -6,19 +6,25 @@ import secrets
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 
 import filelock  # Its async lock is slow to load, and loads only when named.
 
 from outlast import programs
 from outlast.errors import OutlastError
 from outlast.home import Home
-from outlast.workers.stack.state import STACK_VARIABLE, StackState, last_lines, log_file, read_state
+from outlast.workers.stack import choosing, databases
+from outlast.workers.stack.state import STACK_VARIABLE, TEMPORAL_FAILS, StackState, last_lines, log_file, read_state
 
 _START_SECONDS = 180
 _LOG_LIMIT_BYTES = 10_000_000
 # The stack serves every later job, so it must not carry the keys or endpoints of the shell that happened to start it.
 _PRIVATE_ENDINGS = ("_KEY", "_TOKEN", "_SECRET", "_BASE_URL", "_API_BASE")
+
+
+class _TemporalFails(OutlastError):
+    pass
 
 
 async def up(home: Home, progress: Callable[[str], None]) -> StackState:
@@ -28,19 +34,57 @@ async def up(home: Home, progress: Callable[[str], None]) -> StackState:
     async with filelock.AsyncFileLock(home.path / "launch.lock"):
         state = read_state(home)
         if state and state.process(state.supervisor):
-            return await _ready(home, None)
-        binary = await programs.ensure(programs.TEMPORAL, progress)
+            try:
+                return await _ready(home, None)
+            except _TemporalFails:  # A start afresh has other things to try.
+                await _end(home)
+        binary = await choosing.choose(home, progress)
         await programs.ensure(programs.RIPGREP, progress)
         progress("Starting Temporal and the worker")
-        state = await _ready(home, _spawn_supervisor(home, str(binary)))
+        state = await _start(home, binary, progress)
         progress(f"The stack is up. Temporal's web UI: {state.ui}")
         return state
 
 
 async def down(home: Home) -> bool:
     """False if nothing was running. Commands go on under their keepers, and jobs resume with the next start."""
+    async with held_down(home) as was_up:
+        return was_up
+
+
+@asynccontextmanager
+async def held_down(home: Home) -> AsyncIterator[bool]:
+    """No client can start the stack inside this. Yields whether it was running."""
     async with filelock.AsyncFileLock(home.path / "launch.lock"):
-        return await _end(home)
+        yield await _end(home)
+
+
+async def _start(home: Home, binary: choosing.Binary, progress: Callable[[str], None]) -> StackState:
+    """The fault may be the binary's or the database's. Ours is tried on that database, and then on a new one."""
+    last, database = choosing.remembered(home), databases.of_temporal(home)
+    if last and last.version != binary.version and database.exists():
+        await _end(home)
+        progress(databases.retire_temporal(home, f"it was made by {last.version}, which is gone"))
+    had_database = database.exists()
+    try:
+        return await _start_with(home, binary, progress)
+    except _TemporalFails:
+        if (own := await choosing.own(progress)).path == binary.path and not had_database:
+            raise
+    if own.path != binary.path:
+        progress(f"{binary.path} does not start here, so {own.path} is used.")
+        with suppress(_TemporalFails):
+            return await _start_with(home, own, progress)
+    progress(databases.retire_temporal(home, "Temporal does not start on it"))
+    return await _start_with(home, own, progress)
+
+
+async def _start_with(home: Home, binary: choosing.Binary, progress: Callable[[str], None]) -> StackState:
+    state = await _ready(home, _spawn_supervisor(home, str(binary.path)))
+    choosing.remember(home, binary)
+    if state.news:
+        progress(state.news)
+    return state
 
 
 async def _end(home: Home) -> bool:
@@ -81,7 +125,7 @@ async def _ready(home: Home, supervisor: subprocess.Popen[bytes] | None) -> Stac
         if state and supervised and state.problem:
             if supervisor:
                 await _end(home)
-            raise OutlastError(state.problem)
+            raise (_TemporalFails if state.problem.startswith(TEMPORAL_FAILS) else OutlastError)(state.problem)
         if not supervised and (supervisor is None or supervisor.poll()):
             break
         await asyncio.sleep(0.05)

@@ -12,6 +12,7 @@ from outlast.home import Home, write_private
 
 STACK_VARIABLE = "OUTLAST_STACK"
 """Holds the stack's id in the environment of each of its processes. A pid alone may have been reused."""
+TEMPORAL_FAILS = "Temporal does not start."
 
 
 class StackState(Record):
@@ -28,6 +29,8 @@ class StackState(Record):
     ready: bool = False
     problem: str = ""
     """Why a process keeps failing to start."""
+    news: str = ""
+    """What the supervisor has done that the person should know of."""
 
     @property
     def address(self) -> str:

@@ -15,17 +15,20 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from multiprocessing.synchronize import Event
 from pathlib import Path
 
 import platformdirs
+import psutil
 
 from outlast import __version__, garbage
 from outlast.home import Home
+from outlast.store.dialects import sqlite_file
 from outlast.workers.logs import log_to_stderr
-from outlast.workers.stack import dev_server
+from outlast.workers.stack import databases, dev_server
 from outlast.workers.stack.state import (
     STACK_VARIABLE,
     StackState,
@@ -38,6 +41,7 @@ from outlast.workers.stack.state import (
 
 _FAILURES_BEFORE_REPORT = 3
 _MOST_BACKOFF_SECONDS = 10
+_TEMPORAL_START_SECONDS = 60
 _SERVER_PORT = 4096
 # System libraries on macOS are not safe across a fork.
 _PROCESSES = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
@@ -60,6 +64,11 @@ class Supervisor:
         self._worker_ready = _PROCESSES.Event()
         self._failures = 0
         self._stopping = False
+        self._temporal_due = 0.0
+        self._temporal_log = databases.LogWatch(log_file(home, "temporal"))
+        self._temporal_file = databases.FileWatch(databases.of_temporal(home))
+        store_file = sqlite_file(home.database_url)
+        self._store_file = databases.FileWatch(store_file) if store_file else None
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_stopping", True))
@@ -69,6 +78,7 @@ class Supervisor:
             _preload()
             # A home that has been deleted needs no stack.
             while not self._stopping and state_file(self._home).exists():
+                self._tend_databases()
                 self._tend()
                 self._tend_server()
                 wait([self._worker.sentinel] if self._worker else [], timeout=0.25 if self._state.ready else 0.02)
@@ -109,6 +119,37 @@ class Supervisor:
             )
             self._publish(server=self._server.pid)
 
+    def _tend_databases(self) -> None:
+        """What has a bad or replaced file open is killed, so that it writes no more, and then started again."""
+        if self._store_file and self._store_file.is_replaced():
+            logger.warning("The store was replaced")
+            self._kill(self._state.server, self._state.worker)
+            self._store_file.begin_again(self._home)
+        has_gone_bad = self._temporal_log.has_complained() and self._state.ready
+        if has_gone_bad or self._temporal_file.is_replaced():
+            logger.warning("Temporal's database was damaged or replaced")
+            self._kill(self._state.worker, self._state.temporal)
+            self._temporal_file.begin_again(self._home)
+            if has_gone_bad:
+                self._retire_temporal(databases.fault_of_temporal(self._home) or "Temporal finds it damaged")
+        is_late = not self._state.ready and time.monotonic() > self._temporal_due
+        if is_late and self._temporal and not dev_server.listens(self._temporal.pid, self._state.port):
+            self._failures = _FAILURES_BEFORE_REPORT
+            self._kill(self._state.temporal)
+
+    def _kill(self, *pids: int | None) -> None:
+        self._publish(ready=False)
+        for pid in pids:
+            if process := self._state.process(pid):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+                    while process.status() != psutil.STATUS_ZOMBIE:
+                        time.sleep(0.01)
+
+    def _retire_temporal(self, cause: str) -> None:
+        logger.warning("%s", news := databases.retire_temporal(self._home, cause))
+        self._publish(news=news)
+
     def _tend(self) -> None:
         state = self._state
         if self._temporal is None or self._temporal.poll() is not None:
@@ -137,7 +178,14 @@ class Supervisor:
         port, ui_port = dev_server.free_port(self._state.port), dev_server.free_port(self._state.ui_port)
         if port != self._state.port and self._worker:
             self._state.end(self._worker.pid, patience=0)
-        database = self._home.path / "temporal.db"
+        self._temporal_file.begin_again(self._home)
+        if cause := databases.fault_of_temporal(self._home):
+            self._kill(self._state.worker)  # It remembers runs that the new database lacks.
+            self._retire_temporal(cause)
+        self._temporal_file.begin_again(self._home)
+        self._temporal_log.has_complained()  # What the last one said is dealt with.
+        self._temporal_due = time.monotonic() + _TEMPORAL_START_SECONDS
+        database = databases.of_temporal(self._home)
         self._temporal = dev_server.start(self._state.binary, database, port, ui_port, log_file(self._home, "temporal"))
         self._publish(temporal=self._temporal.pid, port=port, ui_port=ui_port)
 

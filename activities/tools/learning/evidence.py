@@ -50,7 +50,7 @@ class PastSessions(SessionTool[PastArguments]):
 
 def finished(call: SessionCall) -> list[Session]:
     own = call.scope.session
-    alike = (item for item in call.tx.sessions.all() if item.workspace.project == own.workspace.project)
+    alike = (item for item in call.tx.sessions.listing() if item.workspace.project == own.workspace.project)
     return [session for session in alike if not session.active and session.agent != own.agent]
 
 

@@ -1,5 +1,6 @@
 """Directing a job that is under way."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -91,13 +92,24 @@ async def resume(
 @common.with_sdk
 async def abort(outlast: "Outlast", session: str) -> None:
     """End a job's streams and commands now, subagents included."""
-    job = await outlast.job(session)
-    before = await job.info()
-    if before.has_ended:
+    from outlast.jobs.control import ABORTED
+    from outlast.store.errors import StoreDamaged
+    from outlast.store.records import SET_BACK
+
+    job, before = await outlast.job(session), None
+    with suppress(StoreDamaged):
+        before = await job.info()
+    after = await job.abort()
+    if after.notice not in after.reason and (
+        after.notice.startswith(SET_BACK) or not before or after.notice != before.notice
+    ):
+        common.note(after.notice)
+    if before and before.has_ended:
         common.note(f"The job had already ended ({before.state}).")
-    await job.abort()
-    if not before.has_ended:
+    elif after.reason == ABORTED.reason:
         common.note("Aborted. The session can be prompted again.")
+    else:
+        common.note(after.reason or f"The job is {after.state}.")
 
 
 @click.command()

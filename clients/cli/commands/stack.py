@@ -20,12 +20,28 @@ async def up(outlast: "Outlast") -> None:
 
 
 @click.command()
-@common.with_sdk
-async def down(outlast: "Outlast") -> None:
+def down() -> None:
     """Stop Temporal and the worker. Jobs go on when they next start."""
-    common.note("The stack is down." if await outlast.down() else "The stack was not running.")
-    if unfinished := sum(not info.has_ended and not info.parent_id for info in await outlast.sessions()):
-        common.note(f"Unfinished jobs: {unfinished}. Their running commands go on; `outlast up` picks them up.")
+    import asyncio
+
+    asyncio.run(_down())
+
+
+async def _down() -> None:
+    """It comes before the store is opened, which may be damaged."""
+    from outlast.clients.sdk import Outlast, OutlastError
+    from outlast.clients.sdk.connection import refuse_agents
+    from outlast.home import Home
+    from outlast.workers.stack import launch
+
+    refuse_agents(home := Home.open())
+    common.note("The stack is down." if await launch.down(home) else "The stack was not running.")
+    try:
+        async with Outlast.open(progress=common.note) as outlast:
+            if unfinished := sum(not info.has_ended and not info.parent_id for info in await outlast.sessions()):
+                common.note(f"Unfinished jobs: {unfinished}. Their running commands go on; `outlast up` picks them up.")
+    except OutlastError as error:
+        common.note(str(error))
 
 
 @click.command()

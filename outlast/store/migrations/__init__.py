@@ -6,6 +6,7 @@ from sqlalchemy import Connection, inspect, text
 
 from outlast.errors import OutlastError
 from outlast.store.dialects import Dialect
+from outlast.store.errors import BrokenRecord
 from outlast.store.schema import REVISION
 
 
@@ -16,6 +17,7 @@ def migrate(dialect: Dialect) -> None:
     # Alembic takes longer to import than most commands take to run.
     from alembic import command
     from alembic.config import Config
+    from alembic.util import CommandError
 
     with dialect.migrating() as connection:
         if (found := _revision(connection)) > REVISION:
@@ -24,7 +26,10 @@ def migrate(dialect: Dialect) -> None:
             )
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-        command.upgrade(config, "head")
+        try:
+            command.upgrade(config, "head")
+        except CommandError:
+            raise BrokenRecord(f"its schema, {found!r}, is none that outlast ever had") from None
 
 
 def _revision(connection: Connection) -> str:

@@ -1,0 +1,86 @@
+"""Finds where the store and Temporal are at different points in time, because one of them is an older copy.
+
+The store is the truth, and a nudge brings any workflow to it.
+"""
+
+import time
+from contextlib import suppress
+
+from temporalio.client import Client, WorkflowExecutionStatus, WorkflowQueryFailedError
+from temporalio.service import RPCError
+
+from outlast.activities import setbacks
+from outlast.activities.host import Host
+from outlast.contracts.session import WAKE, Status, task_queue
+from outlast.ids import now_ms
+from outlast.store import Fenced, Transaction
+from outlast.store.errors import StoreDamaged
+from outlast.store.records import Session
+from outlast.temporal import RPC_TIMEOUT
+from outlast.workers.reconciler import RUNNING, describe
+
+_QUIET_MS = 4000
+_AGAIN_SECONDS = 60
+_MOST_A_ROUND = 50
+
+
+class Audit:
+    def __init__(self, host: Host, client: Client) -> None:
+        self._host = host
+        self._client = client
+        self._due: dict[str, float] = {}
+        self._strays_due = 0.0
+
+    async def look(self) -> None:
+        active = await self._host.store.read(lambda tx: tx.sessions.active_ids(self._host.name))
+        self._due = {session_id: self._due.get(session_id, 0) for session_id in active}
+        due = sorted((when, session_id) for session_id, when in self._due.items() if when <= time.monotonic())
+        for _, session_id in due[:_MOST_A_ROUND]:
+            self._due[session_id] = time.monotonic() + _AGAIN_SECONDS
+            with suppress(StoreDamaged, Fenced, RPCError, WorkflowQueryFailedError):
+                await self._compare(session_id)
+        if self._strays_due <= time.monotonic():
+            await self._end_strays(active)
+            self._strays_due = time.monotonic() + _AGAIN_SECONDS
+
+    async def _compare(self, session_id: str) -> None:
+        """Only a job that should be moving. One that waits for a person is nudged when they act."""
+        session = await self._host.store.read(lambda tx: tx.sessions.find(session_id))
+        if session is None or session.direct:
+            return
+        await setbacks.check(self._host, session_id)
+        if session.state != "running":
+            return
+        if session.updated > now_ms() - _QUIET_MS:
+            self._due[session_id] = time.monotonic()
+            return
+        handle = self._client.get_workflow_handle(session_id)
+        status: Status = await handle.query("status", result_type=Status, rpc_timeout=RPC_TIMEOUT)
+        # Read after the answer, so that a workflow that knows more has it from another store.
+        session = await self._host.store.read(lambda tx: tx.sessions.get(session_id))
+        if status.revision > session.revision:
+            await setbacks.behind_its_workflow(self._host, session)
+        elif status.nudges != session.nudges:
+            await self._host.store.write(session_id, _nudge, session)
+
+    async def _end_strays(self, active: set[str]) -> None:
+        """Workflows that wait on behalf of a session that has ended, or that the store lacks."""
+        query = RUNNING.format(task_queue(self._host.store.tenant))
+        async for run in self._client.list_workflows(query, rpc_timeout=RPC_TIMEOUT):
+            if run.id not in active:
+                with suppress(StoreDamaged, Fenced, RPCError):
+                    await self._end_stray(run.id)
+
+    async def _end_stray(self, session_id: str) -> None:
+        session = await self._host.store.read(lambda tx: tx.sessions.find(session_id))
+        if session is None:
+            await self._client.get_workflow_handle(session_id).signal(WAKE, rpc_timeout=RPC_TIMEOUT)
+        elif not session.active and session.updated < now_ms() - _QUIET_MS:
+            run = await describe(self._client, session_id)  # The list may be out of date.
+            if run and run.status == WorkflowExecutionStatus.RUNNING:
+                await self._host.store.write(session_id, _nudge, session)
+
+
+def _nudge(tx: Transaction, seen: Session) -> None:
+    if tx.sessions.get(seen.id).revision == seen.revision:
+        tx.sessions.nudge(seen.id)
