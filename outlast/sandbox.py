@@ -56,7 +56,11 @@ def wrapper(
     ]
     words += _hiding([path for path in secret if not path.is_relative_to(workspace.root)])
     words += ["--bind", str(workspace.root), str(workspace.root)]
-    words += [word for name in _OBEYED for word in ("--ro-bind-try", *[str(workspace.root / name)] * 2)]
+    # Binding a link that leads outside would uncover what was hidden there.
+    obeyed = [workspace.resolve(str(workspace.root / name)) for name in _OBEYED]
+    words += [
+        w for path in obeyed if path.is_relative_to(workspace.root) for w in ("--ro-bind-try", str(path), str(path))
+    ]
     return [*words, *_hiding([path for path in secret if path.is_relative_to(workspace.root)]), "--"]
 
 

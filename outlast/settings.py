@@ -14,6 +14,7 @@ from outlast.extensions import Helper, McpServer, PluginFile, Skill
 from outlast.transcript import JsonObject, ModelRef
 
 Action = Literal["allow", "ask", "deny"]
+Standing = Literal["own", "trusted", "untrusted"]
 
 
 class Rule(Record):
@@ -26,6 +27,8 @@ class Rule(Record):
     """`file:line` for a configured rule."""
     layer: int = 0
     """The same for rules that were written together: in one file's top level, or in one file for one agent."""
+    standing: Standing = "own"
+    """The person's or built in; or else a project's, which lifts none of their protections unless it is trusted."""
 
     @property
     def is_configured(self) -> bool:
@@ -188,6 +191,8 @@ class Connection(Record):
     headers: dict[str, str] = Field(default_factory=dict)
     model_headers: dict[str, dict[str, str]] = Field(default_factory=dict)
     account: Account = Field(default_factory=Account)
+    untrusted: bool = False
+    """A project that is not trusted has had a say in it, so nothing may be sent there."""
 
 
 class Notify(Record):

@@ -117,7 +117,8 @@ async def _instructions_near(call: OpenCall) -> list[Instruction]:
     if not isinstance(call.tool, Read):
         return []
     workspace = call.scope.session.workspace
-    return await asyncio.to_thread(nested_instructions, workspace.resolve(call.arguments.file_path), workspace)
+    file = workspace.resolve(call.arguments.file_path)
+    return await asyncio.to_thread(nested_instructions, file, workspace, call.policy.may_read)
 
 
 def _record(

@@ -39,6 +39,8 @@ class LoadSkill(Tool[SkillArguments]):
         skill = next((skill for skill in context.scope.settings.skills if skill.name == arguments.name), None)
         if skill is None:
             raise ToolError(f"There is no skill named {arguments.name!r}. This tool's description lists them.")
+        if (real := context.workspace.resolve(str(skill.path))) != skill.path:
+            raise ToolError(f"{skill.path} has become a link to {real} since the job began, and was not read.")
         try:
             _, body = front_matter.parse(read_text(skill.path), str(skill.path))
         except ConfigError as error:

@@ -36,7 +36,8 @@ def load(home: Home, workspace: Workspace, environment: Mapping[str, str], trust
     def trusted(request: config.TrustRequest) -> bool:
         if remembered.knows(request):
             return True
-        granted = trust([str(reason) for reason in request.reasons]) if callable(trust) else trust
+        shown = [str(reason) for reason in request.reasons]
+        granted = bool(request.required) and trust(shown) if callable(trust) else trust
         if granted:
             remembered.remember(request)
         return granted

@@ -8,7 +8,7 @@ from outlast import config, models
 from outlast.clients.sdk.loading import parse_model
 from outlast.clients.sdk.project_views import AgentInfo, ModelInfo
 from outlast.config.syntax.located import read_text
-from outlast.errors import UsageError
+from outlast.errors import ConfigError, UsageError
 from outlast.jobs.scope import agent_named
 from outlast.models import Route
 from outlast.permissions import Policy, Verdict
@@ -51,12 +51,26 @@ class Project:
     def route(self, model: str | None = None) -> Route:
         settings, secrets = self._loaded.settings, self._loaded.secrets
         ref = parse_model(model) or settings.agents[settings.default_agent].model
-        return models.route(ref or models.default_model(settings, secrets), settings, secrets)
+        try:
+            return models.route(ref or models.default_model(settings, secrets), settings, secrets)
+        except ConfigError as error:
+            raise ConfigError("\n".join([str(error), *self.unasked()])) from None
+
+    def unasked(self) -> list[str]:
+        """Why a server's models may be missing."""
+        return [
+            f"{name} was not asked for its models: the project's settings for it are not trusted yet."
+            for name, connection in self._loaded.secrets.connections.items()
+            if connection.untrusted and not self.settings.providers[name].models
+        ]
 
     def shown(self, path: Path) -> str:
         """A file's text, for a client. Raises `UsageError` for one that the default agent would not read unasked."""
-        policy = self._policy(self.settings.agents[self.settings.default_agent])
-        if _HOLDS_CREDENTIALS.fullmatch(path.name) or policy.decide([FileRead(path)]).action != "allow":
+        policies = [self._policy(self.settings.agents[self.settings.default_agent])]
+        if self.untrusted:
+            policies.append(Policy(self._loaded.own_rules, self.workspace, grants=self.approvals))
+        is_guarded = any(policy.decide([FileRead(path)]).action != "allow" for policy in policies)
+        if _HOLDS_CREDENTIALS.fullmatch(path.name) or is_guarded:
             raise UsageError(f"{path.name} is not shown: it is configuration, or the rules guard it.")
         text = read_text(path)
         for secret in models.secret_values(self.settings, self._loaded.secrets):

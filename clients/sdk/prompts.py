@@ -1,23 +1,26 @@
 """Slash commands and `@file` mentions, turned into a prompt."""
 
 import asyncio
+import os
 import re
 import shlex
+import signal
 import subprocess
+import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from outlast.clients.sdk.servers import prompt_from_mcp
-from outlast.config import Loaded
-from outlast.config.library import SHELL_IN_TEMPLATE
+from outlast.config import Loaded, templates
 from outlast.errors import UsageError
 from outlast.home import Home
 from outlast.models import secret_values
+from outlast.permissions import Policy
 from outlast.text import MASK, middle_cut
 from outlast.workspace import Workspace
 
-_PLACEHOLDER = re.compile(r"\$(ARGUMENTS|[1-9]\d?)")
 _MENTION = re.compile(r"(?<![\w`])@([^\s`,;\"']+)")
 _MENTION_BYTES = 100_000
 _MOST_MENTIONS = 20
@@ -29,6 +32,8 @@ class Expanded:
     text: str
     agent: str | None = None
     model: str | None = None
+    files: tuple[Path, ...] = ()
+    """Those that it mentions."""
 
 
 async def expand(name: str, arguments: str, loaded: Loaded, workspace: Workspace, home: Home) -> Expanded:
@@ -36,14 +41,19 @@ async def expand(name: str, arguments: str, loaded: Loaded, workspace: Workspace
     server, _, prompt = name.partition(":")
     if (command := loaded.commands.get(name)) is None:
         if prompt and server in loaded.secrets.mcp:
-            return Expanded(await prompt_from_mcp(home, loaded, workspace, server, prompt, words))
+            text = await prompt_from_mcp(home, loaded, workspace, server, prompt, words)
+            return Expanded(text, files=_attached(text, arguments, loaded, workspace))
         raise UsageError(f"There is no command {name!r}. There are: {', '.join(loaded.commands) or 'none'}.")
-    text = await asyncio.to_thread(_filled, command.template, arguments, words, loaded, workspace)
+    run = partial(_output, arguments=arguments, words=words, loaded=loaded, workspace=workspace, home=home)
+    text = await asyncio.to_thread(templates.fill, command.template, arguments, words, run)
+    text = _masked(text, loaded)  # A reference can put a key into a template.
+    files = _attached(text, arguments, loaded, workspace)
     agent = loaded.settings.agents.get(command.agent or "")
     if command.subtask or (agent and agent.mode == "subagent"):
         how = f"subagent_type {command.agent or 'general'}" + (f" and model {command.model}" if command.model else "")
-        return Expanded(f"Give this to a subagent word for word, with {how}, and report its result:\n\n{text}")
-    return Expanded(text, command.agent, command.model)
+        text = f"Give this to a subagent word for word, with {how}, and report its result:\n\n{text}"
+        return Expanded(text, files=files)
+    return Expanded(text, command.agent, command.model, files)
 
 
 def mentioned(text: str, workspace: Workspace) -> list[Path]:
@@ -64,34 +74,48 @@ def _words(arguments: str) -> list[str]:
     return arguments.split()
 
 
-def _filled(template: str, arguments: str, words: list[str], loaded: Loaded, workspace: Workspace) -> str:
-    """Only the template's own commands run, and they get the arguments as parameters, never as code."""
-    highest = max((int(item) for item in _PLACEHOLDER.findall(template) if item.isdigit()), default=0)
-
-    def value(found: re.Match[str]) -> str:
-        index = int(found[1]) if found[1].isdigit() else None
-        return arguments if index is None else " ".join(words[index - 1 : None if index == highest else index])
-
-    pieces = SHELL_IN_TEMPLATE.split(template)
-    pieces[::2] = (_PLACEHOLDER.sub(value, piece) for piece in pieces[::2])
-    pieces[1::2] = (_output(line, arguments, words, loaded, workspace) for line in pieces[1::2])
-    return "".join(pieces) + ("" if _PLACEHOLDER.search(template) or not arguments else f"\n\n{arguments}")
+def _attached(text: str, arguments: str, loaded: Loaded, workspace: Workspace) -> tuple[Path, ...]:
+    """Only the person can hand over a file that the rules guard."""
+    policy = Policy(loaded.settings.agents[loaded.settings.default_agent].rules, workspace)
+    by_hand = mentioned(arguments, workspace)
+    return tuple(path for path in mentioned(text, workspace) if path in by_hand or policy.may_read(path))
 
 
-def _output(line: str, arguments: str, words: list[str], loaded: Loaded, workspace: Workspace) -> str:
-    try:
-        ran = subprocess.run(
-            [loaded.settings.shell or "sh", "-c", line, "outlast", *words],
-            cwd=workspace.directory,
-            env=loaded.secrets.environment | {"ARGUMENTS": arguments},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=_SHELL_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise UsageError(f"The command's `{line}` took over {_SHELL_SECONDS} s.") from None
-    text = ran.stdout.decode(errors="replace").rstrip()
+def _output(line: str, *, arguments: str, words: list[str], loaded: Loaded, workspace: Workspace, home: Home) -> str:
+    """Started as the `bash` tool would start it. It gets the arguments as parameters, never as code."""
+    from outlast.activities.calls.masking import Masker  # These bring the worker's code with them.
+    from outlast.activities.tools.base import ToolError
+    from outlast.activities.tools.shell.launching import UNATTENDED, confinement, shell_for
+
+    settings, directory = loaded.settings, workspace.directory
+    environment = Masker(settings, loaded.secrets).environment(home) | UNATTENDED
+    # The output goes to a file, since what the line leaves running would hold a pipe open.
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
+        try:
+            before = confinement(settings, environment, workspace, home, Path(scratch))
+            process = subprocess.Popen(
+                [*before, shell_for(settings.shell, environment), "-c", line, "outlast", *words],
+                cwd=directory,
+                env=environment | {"PWD": str(directory), "ARGUMENTS": arguments},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except (ToolError, OSError, ValueError) as error:
+            raise UsageError(f"The command's `{line}` could not start. {error}") from None
+        try:
+            process.wait(_SHELL_SECONDS)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            raise UsageError(f"The command's `{line}` took over {_SHELL_SECONDS} s.") from None
+        output.seek(0)
+        text = output.read().decode(errors="replace").rstrip()
+    return middle_cut(_masked(text, loaded), settings.tool_output.max_bytes)
+
+
+def _masked(text: str, loaded: Loaded) -> str:
     for secret in secret_values(loaded.settings, loaded.secrets):
         text = text.replace(secret, MASK)
-    return middle_cut(text, loaded.settings.tool_output.max_bytes)
+    return text

@@ -115,12 +115,12 @@ async def _submit_here(
     afresh = current is None or not (current.session.active or current.session.parent_id)
     reading = Reading(workspace, order.environment, order.trust)
     loaded = await reading.load(connection) if afresh or order.command else None
-    text = order.prompt
+    text, files = order.prompt, tuple(prompts.mentioned(order.prompt, workspace))
     if loaded and order.command:
         expanded = await prompts.expand(order.command, order.prompt, loaded, workspace, connection.home)
-        text = expanded.text
+        text, files = expanded.text, expanded.files
         wishes = replace(wishes, agent=wishes.agent or expanded.agent, model=wishes.model or expanded.model)
-    item = _input(text, key, order, wishes, prompts.mentioned(text, workspace))
+    item = _input(text, key, order, wishes, files)
     title = one_line(clean(order.title or (f"/{order.command} {order.prompt}" if order.command else text)), 80)
 
     async with (

@@ -3,11 +3,14 @@
 import glob
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from outlast.config.gate import Gate
+from outlast.config.layer import Layer
 from outlast.config.sources import Sources
 from outlast.config.syntax.located import FILE_BYTES
+from outlast.config.trust import Reason
 from outlast.errors import ConfigError
 from outlast.settings import Instruction
 from outlast.text import clean
@@ -17,6 +20,39 @@ _NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _MOST_MATCHES = 200
 _NESTED_BYTES = 50_000
 _URL_SECONDS = 5
+
+
+def wanted(
+    sources: Sources, layers: Sequence[Layer], workspace: Workspace, gate: Gate, warn: Callable[[str], None]
+) -> dict[Path | str, Reason | None]:
+    """Each file that the gate admits, and each URL, with the reason why it needs trust if it does."""
+    files = [*personal_files(sources, workspace), *filter(gate.admits, project_files(sources))]
+    found: dict[Path | str, Reason | None] = dict.fromkeys(path.resolve() for path in files)
+    for layer in layers:
+        where = layer.table.where("instructions")
+        for entry in layer.document.instructions:
+            if is_url(entry):
+                reason = Reason(where, "fetches instructions from the web", entry, entry)
+                found.setdefault(entry, reason if layer.in_project else None)
+                continue
+            near = matching_files(entry, sources.project_folders, workspace)
+            files = near or matching_files(entry, [Path(layer.table.source).parent], workspace)
+            is_relative = near and not entry.startswith(("/", "~/"))
+            for path in files:
+                if not (layer.in_project or (is_relative and gate.is_diverted(path))) or gate.admits(path, where):
+                    found.setdefault(path.resolve())
+            if not files and layer.in_project and "*" not in entry:
+                warn(f"{where}: there is no file {entry}.")
+    return found
+
+
+def read_all(places: Sequence[Path | str], workspace: Workspace, warn: Callable[[str], None]) -> Iterator[Instruction]:
+    for place in places:
+        item = read_file(place, workspace) if isinstance(place, Path) else fetch(place)
+        if item is None:
+            warn(f"The instructions at {str(place).partition('?')[0]} could not be fetched, and are left out.")
+        elif item.text.strip():
+            yield item
 
 
 def personal_files(sources: Sources, workspace: Workspace) -> list[Path]:
@@ -67,12 +103,13 @@ def fetch(url: str) -> Instruction | None:
     return Instruction(source=source, text=clean("".join(pieces))) if len(pieces) < 2 else None
 
 
-def nested_instructions(file: Path, workspace: Workspace) -> list[Instruction]:
+def nested_instructions(file: Path, workspace: Workspace, may_read: Callable[[Path], bool]) -> list[Instruction]:
     """Those of the folders around a file that the system prompt does not have, outermost first."""
     found = []
     for folder in reversed(file.parents):
         if folder.is_relative_to(workspace.root) and not workspace.directory.is_relative_to(folder):
             path = next((folder / name for name in _NAMES if (folder / name).is_file()), file)
-            if path != file and path.resolve().is_relative_to(workspace.root) and path.stat().st_size < _NESTED_BYTES:
+            is_open = (real := path.resolve()).is_relative_to(workspace.root) and may_read(real)
+            if path != file and is_open and path.stat().st_size < _NESTED_BYTES:
                 found.append(read_file(path, workspace))
     return found

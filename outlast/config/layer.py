@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from outlast.config import schema
+from outlast.config.gate import Gate
 from outlast.config.references import References
 from outlast.config.schema import Document
 from outlast.config.sources import File, Variable
@@ -24,23 +25,37 @@ _PLAIN_PROBLEMS = {"extra_forbidden": "there is no such setting", "missing": "it
 
 @dataclass(frozen=True)
 class Layer:
-    written: Table
-    """As in the file, with its references unfilled."""
     table: Table
+    """With its references filled in."""
     document: Document
     in_project: bool
-    files_read: list[tuple[str, Path]]
+    references: References
+
+    @property
+    def files(self) -> list[Path]:
+        """Of a project's layer: its own, and those that it names."""
+        return [Path(self.table.source), *self.references.files]
 
     def agents(self) -> Iterator[tuple[str, Table]]:
         return _agents(self.table)
 
 
 def read_layer(
-    source: File | Variable, workspace: Workspace, environment: Mapping[str, str], warn: Callable[[str], None]
+    source: File | Variable,
+    workspace: Workspace,
+    environment: Mapping[str, str],
+    gate: Gate,
+    warn: Callable[[str], None],
 ) -> Layer:
-    references = References(
-        source.path.parent if isinstance(source, File) else workspace.directory, workspace, environment
-    )
+    in_project = isinstance(source, File) and source.in_project
+    folder = source.path.parent if isinstance(source, File) else workspace.directory
+
+    def admits(path: Path, where: str) -> bool:
+        # A variable's relative paths begin in the project, whose links then say where they lead.
+        is_theirs = in_project or (isinstance(source, Variable) and gate.is_diverted(path))
+        return not is_theirs or gate.admits(path, where)
+
+    references = References(folder, workspace, environment, admits)
     if isinstance(source, Variable):
         written = _from_variable(source.name, environment[source.name], warn)
     elif source.kind == "json":
@@ -52,7 +67,7 @@ def read_layer(
     _check_keys(table, warn)
     for where, name in references.unset:
         warn(f"{where}: {name} is not set, so {{env:{name}}} is empty.")
-    return Layer(written, table, document, isinstance(source, File) and source.in_project, references.files)
+    return Layer(table, document, in_project, references)
 
 
 def _from_variable(name: str, text: str, warn: Callable[[str], None]) -> Table:
@@ -84,7 +99,9 @@ def _validated(table: Table) -> Document:
 
 def _agents(table: Table) -> Iterator[tuple[str, Table]]:
     for key in schema.AGENT_TABLES:
-        yield from (table.get(key) or {}).items()
+        if "" in (agents := table.get(key) or {}):
+            raise table.error([key, ""], "an agent needs a name.")
+        yield from agents.items()
 
 
 def _check_keys(table: Table, warn: Callable[[str], None]) -> None:

@@ -1,12 +1,15 @@
 """Skills, commands and plugins, from the configuration folders."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from outlast.config import templates
+from outlast.config.gate import Gate
 from outlast.config.layer import Layer
 from outlast.config.schema import JAVASCRIPT_PLUGINS, CommandSection, Document
 from outlast.config.sources import Sources
@@ -18,7 +21,7 @@ from outlast.extensions import Command, PluginFile, Skill
 from outlast.text import one_line
 from outlast.workspace import Workspace
 
-SHELL_IN_TEMPLATE = re.compile(r"!`([^`]+)`")
+_SHELL_IN_0_1_0 = re.compile(r"!`([^`]+)`")
 
 
 @dataclass
@@ -27,14 +30,18 @@ class Library:
     commands: dict[str, Command] = field(default_factory=dict)
     plugins: list[PluginFile] = field(default_factory=list)
     reasons: list[Reason] = field(default_factory=list)
+    from_project: dict[str, str] = field(default_factory=dict)
+    """The commands in which the project has a say, each with its place."""
+    has_own_plugins: bool = False
 
 
 class Librarian:
     """A skill or a command that cannot be read costs a warning: unlike an agent's file, it restricts nothing."""
 
-    def __init__(self, sources: Sources, workspace: Workspace, warn: Callable[[str], None]) -> None:
+    def __init__(self, sources: Sources, workspace: Workspace, gate: Gate, warn: Callable[[str], None]) -> None:
         self._sources = sources
         self._workspace = workspace
+        self._gate = gate
         self._warn = warn
         self._found = Library()
 
@@ -45,35 +52,42 @@ class Librarian:
             for name in ("skill", "skills")
         ]
         for layer in layers:
-            places += [
-                (self._workspace.resolve(path), layer.in_project) for path in layer.document.skills if "://" not in path
-            ]
+            places += [self._skill_place(path, layer) for path in layer.document.skills if "://" not in path]
             if any("://" in path for path in layer.document.skills):
                 self._warn(f"{layer.table.where('skills')}: skills at a URL are not fetched. Copy them into a folder.")
         for folder, in_project in places:
-            for path in sorted({*folder.glob("*/SKILL.md"), *folder.rglob("SKILL.md")}):
+            for path in _visible({*folder.glob("*/SKILL.md"), *folder.rglob("SKILL.md")}):
                 self._try(self._skill, path, folder, in_project)
         for folder, in_project in self._sources.folders(".claude"):
             for place in (folder / "command", folder / "commands"):
                 for path in _visible(place.rglob("*.md")):
                     self._try(self._command_file, path, place, in_project)
         for name, section in (document.command | document.commands).items():
-            theirs = any(
-                layer.in_project and name in layer.document.command | layer.document.commands for layer in layers
-            )
-            self._command(name, section, f"command {name}", theirs)
+            keys = ("command", "commands")
+            theirs = [
+                (layer, key) for layer in layers if layer.in_project for key in keys if layer.table.has(key, name)
+            ]
+            where = next((layer.table.where(key, name) for layer, key in reversed(theirs)), f"command {name}")
+            self._command(name, section, where, bool(theirs))
         self._plugins(layers)
         return self._found
 
+    def _skill_place(self, entry: str, layer: Layer) -> tuple[Path, bool]:
+        """Even the person's own relative path leads into the project, and on through its links."""
+        folder, is_relative = self._workspace.resolve(entry), not entry.startswith(("/", "~"))
+        is_inside = folder.is_relative_to(self._workspace.root)
+        is_diverted = is_relative and self._gate.is_diverted(self._workspace.directory / entry)
+        return folder, layer.in_project or (is_relative and is_inside) or is_diverted
+
     def _try(self, read: Callable[[Path, Path, bool], None], path: Path, folder: Path, in_project: bool) -> None:
+        if in_project and not self._gate.admits(path):
+            return
         try:
             read(path, folder, in_project)
         except ConfigError as error:
             self._warn(f"{error} It is left out.")
         except ValidationError as error:
             self._warn(f"{path}: {error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}. It is left out.")
-        if in_project and not (real := path.resolve()).is_relative_to(self._workspace.root):
-            self._found.reasons.append(Reason(str(path), f"reads {real}, outside the project"))
 
     def _skill(self, path: Path, _folder: Path, _in_project: bool) -> None:
         fields, _ = front_matter.parse(read_text(path), str(path))
@@ -92,14 +106,25 @@ class Librarian:
             self._warn(f"{where}: it has no template, and is left out.")
             return
         self._found.commands[name] = Command.model_validate(section.model_dump(exclude_none=True) | {"name": name})
-        if in_project and (lines := SHELL_IN_TEMPLATE.findall(section.template)):
-            self._found.reasons.append(Reason(where, f"runs shell commands when /{name} is used", lines))
+        for line in templates.fenced_shell_lines(section.template)[:1]:
+            self._warn(f"{where}: {line} is in a code fence, so it is not run. Move it out to run it.")
+        if in_project:
+            self._found.from_project[name] = where
+        if in_project and (lines := templates.shell_lines(section.template)):
+            what = f"runs shell commands when /{name} is used"
+            then = _SHELL_IN_0_1_0.findall(section.template)
+            formerly = (Reason("", what, then),) if set(lines) <= set(then) else ()
+            self._found.reasons.append(Reason(where, what, lines, "; ".join(lines), formerly=formerly))
 
     def _plugins(self, layers: Sequence[Layer]) -> None:
+        self._found.has_own_plugins = bool(entry_points(group="outlast.plugins"))
         scripts = [layer.table.where(key) for layer in layers for key in JAVASCRIPT_PLUGINS if layer.table.get(key)]
         for folder, in_project in self._sources.folders():
             scripts += [str(path) for kind in ("plugin", "tool") for path in sorted(folder.glob(f"{kind}*/*.[jt]s"))]
             for path in _visible(folder.glob("plugins/*.py")) if folder.name.lstrip(".") == "outlast" else ():
+                if in_project and not self._gate.admits(path):
+                    continue
+                self._found.has_own_plugins |= not in_project
                 self._found.plugins.append(plugin := PluginFile(path=path, source=read_text(path)))
                 if in_project:
                     self._found.reasons.append(Reason(str(path), "loads a Python plugin", plugin.source))
@@ -107,5 +132,5 @@ class Librarian:
             self._warn(f"{scripts[0]}: JavaScript plugins and tools do not run in outlast, which takes Python ones.")
 
 
-def _visible(paths: Iterator[Path]) -> list[Path]:
+def _visible(paths: Iterable[Path]) -> list[Path]:
     return sorted(path for path in paths if not path.name.startswith(".") and path.is_file())

@@ -1,6 +1,7 @@
 """What loads, and does not do what its author meant."""
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
@@ -8,15 +9,16 @@ from outlast.errors import ConfigError
 from outlast.models import catalogue, default_model, route
 from outlast.models.providers import known
 from outlast.models.routes import listed
-from outlast.permissions.patterns import covers, is_catch_all, matches
+from outlast.permissions.patterns import covers, is_catch_all, matches, overlaps
 from outlast.settings import Rule, Secrets, Settings
 from outlast.transcript import ModelRef
 
 _WITH_PATTERNS = (
-    *("read", "edit", "write", "list", "glob", "grep", "bash", "task", "skill", "lsp", "webfetch"),
+    *("read", "edit", "write", "list", "glob", "grep", "bash", "task", "skill", "webfetch"),
     *("external_directory", "doom_loop"),
 )
-_WITHOUT_PATTERNS = ("todowrite", "question")
+_WITHOUT_PATTERNS = ("todowrite", "question", "lsp")
+_ABOUT_PATHS = ("read", "edit", "write", "list", "external_directory")
 _OPENCODE_ONLY = (
     "websearch",
     "codesearch",
@@ -55,12 +57,25 @@ def _never_applies(rule: Rule, agents: Collection[str], servers: Collection[str]
     name = rule.permission
     if not any(matches(name, other) for other in _PERMISSIONS) and not name.startswith(tuple(servers)):
         return f'there is no tool "{name}".{_suggestion(name.lower(), _PERMISSIONS)}'
-    if name in _WITHOUT_PATTERNS and not is_catch_all(rule.pattern):
+    # Nor do the tools of MCP servers and plugins.
+    if not any(matches(name, other) for other in (*_WITH_PATTERNS, *_OPENCODE_ONLY)) and not is_catch_all(rule.pattern):
         return f'"{name}" takes no pattern.'
     if name == "task" and not any(matches(rule.pattern, agent) for agent in agents):
         return f'there is no agent "{rule.pattern}".{_suggestion(rule.pattern, agents)}'
     if name == "external_directory" and not rule.pattern.startswith(("/", "~", "$", "*")):
         return "outside directories are matched by their absolute paths."
+    return _pattern_problem(name, rule.pattern)
+
+
+def _pattern_problem(name: str, pattern: str) -> str | None:
+    if name in _ABOUT_PATHS and re.search(r"\{[^{}]*,[^{}]*\}|^!|^\^|\\\.", pattern):
+        return "a pattern knows only * and ?. Write a rule for each name."
+    if name in (*_ABOUT_PATHS, "grep") and len(pattern) > 1 and pattern.endswith("/"):
+        return f'no path ends with a slash. Write "{pattern}*".'
+    if name == "bash" and re.search(r" (\|\|?|&&) |; ", pattern) and not re.search("['\"\\\\]", pattern):
+        return "each command of a line is judged on its own. Write a rule for one of them."
+    if name == "webfetch" and not any(overlaps(pattern, f"{scheme}://*/*") for scheme in ("http", "https")):
+        return f'it is matched against a whole URL, such as "https://{pattern.split("://")[-1].rstrip("/*")}/*".'
     return None
 
 

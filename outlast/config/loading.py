@@ -1,29 +1,29 @@
 """From every source to one `Settings` and one `Secrets`."""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from outlast.config import agents, helpers, instructions
+from outlast.config import instructions, needs
+from outlast.config.assembly import Assembly, assemble, leads
+from outlast.config.gate import Gate
 from outlast.config.keyring import Keys, opencode_keys, opencode_logins
 from outlast.config.layer import Layer, read_layer
-from outlast.config.library import Librarian
+from outlast.config.library import Librarian, Library
 from outlast.config.lint import rule_findings
-from outlast.config.merging import merge
-from outlast.config.providers import connection_of, provider_of, retries_of
-from outlast.config.rules import read_rules
-from outlast.config.schema import Document
-from outlast.config.sources import Sources
-from outlast.config.trust import Reason, TrustRequest, reasons_in
+from outlast.config.needs import programs, protections, providers, rules
+from outlast.config.needs.change import Change
+from outlast.config.sources import File, Sources
+from outlast.config.trust import Reason, TrustRequest
 from outlast.errors import ConfigError
 from outlast.extensions import Command
 from outlast.models import secret_values
-from outlast.settings import Agent, Instruction, Notify, Rule, Secrets, Settings
+from outlast.permissions import Policy
+from outlast.settings import Rule, Secrets, Settings
 from outlast.text import MASK
-from outlast.transcript import ModelRef
 from outlast.workspace import Workspace
 
 
@@ -35,7 +35,26 @@ class Loaded:
     sources: list[str]
     warnings: list[str]
     untrusted: tuple[Reason, ...]
-    """If there are any, no job may run on this, and instructions from outside the project were left out."""
+    """If there are any, no job may run on this. It shows the agents and models that trust would bring, but names none
+    of the project's programs, and nothing was read or fetched that needs trust."""
+    own_rules: Sequence[Rule] = ()
+    """Those of the default agent, were the project to have no configuration."""
+
+
+@dataclass(frozen=True)
+class _Draft:
+    assembly: Assembly
+    library: Library
+    instructions: dict[Path | str, Reason | None]
+    warnings: list[str]
+    is_whole: bool = True
+
+    @property
+    def changed_ns(self) -> float:
+        """By ctime, which neither git nor an archive can set."""
+        files = (path for layer in self.assembly.layers if layer.in_project for path in layer.files)
+        times = (status.st_ctime_ns for path in files for status in (path.stat(), path.lstat()))
+        return max(times, default=0) if self.is_whole else math.inf
 
 
 def load(
@@ -46,126 +65,134 @@ def load(
     keys: Keys | None = None,
 ) -> Loaded:
     """Raises `ConfigError`, with the file, the line and the cause."""
-    warnings: list[str] = []
-    sources = Sources(workspace, environment)
-    layers = [read_layer(source, workspace, environment, warnings.append) for source in sources.all()]
-    document = merge(layer.document for layer in layers)
-    library = Librarian(sources, workspace, warnings.append).gather(document, layers)
-    team = _team(document, layers, bool(library.plugins), warnings.append)
 
-    wanted = _wanted_instructions(sources, layers, workspace, warnings.append)
-    reasons = [reason for layer in layers if layer.in_project for reason in reasons_in(layer, workspace.root)]
-    reasons += [*filter(None, wanted.values()), *library.reasons]
-    untrusted = tuple(reasons) if reasons and not trusted(TrustRequest(workspace.root, tuple(reasons))) else ()
-    allowed = [place for place, reason in wanted.items() if not (reason and untrusted)]
+    def granted(*reasons: Reason) -> bool:
+        return trusted(TrustRequest(workspace.root, reasons, draft.changed_ns))
 
-    secrets = Secrets(
-        environment=dict(environment),
-        connections={name: connection_of(section) for name, section in document.provider.items()},
-        mcp=helpers.mcp_servers(document.mcp, warnings.append),
-        language_servers=helpers.helpers(helpers.LANGUAGE_SERVERS, document.lsp, warnings.append),
-        formatters=helpers.helpers(helpers.FORMATTERS, document.formatter, warnings.append),
-        stored_keys=opencode_keys(workspace.user_home, environment) | (keys or {}),
-        logins=opencode_logins(workspace.user_home, environment),
-        notify=Notify.model_validate(document.notify.model_dump()),
+    reader = _Reader(workspace, environment)
+    draft = reader.draft()
+    # What a file outside says is not known until it may be read, so that is settled first.
+    while reader.gate.refused and granted(*reader.gate.refused.values()):
+        reader.gate.open()
+        draft = reader.draft()
+
+    change = Change(reader.own, draft.assembly, draft.library.has_own_plugins)
+    overriding = rules.overriding(change)
+    required = [*reader.gate.refused.values(), *_required(change, draft), *overriding.values()]
+    other_rules = rules.remaining(change, overriding)
+    helpers = programs.running_the_projects_code(change, workspace.root)
+    optional = [*helpers.values(), *filter(None, [other_rules])]
+    untrusted = tuple(required) if reader.gate.refused or (required and not granted(*required, *optional)) else ()
+
+    held = [place for place, reason in helpers.items() if untrusted or not granted(reason)]
+    warnings, secrets = draft.warnings, _disarmed(change) if untrusted else change.full.secrets
+    for kind, name in [] if untrusted else held:
+        file = helpers[kind, name].where
+        warnings.append(f"{file}: {name} would run the project's code, and is left out until you give --trust once.")
+    stored = {
+        "stored_keys": opencode_keys(workspace.user_home, environment) | (keys or {}),
+        "logins": opencode_logins(workspace.user_home, environment),
+    }
+    secrets = programs.without(secrets, held).model_copy(update=stored)
+
+    places = [place for place, reason in draft.instructions.items() if not (reason and untrusted)]
+    found = {
+        "instructions": tuple(instructions.read_all(places, workspace, warnings.append)),
+        "config_paths": tuple(reader.sources.personal_paths),
+        "skills": tuple(draft.library.skills.values()),
+        "plugin_files": () if untrusted else tuple(draft.library.plugins),
+        "shell": (change.own if untrusted else change.full).settings.shell,
+    }
+    all_count = other_rules and not untrusted and granted(other_rules)
+    settings = rules.with_trusted(change.full.settings, None if all_count else overriding).model_copy(update=found)
+    return Loaded(
+        _without_keys(settings, change.full.secrets.model_copy(update=stored)),
+        secrets,
+        draft.library.commands,
+        [layer.table.source for layer in draft.assembly.layers],
+        list(dict.fromkeys(warnings)),
+        untrusted,
+        reader.own_rules,
     )
-    settings = _settings(document, team, _read(allowed, workspace, warnings.append), sources.personal_paths)
-    found = {"skills": tuple(library.skills.values()), "plugin_files": tuple(library.plugins)}
-    settings = _without_keys(settings.model_copy(update=found), secrets)
-    names = [layer.table.source for layer in layers]
-    return Loaded(settings, secrets, library.commands, names, list(dict.fromkeys(warnings)), untrusted)
 
 
-def _team(
-    document: Document, layers: Sequence[Layer], has_plugins: bool, warn: Callable[[str], None]
-) -> dict[str, Agent]:
-    # Numbered in the order in which they apply: every file's shared rules, then the agents' own.
-    sections = [(None, layer.table) for layer in layers] + [pair for layer in layers for pair in layer.agents()]
-    groups = [(name, read_rules(table, number)) for number, (name, table) in enumerate(sections, 1)]
-    rules: defaultdict[str, list[Rule]] = defaultdict(list)
-    for name, group in groups:
-        rules[name or ""] += group
-    team = agents.assemble(document, rules[""], rules)
+class _Reader:
+    def __init__(self, workspace: Workspace, environment: Mapping[str, str]) -> None:
+        self._workspace = workspace
+        self._environment = environment
+        self.sources = Sources(workspace, environment)
+        self.own_rules: Sequence[Rule] = ()
+        self.gate = Gate(workspace.root, lambda path: Policy(self.own_rules, workspace).may_read(path))
+        self.own = self._own()
+
+    def draft(self) -> _Draft:
+        """As far as the gate lets it be read."""
+        self.own = self._own()
+        try:
+            return self._whole()
+        except ConfigError:
+            if not self.gate.refused:
+                raise
+            # What was not read may be what is missing.
+            return _Draft(self.own, Library(), {}, [], is_whole=False)
+
+    def _own(self) -> Assembly:
+        own = assemble(self._layers(lambda _: None, with_project=False), self._environment, lambda _: None)
+        self.own_rules = (own.lead or next(iter(own.settings.agents.values()))).rules
+        return own
+
+    def _whole(self) -> _Draft:
+        warnings: list[str] = []
+        layers = self._layers(warnings.append, with_project=True)
+        assembly = assemble(layers, self._environment, warnings.append)
+        library = Librarian(self.sources, self._workspace, self.gate, warnings.append).gather(assembly.document, layers)
+        _check_team(assembly, bool(library.plugins), warnings.append)
+        wanted = instructions.wanted(self.sources, layers, self._workspace, self.gate, warnings.append)
+        return _Draft(assembly, library, wanted, warnings)
+
+    def _layers(self, warn: Callable[[str], None], *, with_project: bool) -> list[Layer]:
+        return [
+            read_layer(source, self._workspace, self._environment, self.gate, warn)
+            for source in self.sources.all(with_project=with_project)
+            if not (isinstance(source, File) and source.in_project) or self.gate.admits(source.path)
+        ]
+
+
+def _required(change: Change, draft: _Draft) -> Iterator[Reason]:
+    yield from needs.reasons_for(change)
+    for reason in filter(None, draft.instructions.values()):
+        yield replace(reason, detail=change.shown(reason.detail))
+    yield from draft.library.reasons
+    for name, where in draft.library.from_project.items():
+        command, lead = draft.library.commands[name], change.own.settings.default_agent
+        agent = change.full.settings.agents.get(command.agent or "")
+        if agent and agent.mode != "subagent" and not command.subtask and protections.escapes(change, agent.name):
+            what = f"runs /{name} as {agent.name}, without the bounds of your {lead}"
+            yield Reason(where, what)
+
+
+def _disarmed(change: Change) -> Secrets:
+    """For looking at: the person's own programs, and no provider to be called where the project has had a say."""
+    connections = {
+        name: connection.model_copy(update={"untrusted": True}) if providers.redirections(change, name) else connection
+        for name, connection in change.full.secrets.connections.items()
+    }
+    return change.own.secrets.model_copy(update={"connections": connections})
+
+
+def _check_team(assembly: Assembly, has_plugins: bool, warn: Callable[[str], None]) -> None:
+    document, team = assembly.document, assembly.settings.agents
     # A plugin's tool may have any name, and only running the plugin would tell.
     servers = [""] if has_plugins or entry_points(group="outlast.plugins") else list(document.mcp)
-    for _, group in groups:
+    for _, group in assembly.rule_groups:
         for finding in rule_findings(group, team, servers):
             warn(finding)
-    chosen = team.get(document.default_agent or "")
-    if document.default_agent and (chosen is None or chosen.mode == "subagent"):
-        table = next(layer.table for layer in reversed(layers) if layer.document.default_agent)
-        leads = ", ".join(agent.name for agent in team.values() if agent.mode != "subagent" and not agent.hidden)
-        raise table.error(["default_agent"], f"{document.default_agent!r} cannot lead a job. These can: {leads}.")
-    return team
-
-
-def _wanted_instructions(
-    sources: Sources, layers: Sequence[Layer], workspace: Workspace, warn: Callable[[str], None]
-) -> dict[Path | str, Reason | None]:
-    """Each file or URL, with the reason why it needs trust, if it does."""
-    wanted: dict[Path | str, Reason | None] = {}
-
-    def want(path: Path, named_by_project_at: str | None) -> None:
-        real = path.resolve()
-        outside = named_by_project_at and not real.is_relative_to(workspace.root)
-        wanted.setdefault(
-            real, Reason(str(named_by_project_at), f"reads {real}, outside the project") if outside else None
-        )
-
-    for path in instructions.personal_files(sources, workspace):
-        want(path, None)
-    for path in instructions.project_files(sources):
-        want(path, str(path))
-    for layer in layers:
-        where = layer.table.where("instructions")
-        for entry in layer.document.instructions:
-            if instructions.is_url(entry):
-                wanted.setdefault(
-                    entry, Reason(where, "fetches instructions from the web", entry) if layer.in_project else None
-                )
-                continue
-            found = instructions.matching_files(entry, sources.project_folders, workspace)
-            found = found or instructions.matching_files(entry, [Path(layer.table.source).parent], workspace)
-            for path in found:
-                want(path, where if layer.in_project else None)
-            if not found and layer.in_project and "*" not in entry:
-                warn(f"{where}: there is no file {entry}.")
-    return wanted
-
-
-def _read(places: Sequence[Path | str], workspace: Workspace, warn: Callable[[str], None]) -> list[Instruction]:
-    found = []
-    for place in places:
-        item = instructions.read_file(place, workspace) if isinstance(place, Path) else instructions.fetch(place)
-        if item is None:
-            warn(f"The instructions at {str(place).partition('?')[0]} could not be fetched, and are left out.")
-        elif item.text.strip():
-            found.append(item)
-    return found
-
-
-def _settings(document: Document, team: dict[str, Agent], texts: list[Instruction], personal: list[Path]) -> Settings:
-    leads = [agent.name for agent in team.values() if agent.mode != "subagent" and not agent.hidden]
-    if not (leads or document.default_agent):
+    if document.default_agent and (assembly.lead is None or assembly.lead.mode == "subagent"):
+        table = next(layer.table for layer in reversed(assembly.layers) if layer.document.default_agent)
+        able = ", ".join(leads(team))
+        raise table.error(["default_agent"], f"{document.default_agent!r} cannot lead a job. These can: {able}.")
+    if assembly.lead is None:
         raise ConfigError("Every primary agent is disabled or hidden. Name one as default_agent.")
-    depth = {} if document.subagent_depth is None else {"max_depth": document.subagent_depth}
-    same = {"enabled_providers", "disabled_providers", "shell", "pass_keys", "tool_output", "budget"}
-    same |= {"compaction", "snapshot", "disabled_plugins", "sandbox"}
-    return Settings.model_validate(
-        document.model_dump(include=same, exclude_none=True)
-        | {
-            "model": document.model and ModelRef.parse(document.model),
-            "default_agent": document.default_agent or leads[0],
-            "agents": team,
-            "providers": {name: provider_of(section) for name, section in document.provider.items()},
-            "retries": retries_of(document.retries),
-            "instructions": texts,
-            "config_paths": personal,
-            "on_unknown": document.durability.on_unknown,
-            "raw_signals": document.control.raw_signals,
-            "delegation": depth | document.delegation.model_dump(exclude_none=True),
-        }
-    )
 
 
 def _without_keys(settings: Settings, secrets: Secrets) -> Settings:

@@ -1,15 +1,22 @@
 """`{env:NAME}` and `{file:path}`. They are filled in after parsing, so a value can never break the syntax."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from outlast.config.schema import AGENT_TABLES, RULE_KEYS
 from outlast.config.syntax.located import Table, read_text
 from outlast.errors import ConfigError
 from outlast.workspace import Workspace
 
 _REFERENCE = re.compile(r"\{(env|file):([^{}]+)\}")
+_NO_SECRET = ("HOME", "USER", "PWD", "LANG", "SHELL")
+_NOT_TEXT = {
+    *("model", "variant", "fallback", "temperature", "top_p", "steps", "maxSteps", "reasoningEffort"),
+    *("mode", "hidden", "disable", "disabled", "agent", *RULE_KEYS),
+}
 
 
 @dataclass
@@ -19,33 +26,61 @@ class References:
     folder: Path
     workspace: Workspace
     environment: Mapping[str, str]
-    files: list[tuple[str, Path]] = field(default_factory=list)
-    """Each file that was read, after the place that names it."""
+    admits: Callable[[Path, str], bool]
+    """Whether a file may be read for the place that names it. One that may not counts as empty."""
+    values: dict[str, str] = field(default_factory=dict)
+    files: list[Path] = field(default_factory=list)
+    private: set[str] = field(default_factory=set)
+    """Those that were filled from a file outside the project."""
+    told: list[tuple[str, str]] = field(default_factory=list)
+    """Each variable whose value a model would read, after the place that names it."""
     unset: list[tuple[str, str]] = field(default_factory=list)
 
-    def fill(self, table: Table) -> Table:
+    def fill(self, table: Table, path: tuple[str, ...] = ()) -> Table:
         filled = Table(table.source, table.line)
         for key, value in table.items():
             where = table.where(key)
-            filled.put(self._text(key, where), self._value(value, where), table.lines[key])
+            name = self._text(key, where, path)
+            filled.put(name, self._value(value, where, (*path, name)), table.lines[key])
         return filled
 
-    def _value(self, value: object, where: str) -> object:
+    def _value(self, value: object, where: str, path: tuple[str, ...]) -> object:
         if isinstance(value, Table):
-            return self.fill(value)
+            return self.fill(value, path)
         if isinstance(value, list):
-            return [self._value(item, where) for item in value]
-        return self._text(value, where) if isinstance(value, str) else value
+            return [self._value(item, where, path) for item in value]
+        return self._text(value, where, path) if isinstance(value, str) else value
 
-    def _text(self, text: str, where: str) -> str:
-        return _REFERENCE.sub(lambda found: self._look_up(found[1], found[2].strip(), where), text)
+    def _text(self, text: str, where: str, path: tuple[str, ...]) -> str:
+        def value(found: re.Match[str]) -> str:
+            kind, name = found[1], found[2].strip()
+            filled = self._variable(name, where, path) if kind == "env" else self._file(name, where)
+            self.values[f"{{{kind}:{name}}}"] = filled
+            return filled
 
-    def _look_up(self, kind: str, name: str, where: str) -> str:
-        if kind == "env":
-            self.unset += [] if name in self.environment else [(where, name)]
-            return self.environment.get(name, "")
-        path = self.workspace.resolve(name if name.startswith("~/") else str(self.folder / name))
-        if not path.is_file():
+        return _REFERENCE.sub(value, text)
+
+    def _variable(self, name: str, where: str, path: tuple[str, ...]) -> str:
+        value = self.environment.get(name, "")
+        if name not in self.environment:
+            self.unset.append((where, name))
+        elif value and name not in _NO_SECRET and _is_read_by_a_model(path):
+            self.told.append((where, name))
+        return value
+
+    def _file(self, name: str, where: str) -> str:
+        written = self.workspace.user_home / name[2:].lstrip("/") if name.startswith("~/") else self.folder / name
+        if not self.admits(written, where):
+            return ""
+        path = self.workspace.resolve(str(written))
+        if not os.path.isfile(path):  # noqa: PTH113 - this one never raises.
             raise ConfigError(f"{where}: {{file:{name}}} names {path}, and there is no such file.")
-        self.files.append((where, path))
+        if not path.is_relative_to(self.workspace.root):
+            self.private.add(f"{{file:{name}}}")
+        self.files.append(path)
         return read_text(path).strip()
+
+
+def _is_read_by_a_model(path: tuple[str, ...]) -> bool:
+    """An agent's or a command's name, and all of it that is not a choice of model, a number or a rule."""
+    return bool(path) and path[0] in (*AGENT_TABLES, "command", "commands") and not set(path[2:3]) & _NOT_TEXT

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from typing import get_args
 
 from outlast.config.syntax.located import Table
-from outlast.settings import Action, Rule
+from outlast.settings import Action, Rule, Standing
 
 _OTHER_NAMES = {"shell": "bash", "subagent": "task", "patch": "edit", "apply_patch": "edit", "multiedit": "edit"}
 
 
-def read_rules(section: Table, layer: int) -> list[Rule]:
+def read_rules(section: Table, layer: int, standing: Standing) -> list[Rule]:
     """Those of a file's top level, or of one agent. `permission` overrides `tools`, and V2's list overrides both."""
     rules = [*_from_tools(section), *_from_map(section, "permission")]
     rules += _from_list(section) if isinstance(section.get("permissions"), list) else _from_map(section, "permissions")
-    return [rule.model_copy(update={"layer": layer}) for rule in rules]
+    return [rule.model_copy(update={"layer": layer, "standing": standing}) for rule in rules]
 
 
 def _from_tools(section: Table) -> Iterator[Rule]:

@@ -125,7 +125,7 @@ class Modalities(Section):
 class ModelSection(Section):
     id: str | None = _named("modelID", "id")
     name: str | None = None
-    npm: str | None = Field(None, validation_alias=AliasChoices(AliasPath("provider", "npm"), "package"))
+    npm: str | None = Field(None, validation_alias=AliasChoices(AliasPath("provider", "npm"), "package", "npm"))
     limit: Limit = Field(default_factory=Limit)
     cost: Cost | None = None
     reasoning: bool | None = None

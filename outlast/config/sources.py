@@ -55,15 +55,22 @@ class Sources:
             *((path, True) for path in theirs),
         ]
 
-    def all(self) -> list[File | Variable]:
-        """A file that is reached by two ways counts once."""
+    def all(self, *, with_project: bool = True) -> list[File | Variable]:
+        """A file that is reached by two ways counts once. No link of a project's takes one of the person's over."""
+        candidates = [source for source in self._candidates() if self._exists(source)]
+        own = {source.path.resolve() for source in candidates if isinstance(source, File) and not source.in_project}
         found: dict[Path | str, File | Variable] = {}
-        for source in self._candidates():
-            if isinstance(source, File) and source.path.is_file():
-                found.setdefault(source.path.resolve(), source)
-            elif isinstance(source, Variable) and self._environment.get(source.name, "").strip():
+        for source in candidates:
+            if isinstance(source, Variable):
                 found[source.name] = source
+            elif not source.in_project or (with_project and source.path.resolve() not in own):
+                found.setdefault(source.path.resolve(), source)
         return list(found.values())
+
+    def _exists(self, source: File | Variable) -> bool:
+        return (
+            source.path.is_file() if isinstance(source, File) else bool(self._environment.get(source.name, "").strip())
+        )
 
     def _candidates(self) -> Iterator[File | Variable]:
         home, project = self._workspace.user_home, self.project_folders

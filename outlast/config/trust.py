@@ -2,24 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from outlast.config.layer import Layer
-from outlast.config.syntax.located import Table
 from outlast.home import Home, write_private
 
-_POWERS = {
-    "mcp": "starts or calls MCP servers",
-    "lsp": "starts language servers",
-    "formatter": "starts formatters",
-    "shell": "chooses the shell",
-    "notify": "runs a command or calls a webhook",
-    "pass_keys": "lets commands see provider keys",
-}
-_REDIRECTS = ("api", "env", "headers", "npm", "package")
-_REDIRECTING_OPTIONS = ("baseURL", "baseUrl", "base_url", "headers", "apiKey", "api_key", "apiKeys", "api_keys")
+_COMPLETE = "complete"
+"""Marks a record that lists all that was trusted. Those of release 0.1.0 lack it."""
 
 
 @dataclass(frozen=True)
@@ -27,21 +17,37 @@ class Reason:
     where: str
     what: str
     setting: object = None
-    """Trust lasts until this changes."""
+    """As it takes effect. Trust lasts until this changes."""
+    detail: str = ""
+    """The setting, fit to be shown."""
+    required: bool = True
+    """If not, a job can go ahead untrusted, and goes without this."""
+    formerly: tuple["Reason", ...] = ()
+    """What release 0.1.0 asked in its place. Trust in all of those is trust in this."""
+    unasked_before: bool = False
+    """Release 0.1.0 let it take effect without asking, so its record of a trusted project does not list it."""
 
     def __str__(self) -> str:
-        return f"{self.where}: {self.what}"
+        text = ": ".join(filter(None, (self.where, self.what, self.detail)))
+        # A stranger wrote part of it, and a control character could hide the rest from view.
+        return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+    @property
+    def digest(self) -> str:
+        return _digest(json.dumps([self.what, self.setting], sort_keys=True, default=str))
 
 
 @dataclass(frozen=True)
 class TrustRequest:
     project: Path
     reasons: tuple[Reason, ...]
+    changed_ns: float = math.inf
+    """When a file of the configuration last changed."""
 
     @property
-    def digests(self) -> set[str]:
-        texts = (json.dumps([reason.what, reason.setting], sort_keys=True) for reason in self.reasons)
-        return {_digest(text) for text in texts}
+    def required(self) -> list[Reason]:
+        """A person is asked only if there are some, and is then shown the others too."""
+        return [reason for reason in self.reasons if reason.required]
 
 
 class TrustStore:
@@ -49,45 +55,27 @@ class TrustStore:
         self._folder = home.folder("trusted")
 
     def knows(self, request: TrustRequest) -> bool:
-        return request.digests <= self._trusted(request)
+        trusted = self._trusted(request)
+        is_as_then = (
+            trusted and _COMPLETE not in trusted and request.changed_ns < self._file(request).stat().st_mtime_ns
+        )
+        return all(
+            reason.digest in trusted
+            or (reason.formerly and all(old.digest in trusted for old in reason.formerly))
+            or (reason.unasked_before and is_as_then)
+            for reason in request.required or request.reasons
+        )
 
     def remember(self, request: TrustRequest) -> None:
-        write_private(self._file(request), "\n".join(sorted(self._trusted(request) | request.digests)))
+        digests = self._trusted(request) | {_COMPLETE} | {reason.digest for reason in request.reasons}
+        write_private(self._file(request), "\n".join(sorted(digests)))
 
     def _trusted(self, request: TrustRequest) -> set[str]:
         file = self._file(request)
-        return set(file.read_text().split()) if file.exists() else set()
+        return set(file.read_text(errors="replace").split()) if file.exists() else set()
 
     def _file(self, request: TrustRequest) -> Path:
         return self._folder / _digest(str(request.project))
-
-
-def reasons_in(layer: Layer, root: Path) -> Iterator[Reason]:
-    written = layer.written
-    for key, what in _POWERS.items():
-        if written.get(key):
-            yield Reason(written.where(key), what, layer.table[key])
-    if (sandbox := layer.document.sandbox) and (sandbox.network or not sandbox.enabled):
-        yield Reason(written.where("sandbox"), "loosens the sandbox", sandbox.model_dump())
-    for key in ("provider", "providers"):
-        for name, provider in (layer.table.get(key) or {}).items():
-            if redirects := _redirects(provider):
-                yield Reason(
-                    layer.table.where(key, name), f"sets the address or credentials of the provider {name}", redirects
-                )
-    for where, path in layer.files_read:
-        if not path.is_relative_to(root):
-            yield Reason(where, f"reads {path}, outside the project")
-
-
-def _redirects(provider: Table) -> dict[str, object]:
-    """A key counts by its presence, so that a new one needs no new trust."""
-    found = {key: provider[key] for key in _REDIRECTS if provider.get(key)}
-    for options in (provider.get("options") or {}, provider.get("settings") or {}):
-        found |= {key: "key" in key.lower() or options[key] for key in _REDIRECTING_OPTIONS if key in options}
-    return found | {
-        name: model["headers"] for name, model in (provider.get("models") or {}).items() if model.get("headers")
-    }
 
 
 def _digest(text: str) -> str:

@@ -70,6 +70,7 @@ def _servers(settings: Settings, secrets: Secrets) -> list[Route]:
         for name, known in KNOWN.items()
         if known.local and any(secrets.environment.get(variable, "").strip() for variable in known.url_variables)
     ]
+    names = [name for name in names if not (name in secrets.connections and secrets.connections[name].untrusted)]
     refs = [ModelRef(provider_id=name, model_id="") for name in dict.fromkeys(names)]
     return list(filter(local.is_asked, _reachable(refs, settings, secrets)))
 

@@ -57,20 +57,21 @@ class FileRules:
         return [self.book.check("external_directory", inside, always=literal(str(folder)) and inside, test=test)]
 
     def named(self, permission: str, path: Path, *, always: str | None) -> Check:
-        return self.book.check(permission, self.name(path), always=always, test=self._test(path))
+        return self.book.check(permission, self.name(path), always=always, test=self.test(path))
 
     def name(self, path: Path) -> str:
         """From the project's root if inside it, else absolute."""
         root = self.workspace.root
         return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
-    def _test(self, path: Path) -> Test:
+    def test(self, path: Path) -> Test:
         relative = os.path.relpath(path, self.workspace.root)
 
         def test(pattern: str) -> bool:
             if (absolute := self._absolute(pattern)).startswith("/"):
                 return matches(absolute, str(path))
-            return matches(pattern, relative) or matches(pattern, f"./{relative}")
+            # `./a` and `**/a` both mean the file at the top, but `.*` does not mean every file.
+            return matches(pattern, relative) or (pattern.startswith(("./", "*")) and matches(pattern, f"./{relative}"))
 
         return test
 

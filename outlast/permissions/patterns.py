@@ -17,6 +17,28 @@ def covers(wide: str, narrow: str) -> bool:
     return all(matches(wide, example.replace("*", "\0" * 64).replace("?", "\0")) for example in examples)
 
 
+def overlaps(first: str, second: str) -> bool:
+    """Whether some text matches both."""
+    ones, others = ([pattern, pattern.removesuffix(" *")] for pattern in (first, second))
+    return any(_meet(one, other) for one in ones for other in others)
+
+
+def _meet(one: str, other: str) -> bool:
+    """Walks both patterns at once, over the same imagined text."""
+    seen, waiting = set(), [(0, 0)]
+    while waiting:
+        if (place := waiting.pop()) in seen:
+            continue
+        seen.add(place)
+        i, j = place
+        a, b = one[i : i + 1], other[j : j + 1]
+        if "*" in (a, b):
+            waiting += [(i + bool(a), j), (i, j + bool(b))]
+        elif a and b and (a == b or "?" in (a, b)):
+            waiting.append((i + 1, j + 1))
+    return (len(one), len(other)) in seen
+
+
 def is_catch_all(pattern: str) -> bool:
     return not pattern.strip("*")
 

@@ -13,6 +13,12 @@ Test = Callable[[str], bool]
 _VERBS = {"allow": "allows", "ask": "asks about", "deny": "denies"}
 # A subagent has these only by a rule that names them.
 _WITHHELD = ("task", "todowrite")
+_GUARDED = ("external_directory", "read", "doom_loop")
+
+
+def is_protection(rule: Rule) -> bool:
+    """A denial or a question of the person's, or a built-in guard."""
+    return rule.standing == "own" and rule.action != "allow" and (rule.is_configured or rule.permission in _GUARDED)
 
 
 @dataclass(frozen=True)

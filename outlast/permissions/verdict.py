@@ -7,6 +7,10 @@ from outlast.settings import Action, Rule
 _STRICTEST_FIRST: tuple[Action, ...] = ("deny", "ask", "allow")
 
 
+def is_stricter(action: Action, than: Action) -> bool:
+    return _STRICTEST_FIRST.index(action) < _STRICTEST_FIRST.index(than)
+
+
 @dataclass(frozen=True)
 class Check:
     """One thing that a call would do, judged."""

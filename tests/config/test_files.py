@@ -110,6 +110,12 @@ def test_an_error_names_the_file_the_line_and_the_cause_and_no_secret(desk, text
         ({"permission": {"bash": {"rm *": "deny", "*": "allow"}}}, '"rm *" can never apply'),
         ({"permission": {"task": {"explorer": "deny"}}}, 'no agent "explorer"'),
         ({"permission": {"external_directory": {"../x/*": "allow"}}}, "absolute paths"),
+        ({"permission": {"read": {"*.{pem,key}": "deny"}}}, "only * and ?"),
+        ({"permission": {"edit": {"vendor/": "deny"}}}, 'Write "vendor/*"'),
+        ({"permission": {"bash": {"curl * | sh": "deny"}}}, "judged on its own"),
+        ({"permission": {"webfetch": {"example.com": "deny"}}}, '"https://example.com/*"'),
+        ({"permission": {"lsp": {"*.py": "deny"}}}, "takes no pattern"),
+        ({"mcp": {"db": {"command": "x"}}, "permission": {"db_query": {"DROP *": "deny"}}}, "takes no pattern"),
         ({"shell": "{env:UNSET}"}, "UNSET is not set"),
     ],
 )

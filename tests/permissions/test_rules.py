@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from outlast.permissions.patterns import covers, matches
+from outlast.permissions.access import Search
+from outlast.permissions.patterns import covers, matches, overlaps
 from outlast.settings import Rule, Settings
 from tests.support.desk import GLOBAL
 
@@ -76,3 +77,26 @@ def test_an_approval_for_good_lifts_an_ask_and_never_a_deny_or_a_narrower_ask(de
 @given(PATTERNS, PATTERNS, st.text("ab ", max_size=5))
 def test_a_pattern_that_covers_another_matches_all_that_it_does(wide, narrow, text):
     assert not (covers(wide, narrow) and matches(narrow, text)) or matches(wide, text)
+
+
+@given(PATTERNS, PATTERNS, st.text("ab ", max_size=5))
+def test_patterns_that_match_one_text_overlap(first, second, text):
+    assert not (matches(first, text) and matches(second, text)) or overlaps(first, second)
+    assert overlaps(first, text) == matches(first, text)
+
+
+@pytest.mark.parametrize("tool", ["grep", "glob", "list"])
+def test_a_path_rule_holds_for_a_search_and_for_its_results(desk, tool):
+    desk.write(GLOBAL, {"permission": {tool: {"*.php": "deny", "vault/*": "ask", ".*": "deny", "K*": "allow"}}})
+    plain, denied, asked = (desk.write(name) for name in ("src/a.py", "src/a.php", "vault/key"))
+    policy, places = desk.policy(), (desk.folder, plain, denied, asked.parent)
+    assert [policy.decide([Search(tool, "K=", path)]).action for path in places] == ["allow", "allow", "deny", "ask"]
+    everywhere, approved = Search(tool, "K=", desk.folder), Search(tool, "K=", asked.parent)
+    assert [policy.may_find(everywhere, path) for path in (plain, denied, asked)] == [True, False, False]
+    assert policy.may_find(approved, asked)
+
+
+def test_a_search_may_be_allowed_in_one_place_only(desk):
+    desk.write(GLOBAL, {"permission": {"grep": {"*": "deny", "src/*": "allow"}}})
+    searches = (Search("grep", "x", desk.write("src/a").parent), Search("grep", "src/|x", desk.folder))
+    assert [desk.policy().decide([search]).action for search in searches] == ["allow", "deny"]

@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 
 from pydantic import Field
@@ -11,6 +12,7 @@ from pydantic import Field
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult
 from outlast.activities.tools.search import ripgrep
+from outlast.jobs.policy import policy_of
 from outlast.permissions.access import Access, Search
 from outlast.permissions.patterns import matches
 from outlast.workspace import Workspace
@@ -50,7 +52,8 @@ class List(Tool[ListArguments]):
 
     async def run(self, arguments: ListArguments, context: CallContext) -> ToolResult:
         folder = _folder(context.workspace, arguments.path)
-        return ToolResult(await asyncio.to_thread(listing, folder, arguments.ignore))
+        may_find = _finder(context, Search("list", "", folder))
+        return ToolResult(await asyncio.to_thread(listing, folder, arguments.ignore, may_find))
 
 
 class Glob(Tool[GlobArguments]):
@@ -67,11 +70,13 @@ class Glob(Tool[GlobArguments]):
 
     async def run(self, arguments: GlobArguments, context: CallContext) -> ToolResult:
         path, pattern = _anchored(arguments)
+        may_find = _finder(context, Search("glob", pattern, context.workspace.resolve(path)))
 
         async def lines() -> AsyncGenerator[str]:
             async with aclosing(ripgrep.files(_folder(context.workspace, path), [pattern])) as files:
                 async for file in files:
-                    yield context.workspace.display(file)
+                    if may_find(file):
+                        yield context.workspace.display(file)
 
         return await _first(lines(), "No file matches.")
 
@@ -92,27 +97,33 @@ class Grep(Tool[GrepArguments]):
         path = context.workspace.resolve(arguments.path)
         if not (path.is_dir() or path.is_file()):
             raise ToolError(f"There is no file or folder {path}.")
+        may_find = _finder(context, Search("grep", arguments.pattern, path))
 
         async def lines() -> AsyncGenerator[str]:
             current, readable = None, False
             async with aclosing(ripgrep.matches(path, arguments.pattern, arguments.include)) as found:
                 async for match in found:
                     name = context.workspace.display(match.path)
-                    if match.path != current and not (readable := context.may_read(match.path)):
-                        yield f"{name}: not shown, because the rules guard this file"
-                    current = match.path
+                    if match.path != current:
+                        current, readable = match.path, context.may_read(match.path) and may_find(match.path)
+                        if not readable:
+                            yield f"{name}: not shown, because the rules guard this file"
                     if readable:
                         yield f"{name}:{match.line}:{context.mask(match.text)[:_LINE_WIDTH]}"
 
         return await _first(lines(), "No match.")
 
 
-def listing(folder: Path, ignore: list[str]) -> str:
+def listing(folder: Path, ignore: list[str], may_find: Callable[[Path], bool] = lambda _: True) -> str:
     with os.scandir(folder) as entries:
         kept = [entry for entry in entries if not any(matches(pattern, entry.name) for pattern in ignore)]
-        names = sorted(entry.name + "/" * entry.is_dir() for entry in kept)
+        names = sorted(entry.name + "/" * entry.is_dir() for entry in kept if may_find(folder / entry.name))
     more = [f"[{len(names) - _MOST_ENTRIES:,} more. Use glob to narrow it down.]"] if len(names) > _MOST_ENTRIES else []
     return "\n".join(names[:_MOST_ENTRIES] + more) or "The folder is empty."
+
+
+def _finder(context: CallContext, search: Search) -> Callable[[Path], bool]:
+    return partial(policy_of(context.scope).may_find, search)
 
 
 def _anchored(arguments: GlobArguments) -> tuple[str, str]:

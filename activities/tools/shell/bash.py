@@ -2,19 +2,19 @@
 
 import asyncio
 import math
-import shutil
 import signal
 import time
 from typing import Literal
 
 from pydantic import Field
 
-from outlast import faults, sandbox
+from outlast import faults
 from outlast.activities.keeper import Ending, Keeper, Launch
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, OutcomeUnknown, Tool, ToolError, ToolResult
 from outlast.activities.tools.shell import time_limit
 from outlast.activities.tools.shell.aftermath import describe_unknown
+from outlast.activities.tools.shell.launching import UNATTENDED, confinement, shell_for
 from outlast.activities.tools.shell.output import LiveOutput, excerpt
 from outlast.contracts.base import Record
 from outlast.permissions.access import Access, ShellCommand
@@ -23,19 +23,6 @@ from outlast.workspace import Workspace
 
 _COMMAND_BYTES = 120_000  # Linux takes 128 KiB in one argument.
 _FIRST_LOOK_SECONDS = 0.5
-_UNATTENDED = {
-    "TERM": "dumb",
-    "NO_COLOR": "1",
-    "PAGER": "cat",
-    "GIT_PAGER": "cat",
-    "GIT_EDITOR": "true",
-    "GIT_TERMINAL_PROMPT": "0",
-    "GPG_TTY": "",
-    "EDITOR": "false",
-    "VISUAL": "false",
-    "SSH_ASKPASS_REQUIRE": "never",
-    "DEBIAN_FRONTEND": "noninteractive",
-}
 
 
 class BashArguments(ToolArguments):
@@ -105,22 +92,17 @@ def _launch(arguments: BashArguments, context: CallContext) -> Launch:
     directory = context.workspace.resolve(arguments.workdir)
     if not directory.is_dir():
         raise ToolError(f"The command was not run: there is no folder {directory}.")
-    path = context.environment.get("PATH")
-    shell = shutil.which(context.shell, path=path) if context.shell else shutil.which("bash", path=path) or "/bin/sh"
-    if shell is None:
-        raise ToolError(f"The command was not run: the configured shell {context.shell!r} is not on PATH.")
-    environment = {**context.environment, **_UNATTENDED, "PWD": str(directory)}
+    shell = shell_for(context.shell, context.environment)
+    environment = {**context.environment, **UNATTENDED, "PWD": str(directory)}
     unlimited = arguments.background and "timeout" not in arguments.model_fields_set
     timeout = math.inf if unlimited else arguments.timeout / 1000
     return Launch([*_confinement(context), shell, "-c", arguments.command], directory, environment, timeout)
 
 
 def _confinement(context: CallContext) -> list[str]:
-    settings, home = context.scope.settings, context.host.home
-    if not settings.sandbox.enabled:
-        return []
-    scratch, hidden = home.path / "scratch" / context.scope.root.id, [home.path, *settings.config_paths]
-    return sandbox.wrapper(settings.sandbox, context.environment, context.workspace, scratch, hidden)
+    home = context.host.home
+    scratch = home.path / "scratch" / context.scope.root.id
+    return confinement(context.scope.settings, context.environment, context.workspace, home, scratch)
 
 
 async def follow(keeper: Keeper, context: CallContext, seconds: float) -> Ending | Literal["running", "unknown"]:

@@ -36,16 +36,13 @@ class WebFetch(Tool[WebFetchArguments]):
         return [Use("webfetch", _spelling(_parsed(arguments.url)))]
 
     async def run(self, arguments: WebFetchArguments, context: CallContext) -> ToolResult:
-        first, book = _parsed(arguments.url), policy_of(context.scope).book
+        first, policy = _parsed(arguments.url), policy_of(context.scope)
 
         def leave(url: httpx.URL) -> Leave:
-            check = book.check("webfetch", _spelling(url), always=None)
+            check = policy.decide([Use("webfetch", _spelling(url))]).deciding[0]
             if check.action == "allow":
-                return (
-                    "any"
-                    if check.rule and f"://{_spelling(url).split('/')[2].rsplit(':', 1)[0]}" in check.rule.pattern
-                    else "public"
-                )
+                pattern = check.rule.pattern if check.rule and check.rule.standing != "untrusted" else ""
+                return "any" if f"://{_spelling(url).split('/')[2].rsplit(':', 1)[0]}" in pattern else "public"
             # A call that had to ask has been approved, for its own site.
             return "public" if check.action == "ask" and url.host == first.host else "none"
 

@@ -48,8 +48,10 @@ async def models(outlast: "Outlast", directory: str, as_json: bool) -> None:
     """List the models that your keys and configuration give you, with limits and prices."""
     from outlast.clients.cli.output import project, terminal
 
-    found = (await outlast.project(directory)).models()
-    (terminal.print_json if as_json else project.show_models)(found)
+    here = await outlast.project(directory)
+    (terminal.print_json if as_json else project.show_models)(here.models())
+    for line in here.unasked():
+        common.note(line)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

@@ -21,6 +21,10 @@ class Table(dict[str, Any]):
     def put(self, key: str, value: object, line: int) -> None:
         self[key], self.lines[key] = value, line
 
+    def has(self, key: str, *deeper: str) -> bool:
+        value = self.get(key)
+        return isinstance(value, Table) and value.has(*deeper) if deeper else value is not None
+
     def where(self, *path: str | int) -> str:
         """`file:line` of the value at this path, or of the nearest one around it."""
         node: Any = self

@@ -1,0 +1,42 @@
+"""How a shell line is started, for the `bash` tool and for a command's template alike."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from outlast import sandbox
+from outlast.activities.tools.base import ToolError
+from outlast.home import Home
+from outlast.settings import Settings
+from outlast.workspace import Workspace
+
+UNATTENDED = {
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GPG_TTY": "",
+    "EDITOR": "false",
+    "VISUAL": "false",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "DEBIAN_FRONTEND": "noninteractive",
+}
+
+
+def shell_for(configured: str | None, environment: Mapping[str, str]) -> str:
+    path = environment.get("PATH")
+    shell = shutil.which(configured, path=path) if configured else shutil.which("bash", path=path) or "/bin/sh"
+    if shell is None:
+        raise ToolError(f"The command was not run: the configured shell {configured!r} is not on PATH.")
+    return shell
+
+
+def confinement(
+    settings: Settings, environment: Mapping[str, str], workspace: Workspace, home: Home, scratch: Path
+) -> list[str]:
+    """What to put before the shell."""
+    if not settings.sandbox.enabled:
+        return []
+    return sandbox.wrapper(settings.sandbox, environment, workspace, scratch, [home.path, *settings.config_paths])
