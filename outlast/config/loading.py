@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import entry_points
 from pathlib import Path
 
 from outlast.config import instructions, needs
@@ -146,7 +145,7 @@ class _Reader:
         layers = self._layers(warnings.append, with_project=True)
         assembly = assemble(layers, self._environment, warnings.append)
         library = Librarian(self.sources, self._workspace, self.gate, warnings.append).gather(assembly.document, layers)
-        _check_team(assembly, bool(library.plugins), warnings.append)
+        _check_team(assembly, library.has_own_plugins or bool(library.plugins), warnings.append)
         wanted = instructions.wanted(self.sources, layers, self._workspace, self.gate, warnings.append)
         return _Draft(assembly, library, wanted, warnings)
 
@@ -183,7 +182,7 @@ def _disarmed(change: Change) -> Secrets:
 def _check_team(assembly: Assembly, has_plugins: bool, warn: Callable[[str], None]) -> None:
     document, team = assembly.document, assembly.settings.agents
     # A plugin's tool may have any name, and only running the plugin would tell.
-    servers = [""] if has_plugins or entry_points(group="outlast.plugins") else list(document.mcp)
+    servers = [""] if has_plugins else list(document.mcp)
     for _, group in assembly.rule_groups:
         for finding in rule_findings(group, team, servers):
             warn(finding)

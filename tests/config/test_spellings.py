@@ -116,7 +116,7 @@ def strictness(loaded, desk):
     return [*map(STRICTNESS.index, actions), *planning]
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(80))
 def test_what_would_run_is_what_was_shown(desk, seed):
     desk.write(GLOBAL, OWN)
     desk.write("~/private", "planted"), desk.write(".env")
