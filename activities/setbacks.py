@@ -82,6 +82,15 @@ async def behind_its_workflow(host: Host, session: Session) -> None:
     await _take_up(host, await host.store.read(lambda tx: tx.sessions.get(session.root_id)))
 
 
+def summary(job: Session) -> str:
+    """One that is held counts as running until a worker has seen it."""
+    if job.active and job.hold:
+        return (
+            f"{job.id} waits for you. {job.notice} Look at the workspace, then `outlast resume {job.id}` or abort it."
+        )
+    return f"{job.id} is {job.state}. {job.notice}"
+
+
 async def _take_up(host: Host, root: Session, *, had_ended: bool = False) -> None:
     entries, known = trail.read(host.home, root.id), await host.store.read(_members, root.id)
     ahead = [entry for entry in entries if entry.number > root.effects_begun]
@@ -91,7 +100,7 @@ async def _take_up(host: Host, root: Session, *, had_ended: bool = False) -> Non
     number = max([root.effects_begun + 1, *(entry.number for entry in ahead)])
     setback = _Setback(root, lost, number, is_complete, had_ended)
     if await host.store.write(root.id, _announce, setback):
-        logger.warning("The record of %s was set back, past %d effects", root.id, len(lost))
+        logger.info("The record of %s was set back. Effects that it lacks: %d", root.id, len(lost))
         trail.append(host.home, trail.Entry(number=number, root_id=root.id))
 
 

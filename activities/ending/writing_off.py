@@ -8,6 +8,7 @@ from sqlalchemy.exc import DatabaseError
 
 from outlast.activities.host import Host
 from outlast.activities.keeper import processes
+from outlast.home import Home
 from outlast.ids import now_ms
 from outlast.jobs import control, endings, inputs
 from outlast.jobs.secrets import JOB_HOME_VARIABLE
@@ -24,7 +25,7 @@ async def write_off(host: Host, session_id: str, cause: str = "") -> None:
     if kept := await host.store.write(session_id, _take_out_wrecks, host.home.path, session_id):
         cause = f"Damaged records of it were set aside in {kept}."
     tree = await host.store.write(session_id, _fence, session_id)
-    await asyncio.to_thread(_end_commands, host, {session.id for session in tree})
+    await asyncio.to_thread(end_commands, host.home, {session.id for session in tree})
     await host.store.write(session_id, _end, tree, cause)
     if kept:
         await host.store.write(session_id, lambda tx: tx.sessions.change(session_id, notice=cause))
@@ -61,9 +62,12 @@ def _fence(tx: Transaction, session_id: str) -> list[Session]:
     return tree
 
 
-def _end_commands(host: Host, session_ids: set[str]) -> None:
-    here = processes.marked(JOB_HOME_VARIABLE, [str(host.home.path)])
-    processes.end([found for found in processes.marked(processes.SESSION_VARIABLE, session_ids) if found in here])
+def end_commands(home: Home, session_ids: set[str]) -> bool:
+    """By the marks in their environment, with no help from the store. False if there were none."""
+    here = processes.marked(JOB_HOME_VARIABLE, [str(home.path)])
+    running = [found for found in processes.marked(processes.SESSION_VARIABLE, session_ids) if found in here]
+    processes.end(running)
+    return bool(running)
 
 
 def _end(tx: Transaction, tree: list[Session], cause: str) -> None:

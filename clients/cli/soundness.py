@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Literal
 
+from outlast.activities import setbacks
 from outlast.clients.sdk.connection import has_had_jobs, open_store
 from outlast.errors import OutlastError
 from outlast.home import Home, is_team, own_tenant
@@ -23,10 +24,13 @@ Finding = tuple[Literal["ok", "note", "problem"], str]
 async def of_temporal(home: Home) -> AsyncIterator[Finding]:
     if is_team():
         return
+    file = databases.of_temporal(home)
     if cause := await asyncio.to_thread(databases.fault_of_temporal, home):
         remedy = "`outlast down` and `outlast up` set it aside, and jobs go on from the store."
-        yield "problem", f"Temporal's database {databases.of_temporal(home)} is damaged: {cause}. {remedy}"
+        yield "problem", f"Temporal's database {file} is damaged: {cause}. {remedy}"
     if binary := choosing.remembered(home):
+        if not (cause or file.exists()):
+            yield "note", f"Temporal's database {file} is missing. Jobs go on from the store, with a new one"
         yield "ok", f"this home keeps to {binary.path} ({binary.version})"
     if shelves := sorted((home.path / "set-aside").glob("*")):
         yield "note", f"damaged or replaced files were set aside, last in {shelves[-1]}. Delete them when you like"
@@ -71,7 +75,7 @@ def _setbacks(tx: Transaction, tails: dict[str, list[trail.Entry]]) -> Iterator[
             remedy = "`outlast up` tells it what it has already done."
             yield "problem", f"the store is an older copy: {job.id} has done more than is on record. {remedy}"
         elif job.active and job.notice.startswith(SET_BACK):
-            yield "problem" if job.hold else "note", f"{job.id} is {job.state}. {job.notice}"
+            yield "problem" if job.hold else "note", setbacks.summary(job)
     lost = [root_id for root_id, tail in tails.items() if root_id not in sessions and tail and not tail[-1].is_reported]
     if lost:
         remedy = "`outlast restore FILE` brings back a backup, and `outlast gc` forgets them once they are old."

@@ -3,10 +3,10 @@
 import logging
 import time
 
-from outlast.clients.sdk.connection import Connection
+from outlast.clients.sdk.connection import Connection, refuse_agents
 from outlast.errors import OutlastError
-from outlast.home import is_team
-from outlast.jobs import control
+from outlast.home import Home, is_team
+from outlast.jobs import control, trail
 from outlast.store import Transaction
 from outlast.store.errors import StoreDamaged, StoreUnavailable
 
@@ -34,6 +34,20 @@ async def abort(connection: Connection, session_id: str) -> None:
             await _write_off(connection, session_id, "")
     except StoreDamaged:
         await _write_off(connection, session_id, "The store is damaged: see `outlast doctor`.")
+
+
+def abort_lost(home: Home, prefix: str) -> str | None:
+    """For a job that the store lacks or cannot show. Returns what to tell the person, if the job has a trail."""
+    from outlast.activities.ending.writing_off import end_commands
+
+    refuse_agents(home)
+    start = prefix if prefix.startswith("ses_") else f"ses_{prefix}"
+    found = [root_id for root_id in trail.root_ids(home) if prefix and root_id.startswith(start)]
+    if len(found) != 1:
+        return None
+    had_some = end_commands(home, {entry.session_id for entry in trail.read(home, found[0]) if entry.session_id})
+    outcome = "Its commands have been ended." if had_some else "None of its commands is running."
+    return f"The store has no usable record of {found[0]}. {outcome}"
 
 
 def _has_wrecks(tx: Transaction, session_id: str) -> bool:

@@ -5,6 +5,7 @@ import io
 import shutil
 import tarfile
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +41,18 @@ class Site(Lab):
     async def one_job(self, *steps, **options):
         async with self.opened():
             return (await self.run(*steps, **options)).id
+
+    async def abandoned_job(self):
+        """Its process dies, and its command lives on."""
+        async with self.opened():
+            self.script(bash(f"echo x >f; {gated()}"))
+            job = await self.start()
+            await self.appears("f")
+            for task in (running := self.outlast._direct._running).values():
+                task.cancel()
+            await asyncio.wait(running.values())
+            running.clear()
+            return job
 
     async def go_on(self, session_id):
         """As a worker would, and as a person would when it suspends. Returns what they were shown."""
@@ -78,7 +91,8 @@ def site(model, tmp_path, monkeypatch):
 HARMS = {
     "garbage": lambda file: file.write_bytes(b"x" * 9000),
     "empty": lambda file: file.write_bytes(b""),
-    "truncated": lambda file: file.write_bytes(file.read_bytes()[:20_000]),
+    "truncated": wear.truncate,
+    "zeroed": wear.zero_middle,
     "a bad page": lambda file: wear.spoil_page(file, "sessions"),
     "a table dropped": lambda file: wear.execute(file, "DROP TABLE sessions"),
 }
@@ -135,14 +149,7 @@ async def test_salvage_keeps_what_can_be_read(site):
 )
 async def test_a_job_with_a_broken_row_can_be_aborted_and_harms_no_other(site, harm):
     other = await site.one_job("Untouched.")
-    async with site.opened():
-        site.script(bash(f"echo x >f; {gated()}"))
-        job = await site.start()
-        await site.appears("f")
-        for task in site.outlast._direct._running.values():  # Its process dies, and the command lives on.
-            task.cancel()
-        await asyncio.wait(site.outlast._direct._running.values())
-        site.outlast._direct._running.clear()
+    job = await site.abandoned_job()
     wear.execute(site.file, harm)
     assert job.id in (await site.problems())[0] and site.stack.commands()
 
@@ -155,6 +162,15 @@ async def test_a_job_with_a_broken_row_can_be_aborted_and_harms_no_other(site, h
     await until(lambda: not site.stack.commands(), "the command to end")
     assert "ledger" in harm or (site.kept("*") and "set aside" in ended.reason + ended.notice)
     assert not await site.problems()
+
+
+@pytest.mark.parametrize(("harm", "code"), [(Path.unlink, 0), (HARMS["garbage"], 1)], ids=["deleted", "garbage"])
+async def test_abort_ends_the_command_of_a_job_that_the_store_has_lost(site, harm, code):
+    job = await site.abandoned_job()
+    harm(site.file)
+    ran = await site.cli("abort", job.id[:12])
+    assert ran.code == code and "commands have been ended" in ran.err and "Traceback" not in ran.err, ran
+    await until(lambda: not site.stack.commands(), "the command to end")
 
 
 async def test_calls_that_ran_after_the_copy_are_named_and_not_run_again(site):
@@ -281,7 +297,18 @@ async def test_a_restore_can_be_taken_back_from_what_it_set_aside(site, tmp_path
     assert site.read("f") is None
 
 
-async def test_for_postgresql_it_says_what_to_use(site, tmp_path, monkeypatch):
-    monkeypatch.setenv("OUTLAST_DATABASE_URL", "postgresql://127.0.0.1/never_reached")
+async def test_postgresql_is_left_to_its_own_tools_and_a_dump_repeats_nothing(site, postgres_server, monkeypatch):
+    monkeypatch.setenv("OUTLAST_DATABASE_URL", url := postgres_server.new_database())
     with pytest.raises(UsageError, match="pg_dump"):
-        await back_up(site.home, tmp_path / "backup")
+        await back_up(site.home, site.copy)
+    async with site.opened():
+        site.script([bash(f"echo x >>f; {gated()}"), bash("echo y >>f")], "Done.")
+        job = await site.start()
+        await site.appears("f")
+        older = postgres_server.copy_database(url)
+        site.write("go")
+        await site.finish(job)
+    monkeypatch.setenv("OUTLAST_DATABASE_URL", older)
+    assert "older copy" in (await site.problems())[0]
+    assert "bash: echo y >>f (exit code 0)" in (await site.go_on(job.id)).notice
+    assert site.read("f") == "x\ny\n" and not await site.problems()

@@ -1,5 +1,7 @@
 """The store and Temporal at different points in time, Temporal's database damaged, and another `temporal` on PATH."""
 
+from pathlib import Path
+
 import pytest
 
 from outlast import programs
@@ -12,6 +14,13 @@ from tests.support.scripts import bash, call, gated, task
 from tests.support.waiting import until
 
 QUESTION = call("question", questions=[{"question": "Go on?"}])
+HARMS = {
+    "empty": lambda file: file.write_bytes(b""),
+    "truncated": wear.truncate,
+    "zeroed": wear.zero_middle,
+    "deleted": Path.unlink,
+    "no table": lambda file: wear.execute(file, "DROP TABLE namespaces"),
+}
 
 
 def program(folder, body):
@@ -66,7 +75,7 @@ async def test_a_store_that_is_older_than_temporal(own_stack, model, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("harm", ["older", "garbage", "empty", "bad page", "no table", "both older", "moved in"])
+@pytest.mark.parametrize("harm", [*HARMS, "older", "both older", "moved in"])
 async def test_a_job_goes_on_whatever_became_of_temporals_database(own_stack, model, tmp_path, harm):
     lab = Lab(own_stack, None, model, tmp_path)
     file, store = own_stack.home / "temporal.db", own_stack.home / "outlast.db"
@@ -87,13 +96,9 @@ async def test_a_job_goes_on_whatever_became_of_temporals_database(own_stack, mo
         wear.put_back(tmp_path / "t.db", file)
     if harm == "both older":
         wear.put_back(tmp_path / "s.db", store)
-    elif harm == "no table":
-        wear.execute(file, "DROP TABLE namespaces")
-    elif harm == "bad page":
-        wear.spoil_page(file, "executions")
-    elif harm in ("garbage", "empty"):
-        file.write_bytes(b"x" * 9000 * (harm == "garbage"))
-        assert "temporal.db is damaged" in (await lab.cli("doctor", "--offline")).out
+    elif harm in HARMS:
+        HARMS[harm](file)
+        assert harm == "no table" or "temporal.db is " in (await lab.cli("doctor", "--offline")).out
 
     started = await lab.cli("up")
     assert started.code == 0, started
@@ -105,7 +110,28 @@ async def test_a_job_goes_on_whatever_became_of_temporals_database(own_stack, mo
     lab.write("go")
     await _state(lab, job_id, "done")
     assert lab.read("f") == "x\n"
-    assert harm == "older" or ("set-aside" in started.err and list(own_stack.home.glob("set-aside/*/temporal.db")))
+    if harm not in ("older", "deleted"):
+        assert "set-aside" in started.err and list(own_stack.home.glob("set-aside/*/temporal.db"))
+
+
+@pytest.mark.slow
+async def test_a_backup_is_taken_and_restored_while_a_job_runs(own_stack, model, tmp_path):
+    lab = Lab(own_stack, None, model, tmp_path)
+    lab.script(bash(f"echo x >>f; {gated()}"), bash("echo y >>f"), QUESTION)
+    job_id = (await lab.cli("run", "--detach", "go")).out.strip()
+    await lab.appears("f")
+    backup = str(tmp_path / "backup")
+    assert (await lab.cli("backup", backup)).code == 0
+    lab.write("go")
+    await _state(lab, job_id, "waiting")
+
+    restored = await lab.cli("restore", backup)
+    assert restored.code == 0 and "bash: echo y >>f (exit code 0)" in restored.err, restored
+    lab.script("Unused.", "Done.")
+    assert (await lab.cli("resume", job_id)).code == 0
+    await _state(lab, job_id, "done")
+    assert lab.read("f") == "x\ny\n" and "echo y >>f" in "".join(model.requests[-1].contents("user"))
+    assert list(own_stack.home.glob("set-aside/*/outlast.db"))
 
 
 @pytest.mark.slow

@@ -56,6 +56,14 @@ class Server:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
 
+    def copy_database(self, url):
+        """By way of a dump, as a team would."""
+        programs = (self._programs / "initdb").resolve().parent
+        dump = subprocess.check_output([programs / "pg_dump", url])
+        loading = [programs / "psql", "--set=ON_ERROR_STOP=1", copy := self.new_database()]
+        subprocess.run(loading, input=dump, check=True, stdout=subprocess.DEVNULL)
+        return copy
+
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments, "-D", self._folder / "data"]
         subprocess.run(command, user=USER, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)

@@ -27,3 +27,16 @@ def spoil_page(file, table):
     with file.open("r+b") as opened:
         opened.seek((page - 1) * 4096)
         opened.write(b"\xa5" * 4096)
+
+
+def truncate(file):
+    execute(file, "PRAGMA wal_checkpoint(TRUNCATE)")
+    file.write_bytes(file.read_bytes()[:20_000])
+
+
+def zero_middle(file):
+    execute(file, "PRAGMA wal_checkpoint(TRUNCATE)")
+    edge = file.stat().st_size // 16
+    with file.open("r+b") as opened:
+        opened.seek(edge)
+        opened.write(bytes(14 * edge))

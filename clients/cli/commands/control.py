@@ -89,9 +89,24 @@ async def resume(
 
 @click.command()
 @common.session_argument
-@common.with_sdk
-async def abort(outlast: "Outlast", session: str) -> None:
+def abort(session: str) -> None:
     """End a job's streams and commands now, subagents included."""
+    from outlast.clients.sdk.aborting import abort_lost
+    from outlast.home import Home
+    from outlast.store.errors import StoreDamaged
+    from outlast.store.sessions import NoSuchSession
+
+    try:
+        _abort(session)
+    except (NoSuchSession, StoreDamaged) as error:
+        if outcome := abort_lost(Home.open(), session):
+            common.note(outcome)
+        if isinstance(error, StoreDamaged) or not outcome:
+            raise
+
+
+@common.with_sdk
+async def _abort(outlast: "Outlast", session: str) -> None:
     from outlast.jobs.control import ABORTED
     from outlast.store.errors import StoreDamaged
     from outlast.store.records import SET_BACK

@@ -161,6 +161,6 @@ async def _report(home: Home, sessions: list[Session], shelf: Path, progress: Ca
     counts = {session.id: session.effects_begun for session in sessions}
     for job in jobs:
         if job.effects_begun != counts.get(job.id):
-            progress(f"{job.id} is {job.state}. {job.notice}")
+            progress(setbacks.summary(job))
     if lost := sorted(trail.root_ids(home) - counts.keys()):
         progress(f"These jobs are not in this store, and what they did stays done: {', '.join(lost)}")

@@ -53,7 +53,7 @@ async def back_up(home: Home, target: Path) -> list[str]:
         await asyncio.to_thread(archive.write, home, copy, target)
     jobs = [session for session in sessions if not session.parent_id]
     return [
-        f"Wrote {target} ({target.stat().st_size / 1e6:,.1f} MB). "
+        f"Wrote {target} ({target.stat().st_size / 1e3:,.0f} KB). "
         f"Jobs: {len(jobs)}, of which unfinished: {sum(job.active for job in jobs)}.",
         "It holds the store, snapshots, commands' output, trust, and your keys and environment: keep it private.",
         "It does not hold your projects, configuration files, worktrees or clones, or Temporal's history.",
