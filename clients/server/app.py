@@ -1,5 +1,6 @@
 """Puts the server together."""
 
+import asyncio
 import socket
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -46,9 +47,16 @@ def create_app(home: Home, password: str, environment: Environment, hosts: Seque
 
 
 def serve(home: Home, door: socket.socket, password: str, environment: Environment, hosts: Sequence[str] = ()) -> None:
+    asyncio.run(_try_store(home))
     app = create_app(home, password, environment, hosts)
     config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1, proxy_headers=False)
     uvicorn.Server(config).run([door])
+
+
+async def _try_store(home: Home) -> None:
+    """Uvicorn would report a store that does not open with a traceback."""
+    async with Outlast.open(home.path):
+        pass
 
 
 def _explain(_request: Request, error: Exception) -> JSONResponse:

@@ -117,6 +117,12 @@ async def test_a_damaged_file_is_named_and_a_backup_replaces_it(site, tmp_path, 
     assert site.kept("outlast.db") == [damaged] and not await site.problems()
 
 
+async def test_the_server_names_a_damaged_store(site):
+    HARMS["garbage"](site.file)
+    ran = await site.cli("serve", "--port", "0")
+    assert ran.code == 1 and "outlast.db is damaged" in ran.err and "Traceback" not in ran.err, ran
+
+
 async def test_a_missing_store_is_said_and_its_log_kept(site):
     session_id = await site.one_job(bash("true"))
     site.file.rename(site.file.with_name("outlast.db-wal"))
