@@ -2,6 +2,7 @@
 
 import base64
 import io
+import zlib
 from functools import lru_cache
 
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -13,6 +14,7 @@ _LONGEST_SIDE = 2000
 _MOST_BYTES = 3_750_000  # 5 MB in base64.
 _MOST_PIXELS = 80_000_000
 _AS_THEY_ARE = {"PNG": "image/png", "JPEG": "image/jpeg"}
+_PNG = b"\x89PNG\r\n\x1a\n"
 _READ = ("PNG", "JPEG", "GIF", "WEBP")
 
 
@@ -37,6 +39,7 @@ def _fitted_url(url: str) -> tuple[str, str]:
 
 def fit(data: bytes) -> tuple[str, bytes, str]:
     """Its type, its bytes (the given ones if they will do), and a note if it was scaled. Raises `Unreadable`."""
+    data = _without_damaged_metadata(data)
     try:
         with Image.open(io.BytesIO(data), formats=_READ) as image:
             if image.width * image.height > _MOST_PIXELS:
@@ -51,6 +54,18 @@ def fit(data: bytes) -> tuple[str, bytes, str]:
         raise Unreadable("it is not a readable image.") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise Unreadable(f"it is not a readable image ({error}).") from None
+
+
+def _without_damaged_metadata(data: bytes) -> bytes:
+    """Viewers skip an optional PNG chunk whose checksum is wrong. Pillow refuses the whole image for it."""
+    if not data.startswith(_PNG):
+        return data
+    kept, start = [_PNG], len(_PNG)
+    while (end := start + 12 + int.from_bytes(data[start : start + 4])) <= len(data):
+        chunk, start = data[start:end], end
+        if not chunk[4:5].islower() or zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+            kept.append(chunk)
+    return b"".join([*kept, data[start:]])
 
 
 def _smaller(image: Image.Image, *, is_photo: bool) -> tuple[str, bytes]:

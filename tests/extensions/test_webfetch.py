@@ -14,7 +14,10 @@ from tests.support.scripts import call
 HTML = "<html><script>alert(1)</script><h1>Café</h1><p>See <a href='/x'>this</a>.</p></html>"
 PAGES = {
     "/page": ({"content-type": "text/html; charset=latin-1"}, HTML.encode("latin-1")),
-    "/image": ({"content-type": "text/plain"}, b"GIF89a\x01\0\x01\0\0\0\0;"),
+    "/image": (
+        {"content-type": "text/plain"},
+        b"GIF87a\1\0\1\0\x80\0\0\0\0\0\0\0\0,\0\0\0\0\1\0\1\0\0\x08\4\0\1\4\4\0;",
+    ),
     "/huge": ({}, b"x" * 5_000_001),
     "/bomb": ({"content-encoding": "gzip"}, gzip.compress(b"x" * 20_000_000)),
     "/packed": ({"content-encoding": "gzip"}, gzip.compress(b"unpacked")),
@@ -63,7 +66,7 @@ async def test_pages_images_and_limits_where_a_rule_allows_the_host(lab, site):
     ]
     page, packed, image, huge, bomb, absent, stalled, html, file = await lab.results(*calls)
     assert (page.strip(), packed, html) == ("# Café\n\nSee [this](/x).", "unpacked", HTML)
-    assert "image/gif" in image and "over 5,000,000" in huge and "over 5,000,000" in bomb and "HTTP 404" in absent
+    assert "image/png" in image and "over 5,000,000" in huge and "over 5,000,000" in bomb and "HTTP 404" in absent
     assert "took too long" in stalled and "not an http" in file
 
 
