@@ -79,12 +79,7 @@ async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
 async def _footprint(host: Host, attempt: Attempt, call: OpenCall, paths: list[Path]) -> Footprint | None:
     if not call.tool.may_change_files(call.arguments):
         return None
-    if not call.scope.settings.snapshot:
-        return tracking.unrecorded(attempt, call.scope, call.title)
-    if call.effect.note is not None:
-        return await host.store.read(lambda tx: tx.footprints.find(call.part.id))
-    root = call.scope.session.workspace.root
-    return await tracking.begin(host, attempt, call.scope, root, call.title, paths)
+    return await tracking.begin_or_resume(host, attempt, call.scope, call.effect, call.title, paths)
 
 
 async def _observed(call: OpenCall, context: CallContext, attempt: Attempt) -> ToolResult | str:

@@ -17,6 +17,7 @@ from outlast.snapshots import ABSENT, Archive, Change, Snapshot, comparing
 from outlast.snapshots.scanning import FILE_BYTES
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
+from outlast.store.ledger import Effect
 from outlast.store.team import CarriedFile
 from outlast.text import clean, one_line
 
@@ -35,9 +36,16 @@ async def alone_with(paths: Sequence[Path]) -> AsyncIterator[None]:
         yield
 
 
-def unrecorded(attempt: Attempt, scope: Scope, title: str) -> Footprint:
-    """For a call that may change files while snapshots are off."""
-    return _blank(attempt, scope, scope.session.workspace.root, title).model_copy(update={"problem": SNAPSHOTS_OFF})
+async def begin_or_resume(
+    host: Host, attempt: Attempt, scope: Scope, effect: Effect, title: str, paths: Sequence[Path] = ()
+) -> Footprint | None:
+    """For a call or a check that may change files. If an earlier attempt began it, that one's snapshot counts."""
+    root = scope.session.workspace.root
+    if not scope.settings.snapshot:
+        return _blank(attempt, scope, root, title).model_copy(update={"problem": SNAPSHOTS_OFF})
+    if effect.note is not None:
+        return await host.store.read(lambda tx: tx.footprints.find(effect.key))
+    return await begin(host, attempt, scope, root, title, paths)
 
 
 async def begin(host: Host, attempt: Attempt, scope: Scope, root: Path, title: str, paths: Sequence[Path]) -> Footprint:
@@ -114,6 +122,7 @@ def _compare(archive: Archive, footprint: Footprint, before: Snapshot, ended: fl
         "folders": tuple(comparing.folders(archive, before, after, changes)),
         "unseen": tuple(unseen[:_MOST_UNSEEN]),
         "heads": (before.head, after.head) if before.head else None,
+        "inner_heads": comparing.inner_heads(before, after, changes),
         "contents": {version: content for version, content in contents if len(content) <= FILE_BYTES},
         "late": frozenset(path for path in paths if _is_later(path, ended)),
     }

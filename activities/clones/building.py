@@ -16,7 +16,7 @@ from outlast.activities.host import Host
 from outlast.errors import ConfigError, OutlastError
 from outlast.git import Git
 from outlast.jobs import clones, secrets
-from outlast.snapshots import Change, restoring
+from outlast.snapshots import Change, disk
 from outlast.store.records import Origin, Session
 from outlast.store.team import CarriedFile
 from outlast.workspace import Workspace
@@ -118,4 +118,4 @@ def _put_back(git: Git, origin: Origin, files: Sequence[CarriedFile]) -> None:
     if pushing.obtain(git, origin.shared):
         git.without_hooks().run("reset", "--quiet", "--keep", origin.shared)
     changes = [Change(path=folder / file.path, before=None, after=file.version) for file in files]
-    restoring.write(changes, {folder / file.path: file.content for file in files})
+    disk.write_all(changes, {folder / file.path: file.content for file in files})

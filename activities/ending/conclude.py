@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from outlast import faults
 from outlast.activities import ground, isolation, observing
 from outlast.activities.attempt import Attempt
+from outlast.activities.calls import tracking
 from outlast.activities.calls.context import call_context
 from outlast.activities.calls.masking import Masker
 from outlast.activities.clones import delivering
 from outlast.activities.ending import leftovers
 from outlast.activities.ending.close_out import close_out
 from outlast.activities.host import Host
+from outlast.activities.keeper import Keeper
 from outlast.activities.tools.arguments import parse
 from outlast.activities.tools.base import OutcomeUnknown, ToolError
 from outlast.activities.tools.shell import Bash
@@ -18,7 +20,9 @@ from outlast.contracts.session import Outcome
 from outlast.contracts.steps import Conclusion, StepRef, Wait
 from outlast.jobs import answers, control, endings, inputs, secrets, states
 from outlast.jobs.scope import Scope
+from outlast.permissions.shell import only_reads
 from outlast.store import Claim, Transaction
+from outlast.store.footprints import Footprint
 from outlast.store.inbox import Input
 from outlast.store.ledger import Effect
 from outlast.store.records import Session, Stop
@@ -150,6 +154,9 @@ async def _run_check(host: Host, check: _Check) -> None:
     attempt = Attempt(host.store, scope.session.id, check.claim)
     masker = Masker(scope.settings, secrets.load(host.home, scope.job.secrets_id))
     context = call_context(host, scope, attempt, check.effect, check.effect.key, masker)
+    footprint = None
+    if not only_reads(check.command):  # It may well run a formatter.
+        footprint = await tracking.begin_or_resume(host, attempt, scope, check.effect, check.command)
     failure: str | None
     try:
         arguments = parse(bash, {"command": check.command, "timeout": _CHECK_TIMEOUT_MS})
@@ -157,10 +164,13 @@ async def _run_check(host: Host, check: _Check) -> None:
         failure = None if result.metadata.get("exit") == 0 else result.output
     except (ToolError, OutcomeUnknown) as error:
         failure = str(error)
-    await attempt.write(_record_check, check, None if failure is None else masker.text(failure))
+    footprint = footprint and await tracking.measure(host, footprint, Keeper(context.folder).ended_at())
+    await attempt.write(_record_check, check, None if failure is None else masker.text(failure), footprint)
 
 
-def _record_check(tx: Transaction, check: _Check, failure: str | None) -> None:
+def _record_check(tx: Transaction, check: _Check, failure: str | None, footprint: Footprint | None) -> None:
+    if footprint:
+        tracking.record(tx, footprint)
     session = tx.sessions.get(check.scope.session.id)
     tx.ledger.finish(check.claim)
     tx.sessions.change(session.id, ran_commands=True, bad_answers=0)

@@ -108,7 +108,7 @@ def _collect_snapshots(home: Home, sessions: Sequence[Session], footprints: Sequ
     busy = {Archive(home, session.workspace.root).folder for session in sessions if session.active}
     versions: defaultdict[Path, set[str]] = defaultdict(set)
     for footprint in footprints:
-        versions[footprint.workspace].update(v for item in footprint.changes for v in (item.before, item.after) if v)
+        versions[footprint.workspace] |= footprint.versions
     archives = {archive.folder: archive for archive in (Archive(home, root) for root in versions)}
     for folder in set(home.folder("snapshots").iterdir()) - busy:
         if archive := archives.get(folder):

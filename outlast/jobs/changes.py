@@ -7,7 +7,7 @@ from pathlib import Path
 
 from outlast.jobs import inputs
 from outlast.snapshots import Change
-from outlast.snapshots.records import FolderChange, digest_of, in_git
+from outlast.snapshots.records import FolderChange, Head, digest_of, in_git
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
 from outlast.store.inbox import Input
@@ -56,12 +56,21 @@ def interleaved(footprints: Sequence[Footprint]) -> set[Path]:
     found = set()
     for path, history in _histories(footprints).items():
         (_, covered), first = history[0]
-        versions = {in_git(first.before), in_git(first.after)}
+        seen = {in_git(first.before), in_git(first.after)}
         for (began, ended), change in history[1:]:
-            if began >= covered and not {in_git(change.before), in_git(change.after)} & versions:
+            # A scan takes time, so it may hold any of the job's earlier versions.
+            if began >= covered and in_git(change.before) not in seen:
                 found.add(path)
-            versions = {*(versions if began < covered else ()), in_git(change.before), in_git(change.after)}
+            seen |= {in_git(change.before), in_git(change.after)}
             covered = max(covered, ended)
+    return found
+
+
+def heads(footprints: Sequence[Footprint]) -> dict[Path, tuple[Head, Head]]:
+    """Where each repository stood before the first of these, and after the last."""
+    found: dict[Path, tuple[Head, Head]] = {}
+    for folder, pair in (item for footprint in footprints for item in footprint.all_heads.items()):
+        found[folder] = found.get(folder, pair)[0], pair[1]
     return found
 
 

@@ -38,6 +38,9 @@ def in_diff(tx: Transaction, session_id: str) -> Gaps:
         *changes.sentence("Permissions changed, which a patch does not show", permissions, workspace),
         *uncovered(footprints, workspace),
     ]
+    if not net:
+        moved = {folder for item in footprints for folder in item.moved_heads}
+        others += changes.sentence("HEAD has moved too, which a patch does not show, in", moved, workspace)
     if under_way := changes.under_way(tx, session_id):
         others.append(f"What step {under_way[0].step} ({under_way[0].title}) changes is not known until it ends.")
     return Gaps(tuple(blind_steps(tx, session, footprints, 1)), tuple(others))

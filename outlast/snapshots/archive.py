@@ -16,7 +16,7 @@ from outlast.errors import OutlastError, UsageError
 from outlast.git import Git, GitError, nul_separated
 from outlast.home import Home
 from outlast.snapshots import scanning
-from outlast.snapshots.checkouts import head_of
+from outlast.snapshots.checkouts import head_of, inner_heads
 from outlast.snapshots.records import ABSENT, Snapshot, Version, digest_of
 from outlast.snapshots.versions import read, version_from
 
@@ -46,7 +46,8 @@ class Archive:
     def snapshot_files(self, paths: Iterable[Path]) -> Snapshot:
         self._create()
         began, files = time.time(), {path: self._keep(path) for path in paths}
-        return Snapshot(files=files, head=head_of(self.root), began=began, ended=time.time())
+        inner = inner_heads(self.root, (folder for path in files for folder in path.parents))
+        return Snapshot(files=files, head=head_of(self.root), inner_heads=inner, began=began, ended=time.time())
 
     def snapshot(self) -> Snapshot:
         self._create()
@@ -105,10 +106,15 @@ class Archive:
     def _scan(self) -> Snapshot:
         git = Git(self.root, self.git.variables, _SECONDS).having(GIT_WORK_TREE=self.root)
         began = time.time()
-        unseen, permissions = scanning.update_index(git, leave_out=self.home.path)
-        tree, head = git.line("write-tree"), head_of(self.root)
+        unseen, permissions, folders = scanning.update_index(git, leave_out=self.home.path)
         return Snapshot(
-            tree=tree, unseen=tuple(unseen), permissions=permissions, head=head, began=began, ended=time.time()
+            tree=git.line("write-tree"),
+            unseen=tuple(unseen),
+            permissions=permissions,
+            head=head_of(self.root),
+            inner_heads=inner_heads(self.root, map(self.root.joinpath, folders)),
+            began=began,
+            ended=time.time(),
         )
 
     def _keep(self, path: Path) -> Version | None:

@@ -23,13 +23,19 @@ def head_of(root: Path) -> Head:
             return Head(commit=clean(target))
         name = target.removeprefix("ref: ")
         shared = folder / _text(folder / "commondir") if (folder / "commondir").exists() else folder
-        return Head(branch=clean(name.removeprefix(_BRANCHES)), commit=clean(_text(shared / name)))
+        if not (shared / "reftable").exists():
+            return Head(branch=clean(name.removeprefix(_BRANCHES)), commit=clean(_tip(shared, name)))
     if (root / ".git").exists():
         with suppress(GitError):
             name = _git(root).line("symbolic-ref", "--quiet", "HEAD", accept=(0, 1))
             commit = _git(root).line("rev-parse", "--quiet", "--verify", "HEAD", accept=(0, 1))
             return Head(branch=clean(name.removeprefix(_BRANCHES)), commit=commit)
     return Head()
+
+
+def inner_heads(root: Path, folders: Iterable[Path]) -> dict[Path, Head]:
+    """Of those of the folders that are submodules or nested repositories."""
+    return {path: head_of(path) for path in set(folders) if os.path.lexists(f"{path}/.git") and root in path.parents}
 
 
 def tracked_among(root: Path, names: Iterable[str]) -> Iterator[str]:
@@ -73,6 +79,15 @@ def _listed(root: Path, _index_stamp: tuple[int, ...]) -> tuple[str, ...]:
     # A job can write the repository's configuration, and a monitor is a program that git would start.
     names = _git(root).fields("-c", "core.fsmonitor=false", "ls-files", "-z", "--sparse")
     return tuple(sorted(name for name in names if not {"", ".."} & set(name.split("/"))))
+
+
+def _tip(shared: Path, ref: str) -> str:
+    """Empty before a branch's first commit."""
+    with suppress(FileNotFoundError):
+        return _text(shared / ref)
+    packed = _text(shared / "packed-refs") if (shared / "packed-refs").exists() else ""
+    before, found, _ = f"{packed}\n".partition(f" {ref}\n")
+    return before.rpartition("\n")[2] if found else ""
 
 
 def _git(root: Path) -> Git:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from outlast.snapshots.archive import Archive
 from outlast.snapshots.permissions import folder_permissions
-from outlast.snapshots.records import ABSENT, Change, FolderChange, Snapshot, Version, digest_of, with_permissions
+from outlast.snapshots.records import ABSENT, Change, FolderChange, Head, Snapshot, Version, digest_of, with_permissions
 from outlast.snapshots.scanning import STAGING
 
 # From statx(2).
@@ -67,6 +67,14 @@ def unseen(archive: Archive, before: Snapshot, after: Snapshot) -> list[Path]:
 
     paths = (archive.root / name for name in sorted({*before.unseen, *after.unseen}) if has_changed(name))
     return [path for path in paths if not (path.name.startswith(STAGING) or archive.home.path.is_relative_to(path))]
+
+
+def inner_heads(before: Snapshot, after: Snapshot, changes: Sequence[Change]) -> dict[Path, tuple[Head, Head]]:
+    """Of the repositories inside that have moved, come or gone, or whose files have changed."""
+    touched = {folder for change in changes for folder in change.path.parents}
+    paths = {*before.inner_heads, *after.inner_heads}
+    pairs = {path: (before.inner_heads.get(path, Head()), after.inner_heads.get(path, Head())) for path in paths}
+    return {path: (old, new) for path, (old, new) in pairs.items() if old != new or path in touched}
 
 
 def marking_moves(changes: Sequence[Change], began: float, *, says_move: bool) -> list[Change]:

@@ -101,6 +101,8 @@ class Snapshot(Record):
     permissions: Permissions | None = None
     files: dict[AnyPath, Version | None] = Field(default_factory=dict)
     head: Head | None = None
+    inner_heads: dict[AnyPath, Head] = Field(default_factory=dict)
+    """Those of its submodules and nested repositories."""
     began: float = 0
     ended: float = 0
 

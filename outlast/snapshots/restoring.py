@@ -5,19 +5,21 @@ files change, by renames, so that going back needs no room. Until `finish`, the 
 `roll_back` works from what it finds on the disk, in this process or a later one.
 """
 
+import errno
 import os
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from outlast import faults
 from outlast.errors import UsageError
 from outlast.home import write_private
+from outlast.snapshots import disk
 from outlast.snapshots.archive import Archive
 from outlast.snapshots.permissions import folder_permissions
 from outlast.snapshots.planning import Plan, Swap
-from outlast.snapshots.records import ABSENT, EXECUTABLE, LINK, Change, Version, digest_of, permissions_of, searchable
+from outlast.snapshots.records import ABSENT, Version, digest_of
 from outlast.snapshots.scanning import STAGING
 from outlast.snapshots.versions import version_of
 
@@ -53,12 +55,14 @@ class Restoration:
         stamps = {swap.path: self._save(swap) for swap in self.plan.swaps if swap.was}
         self._open_folders()
         for index, swap in enumerate(self.plan.swaps):
-            self._slot(index, "new").parent.mkdir(mode=0o700, exist_ok=True)
-            if swap.becomes:
-                self._stage(swap.becomes, self._slot(index, "new"), reversing.copy_of(swap.path) if reversing else None)
-                _take_owner(self._slot(index, "new"), swap)
+            with _needing_room(swap.beside):
+                self._slot(index, "new").parent.mkdir(mode=0o700, exist_ok=True)
+                if swap.becomes:
+                    copy = reversing.copy_of(swap.path) if reversing else None
+                    self._stage(swap.becomes, self._slot(index, "new"), copy)
+                    _take_owner(self._slot(index, "new"), swap)
         (self.folder / "landing").touch()
-        _sync_folders([*(self.copy_of(path) for path in stamps), self.folder / "landing"], self._archive.home.path)
+        disk.sync_folders([*(self.copy_of(path) for path in stamps), self.folder / "landing"], self._archive.home.path)
         faults.reach("undo.staged")
         self._set_aside(stamps)
         self._land()
@@ -108,30 +112,30 @@ class Restoration:
             raise UsageError(f"There is no room in {home} to save {needed:,} bytes first: {free:,} are free.")
 
     def _save(self, swap: Swap) -> tuple[int, ...]:
-        stamp, copy = _stamp(swap.path), self.copy_of(swap.path)
+        stamp, copy = disk.stamp(swap.path), self.copy_of(swap.path)
         copy.parent.mkdir(parents=True, exist_ok=True)
-        _copy(swap.path, copy)
+        disk.copy(swap.path, copy)
         if digest_of(version_of(copy)) != digest_of(swap.was):
             raise _changing(swap)
         return stamp
 
     def _stage(self, version: Version, slot: Path, copy: Path | None) -> None:
         if copy and digest_of(version_of(copy)) == digest_of(version):
-            _copy(copy, slot)
+            disk.copy(copy, slot)
         else:
-            _create(slot, version, self._archive.content(version))
+            disk.create(slot, version, self._archive.content(version))
             if digest_of(version_of(slot)) != digest_of(version):
                 raise self._archive.damaged()
-            _sync(slot)
+            disk.sync(slot)
 
     def _set_aside(self, stamps: Mapping[Path, tuple[int, ...]]) -> None:
         for swap in self.plan.swaps:
-            if swap.was and _stamp(swap.path) != stamps[swap.path]:
+            if swap.was and disk.stamp(swap.path) != stamps[swap.path]:
                 raise _changing(swap)
         for index, swap in enumerate(self.plan.swaps):
             if swap.was and not swap.in_place:
                 swap.path.rename(self._slot(index, "old"))
-                if _stamp(self._slot(index, "old")) != stamps[swap.path]:
+                if disk.stamp(self._slot(index, "old")) != stamps[swap.path]:
                     raise _changing(swap)
                 faults.reach("undo.removed")
         for change in reversed(self.plan.folders):
@@ -145,56 +149,56 @@ class Restoration:
         for index, swap in enumerate(self.plan.swaps):
             if swap.in_place:
                 self._slot(index, "writing").touch()
-                _overwrite(swap.path, self._slot(index, "new"), swap.becomes)
+                disk.overwrite(swap.path, self._slot(index, "new"), swap.becomes)
                 self._slot(index, "writing").unlink()
             elif swap.becomes:
                 if os.path.lexists(swap.path):
                     raise _changing(swap)
-                _set_permissions(self._slot(index, "new"), swap.becomes)
+                disk.set_permissions(self._slot(index, "new"), swap.becomes)
                 self._slot(index, "new").rename(swap.path)
             faults.reach("undo.landed")
-        _sync_folders([swap.path for swap in self.plan.swaps if swap.path.parent.is_dir()])
+        disk.sync_folders([swap.path for swap in self.plan.swaps if swap.path.parent.is_dir()])
 
     def _take_out(self, later: bool) -> None:
         for index, swap in enumerate(self.plan.swaps):
             is_torn = self._slot(index, "writing").exists() and swap.path.is_file()
-            has_landed = swap.becomes and _is_reached_directly(swap.path) and version_of(swap.path) == swap.becomes
+            has_landed = swap.becomes and disk.is_reached_directly(swap.path) and version_of(swap.path) == swap.becomes
             if is_torn and later:  # Half of our write cannot be told from someone's edit since.
                 (self.folder / "torn").mkdir(exist_ok=True)
-                _copy(swap.path, self.folder / "torn" / f"{index}-{swap.path.name}")
+                disk.copy(swap.path, self.folder / "torn" / f"{index}-{swap.path.name}")
             if swap.in_place and (is_torn or has_landed):
                 self._slot(index, "writing").parent.mkdir(mode=0o700, exist_ok=True)
                 self._slot(index, "writing").touch()
-                _overwrite(swap.path, self.copy_of(swap.path), swap.was)
+                disk.overwrite(swap.path, self.copy_of(swap.path), swap.was)
                 self._slot(index, "writing").unlink()
             elif has_landed:
                 swap.path.unlink()
         for change in reversed(self.plan.folders):
-            if change.before is None and _is_reached_directly(change.path):
+            if change.before is None and disk.is_reached_directly(change.path):
                 with suppress(OSError):
                     change.path.rmdir()
 
     def _put_back(self) -> None:
         for change in self.plan.folders:
-            if change.before is not None and _is_reached_directly(change.path) and not os.path.lexists(change.path):
+            if change.before is not None and disk.is_reached_directly(change.path) and not os.path.lexists(change.path):
                 change.path.mkdir(mode=0o700, parents=True)
         for index, swap in enumerate(self.plan.swaps):
-            if swap.was and _is_reached_directly(swap.path) and not os.path.lexists(swap.path):
+            if swap.was and disk.is_reached_directly(swap.path) and not os.path.lexists(swap.path):
                 old = self._slot(index, "old")
                 if not os.path.lexists(old):  # Someone has tidied the stage away.
                     old.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                    _copy(self.copy_of(swap.path), old)
+                    disk.copy(self.copy_of(swap.path), old)
                 swap.path.parent.mkdir(parents=True, exist_ok=True)
                 old.rename(swap.path)
 
     def _open_folders(self) -> None:
         for change in self.plan.folders:
-            if _is_reached_directly(change.path) and (bits := folder_permissions(change.path)) is not None:
+            if disk.is_reached_directly(change.path) and (bits := folder_permissions(change.path)) is not None:
                 change.path.chmod(bits | 0o700)
 
     def _set_folders(self, permissions: Mapping[Path, int | None]) -> None:
         for path, bits in reversed(list(permissions.items())):
-            if bits is not None and _is_reached_directly(path) and folder_permissions(path) not in (None, bits):
+            if bits is not None and disk.is_reached_directly(path) and folder_permissions(path) not in (None, bits):
                 path.chmod(bits)
 
     def _clear_stages(self) -> None:
@@ -211,83 +215,22 @@ class Restoration:
             self.folder.parent.rmdir()
 
 
-def write(changes: Sequence[Change], contents: Mapping[Path, bytes]) -> None:
-    """Onto a clone that has just been made, where nothing exists only once."""
-    for change in changes:
-        if _is_reached_directly(change.path) and (change.path.is_symlink() or change.path.is_file()):
-            change.path.unlink()
-    for change in changes:
-        if change.after:
-            if change.path.is_dir():
-                shutil.rmtree(change.path)
-            change.path.parent.mkdir(parents=True, exist_ok=True)
-            _create(change.path, change.after, contents[change.path])
-            _set_permissions(change.path, change.after)
+@contextmanager
+def _needing_room(folder: Path) -> Iterator[None]:
+    """Only trying tells whether there is enough, with quotas and compression."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise UsageError(f"There is no room in {folder} for the files. Free some, and run it again.") from None
 
 
 def _changing(swap: Swap) -> UsageError:
     return UsageError(f"Something is changing {swap.path} right now.")
 
 
-def _is_reached_directly(path: Path) -> bool:
-    return not any(item.is_symlink() or item.is_file() for item in path.parents)
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    status = path.lstat()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode
-
-
-def _create(path: Path, version: Version, content: bytes) -> None:
-    if version.startswith(LINK):
-        path.symlink_to(os.fsdecode(content))
-    else:
-        path.write_bytes(content)
-
-
-def _copy(source: Path, target: Path) -> None:
-    """With the time of now, or a build would take a restored file for an old one."""
-    shutil.copy(source, target, follow_symlinks=False)
-    _sync(target)
-
-
-def _overwrite(path: Path, source: Path, version: Version) -> None:
-    if not os.access(path, os.W_OK):
-        path.chmod(path.stat().st_mode | 0o200)
-    with source.open("rb") as new, path.open("r+b") as file:
-        shutil.copyfileobj(new, file)
-        faults.reach("undo.torn")
-        file.truncate()
-    _sync(path)
-    _set_permissions(path, version)
-
-
-def _set_permissions(path: Path, version: Version) -> None:
-    if not version.startswith(LINK):
-        present, bits = path.stat().st_mode & 0o7777, permissions_of(version)
-        if bits is None:
-            bits = searchable(present) if version.startswith(EXECUTABLE) else present
-        if bits != present:
-            path.chmod(bits)
-
-
 def _take_owner(slot: Path, swap: Swap) -> None:
     if swap.was != ABSENT:
         with suppress(PermissionError):
             os.lchown(slot, swap.path.lstat().st_uid, swap.path.lstat().st_gid)
-
-
-def _sync(path: Path) -> None:
-    if not path.is_symlink():
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def _sync_folders(files: Iterable[Path], up_to: Path | None = None) -> None:
-    folders = {file.parent for file in files}
-    above = {item for folder in folders for item in folder.parents if up_to and item.is_relative_to(up_to)}
-    for folder in folders | above:
-        _sync(folder)

@@ -24,10 +24,11 @@ class TooLarge(OutlastError):
     pass
 
 
-def update_index(git: Git, leave_out: Path) -> tuple[list[str], Permissions]:
-    """Returns what is there and was left out, and the permissions of the rest."""
+def update_index(git: Git, leave_out: Path) -> tuple[list[str], Permissions, list[str]]:
+    """Returns what is there and was left out, the permissions of the rest, and the folders that hold it."""
     root, began, file = git.directory, time.time(), Path(git.variables["GIT_DIR"], "permissions.json")
-    ours = [f"--exclude=/{leave_out.relative_to(root)}"] if leave_out.is_relative_to(root) else []
+    _copy_own_rules(root, file.parent)
+    ours = [f":(exclude,literal){leave_out.relative_to(root)}"] if leave_out.is_relative_to(root) else []
     new, unseen = _others(git, *ours)
     stale = git.fields("diff-files", "-z", "--name-only")
     if len(new) > MOST_FILES:
@@ -45,7 +46,7 @@ def update_index(git: Git, leave_out: Path) -> tuple[list[str], Permissions]:
         git.run("update-index", "-z", "--force-remove", "--stdin", input=nul_separated(removed))
     if kept:
         git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", input=nul_separated(list(kept)))
-    return [name for name in unseen if name not in kept], permissions
+    return [name for name in unseen if name not in kept], permissions, index.folders
 
 
 def can_read(path: Path, status: os.stat_result) -> bool:
@@ -83,12 +84,14 @@ def _statuses(root: Path, names: Iterable[str]) -> dict[str, os.stat_result | No
     return {name: status_of(name) for name in names}
 
 
-def _others(git: Git, *ignoring: str) -> tuple[list[str], list[str]]:
+def _others(git: Git, *paths: str) -> tuple[list[str], list[str]]:
     """What is not in the index: the new files, and what is ignored."""
-    own_rules = [f"--exclude-from={file}" for file in [git.directory / ".git/info/exclude"] if file.is_file()]
-    listing = ("ls-files", "-z", "--others", "--exclude-standard", f"--exclude={STAGING}*", *own_rules, *ignoring)
-    new, ignored = [], git.fields(*listing, "--ignored", "--directory")
-    for name in git.fields(*listing):
+    options = ("--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames")
+    # If it wrote the index, it would hide the change of time by which a `chmod` is found.
+    rows = git.fields("--no-optional-locks", "status", *options, "--", *paths)
+    rows = [row for row in rows if row[0] in "?!" and STAGING not in row]
+    new, ignored = [], [row[3:] for row in rows if row[0] == "!"]
+    for name in (row[3:] for row in rows if row[0] == "?"):
         # git stops at a nested repository. Once the index has a file in there, it treats it as any other folder.
         if name.endswith("/"):
             folder, empty = git.directory / name, Path(git.variables["GIT_DIR"], "no-index")
@@ -99,3 +102,8 @@ def _others(git: Git, *ignoring: str) -> tuple[list[str], list[str]]:
         else:
             new.append(name)
     return new, ignored
+
+
+def _copy_own_rules(root: Path, store: Path) -> None:
+    own = root / ".git/info/exclude"
+    (store / "info/exclude").write_bytes(own.read_bytes() if own.is_file() else b"")

@@ -44,6 +44,8 @@ class Footprint(Record):
     """What changed that snapshots leave out."""
     heads: tuple[Head, Head] | None = None
     """Before and after."""
+    inner_heads: dict[AnyPath, tuple[Head, Head]] = Field(default_factory=dict)
+    """The same for the submodules and nested repositories that it concerns."""
     in_background: bool = False
     """It left a command running."""
     problem: str = ""
@@ -69,8 +71,16 @@ class Footprint(Record):
     @property
     def is_empty(self) -> bool:
         changed = self.changes or self.observed or self.folders or self.unseen
-        moved = self.heads and self.heads[0] != self.heads[1]
-        return not (self.before or self.problem or self.in_background or changed or moved)
+        return not (self.before or self.problem or self.in_background or changed or self.moved_heads)
+
+    @property
+    def all_heads(self) -> dict[Path, tuple[Head, Head]]:
+        """By the folder of each repository."""
+        return ({self.workspace: self.heads} if self.heads else {}) | self.inner_heads
+
+    @property
+    def moved_heads(self) -> list[Path]:
+        return [folder for folder, (before, after) in self.all_heads.items() if before != after]
 
 
 class Footprints:

@@ -7,7 +7,7 @@ from pydantic import Field
 from outlast.contracts.base import Record
 from outlast.contracts.session import EndState, State
 from outlast.settings import Budget, Rule
-from outlast.snapshots.records import Head
+from outlast.snapshots.records import AnyPath, Head
 from outlast.transcript import JsonObject, ModelRef, Todo, Tokens
 from outlast.workspace import Merged, Workspace, Worktree
 
@@ -156,7 +156,8 @@ class Undone(Record):
     left: tuple[str, ...] = ()
     saved: str = ""
     """The name of the folder that holds what it replaced."""
-    head: Head | None = None
+    heads: dict[AnyPath, Head] = Field(default_factory=dict)
+    """Where the repositories stood, by their folders."""
 
 
 class Origin(Record):

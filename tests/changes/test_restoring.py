@@ -4,8 +4,7 @@ import errno
 import json
 import os
 import shutil
-import stat
-import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,36 +13,13 @@ from outlast import faults
 from outlast.clients.sdk import UsageError
 from outlast.home import Home
 from outlast.snapshots import Archive, scanning
+from tests.support.changes import run, saved, sh, state
 from tests.support.scripts import bash, call, gated, task
-
-GIT = "git -c user.name=a -c user.email=a@example.org -c protocol.file.allow=always"
 
 
 @pytest.fixture(autouse=True)
 def direct(lab):
     lab.direct = True
-
-
-def sh(lab, line):
-    subprocess.run(["bash", "-ec", line.replace("git ", f"{GIT} ")], cwd=lab.folder, check=True, capture_output=True)
-
-
-def state(folder):
-    """Files, links and folders, with their modes."""
-
-    def describe(path):
-        mode = path.lstat().st_mode
-        return oct(mode), path.readlink() if stat.S_ISLNK(mode) else stat.S_ISREG(mode) and path.read_bytes()
-
-    return {str(path.relative_to(folder)): describe(path) for path in folder.rglob("*") if ".git" not in path.parts}
-
-
-def saved(lab, job):
-    return {path.read_bytes() for path in (lab.stack.home / "saved" / job.id).glob("*/files/**/*") if path.is_file()}
-
-
-async def run(lab, *lines):
-    return await lab.run(*(bash(line.replace("git ", f"{GIT} ")) for line in lines), auto=True)
 
 
 ROUND_TRIPS = {
@@ -206,7 +182,7 @@ async def test_a_record_that_is_gone_or_partial_is_never_nothing(lab, tmp_path, 
     lab.configure(snapshot=False)
     off = await run(lab, "echo >g")
     for blind, why in [(job, "gc"), (off, "Snapshots are off"), *((copy, "fork") for copy in copies)]:
-        for command in (blind.diff, blind.undo):
+        for command in (blind.diff, blind.undo, partial(blind.undo, partial=True)):
             with pytest.raises(UsageError, match=why):
                 await command()
 
