@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 
 import pytest
 from hypothesis import settings
@@ -17,6 +18,14 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Keep the shared stack's store in PostgreSQL.")
     parser.addoption("--slow", action="store_true", help="Run the tests that are marked as slow too.")
+    parser.addoption("--sequences", default="6", metavar="[FIRST-]LAST", help="The seeds for tests/sequences.")
+
+
+def pytest_terminal_summary(terminalreporter):
+    passed = terminalreporter.stats.get("passed", [])
+    if tallies := [Counter(dict(report.user_properties).get("tally")) for report in passed if report.user_properties]:
+        counts = ", ".join(f"{name}: {count}" for name, count in sorted(sum(tallies, Counter()).items()))
+        terminalreporter.line(f"{len(tallies)} sequences. {counts}.")
 
 
 def pytest_runtest_setup(item):
