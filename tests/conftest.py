@@ -10,6 +10,7 @@ from tests.support.desk import Desk
 from tests.support.lab import lab_on
 from tests.support.stack import Stack
 from tests.support.team import team_lab
+from tests.support.trees import Trees
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -93,3 +94,8 @@ def either_way(request, lab):
 async def team(postgres_server, model, tmp_path):
     async with team_lab(postgres_server, model, tmp_path) as opened:
         yield opened
+
+
+@pytest.fixture
+def trees(tmp_path, monkeypatch):
+    return Trees(tmp_path, monkeypatch)

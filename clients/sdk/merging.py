@@ -1,15 +1,17 @@
 """Bringing back the work of a job that ran in a worktree."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from filelock import AsyncFileLock
 
 from outlast import faults
 from outlast.clients.sdk.connection import Connection
 from outlast.errors import OutlastError, UsageError
-from outlast.jobs import control
-from outlast.snapshots.diffs import Patch, between
+from outlast.jobs import changes, control
+from outlast.snapshots import Archive, FileDiff
+from outlast.snapshots.diffs import Patch, between, diffs
 from outlast.store import Transaction
 from outlast.store.records import Session
 from outlast.workspace import Merged, Worktree
@@ -59,9 +61,10 @@ async def _merge(connection: Connection, session: Session, worktree: Worktree, i
         )
         connection.progress(f"Merged into {where}{aside}.")
     else:
-        connection.progress(f"Its work was in {where} already." if files else "It has no change to a tracked file.")
+        connection.progress(f"Its work was in {where} already." if files else "It left nothing to commit.")
     _say(connection, notes)
-    await connection.store.write(session.id, _record, session, merged, Patch(files=tuple(files)))
+    patch = await _with_uncommitted(connection, session, files)
+    await connection.store.write(session.id, _record, session, merged, patch)
     faults.reach("merge.recorded")
     await _clear_away(connection, merged)
     if landing.is_new and landing.into and (folder := landing.folder):
@@ -69,6 +72,15 @@ async def _merge(connection: Connection, session: Session, worktree: Worktree, i
             await running.during(lambda: running.run(hooks.folder_of(folder), "post-merge", folder, "0"))
         except hooks.HookFailed as error:
             connection.progress(f"The merge stands. {error}")
+
+
+async def _with_uncommitted(connection: Connection, session: Session, committed: Sequence[FileDiff]) -> Patch:
+    """`diff` also showed what no commit carries, such as edits in a submodule."""
+    net = changes.net(await connection.store.read(changes.standing, session.id))
+    names, recorded = {item.file for item in committed}, []
+    with suppress(OutlastError):  # Damaged snapshots are no reason to stop halfway through a merge.
+        recorded = await asyncio.to_thread(diffs, Archive(connection.home, session.workspace.root), net)
+    return Patch(files=(*committed, *(item for item in recorded if item.file not in names)))
 
 
 def _land(

@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from outlast import faults
 from outlast.errors import OutlastError, UsageError
 from outlast.git import Git
 from outlast.text import clean
@@ -75,6 +76,7 @@ def into_branch(
         new = _merge_commit(origin, old, work, f"Merge {checkout.branch}\n", running if verify else None)
     if verify:
         running.ask_to_move(origin, ref, new, old)
+    faults.reach("merge.prepared")
     with checkout.turn():
         if (_checked_out(origin, branch), commits.resolve(origin, ref)) != (folder, old):
             raise OutlastError(f"{branch} was changed or checked out meanwhile. Merge again.")

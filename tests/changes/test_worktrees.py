@@ -1,5 +1,8 @@
 """Jobs and tasks on branches of their own."""
 
+import os
+import re
+
 import pytest
 
 from outlast.clients.sdk import UsageError
@@ -81,3 +84,64 @@ async def test_a_tasks_conflict_is_named_for_its_parent(lab, repository):
     await lab.finish(await lab.start(auto=True))
     assert "NOT merged" in lab.told[0] and "since: f." in lab.told[0] and lab.read("f") == "parent\n"
     assert "+child" in lab.git(*lab.told[0].split("`")[1].split()[1:])
+
+
+@pytest.mark.parametrize(
+    "point", ["merge.landed", *(pytest.param(f"merge.{n}", marks=pytest.mark.slow) for n in ("prepared", "recorded"))]
+)
+async def test_a_merge_that_is_killed_is_finished_by_the_next(lab, repository, point):
+    lab.write(".git/info/exclude", "out\n")
+    job = await lab.run(bash("echo new >made; echo report >out"), worktree=True)
+    lab.git("commit", "--allow-empty", "--message", "Meanwhile")
+    lab.stack.arm(point)
+    assert (await lab.cli("merge", job.id)).code == -9 and lab.git("status", "--porcelain") == ""
+
+    await job.merge()
+    assert (lab.read("made"), lab.read("out"), branches(lab)) == ("new\n", "report\n", ["main"])
+    assert lab.git("log", "--merges", "--format=%s").count("Merge") == 1
+
+
+async def test_a_merged_job_has_its_diff_and_says_that_it_is_merged(lab, repository):
+    lab.write(".git/info/exclude", "out\n")
+    job = await lab.run([edit("one", "ONE"), call("write", filePath="out", content="report\n")], worktree=True)
+    before = await job.diff()
+    lab.write(".git/hooks/post-merge", "#!/bin/sh\necho ran >hooked; exit 1\n").chmod(0o755)
+    await job.merge()
+    assert lab.read("f").startswith("ONE") and lab.read("hooked") == "ran\n"
+    again = await lab.cli("merge", job.id)
+    assert again.code == 0 and "merged already, into main" in again.err
+    assert [(item.file, item.additions) for item in await job.diff()] == [(item.file, 1) for item in before]
+    assert [item.file for item in before] == ["f", "out"]
+    with pytest.raises(UsageError, match="merged into main"):
+        await job.undo()
+
+
+async def test_delete_and_gc_leave_what_only_a_worktree_has(lab, repository):
+    lab.write(".git/info/exclude", "out\n")
+    job = await lab.run(bash("echo report >out"), worktree=True)
+    with pytest.raises(UsageError, match=r"not merged: .* out\."):
+        await job.delete()
+    await lab.outlast.gc(older_than=0)
+    assert lab.read(lab.stack.home / "worktrees" / job.id / "out") == "report\n"
+
+
+async def test_gc_keeps_the_work_in_a_worktree_that_no_session_knows(lab, repository):
+    empty, used = (lab.stack.home / "worktrees" / f"ses_{name}" for name in ("empty", "used"))
+    for folder in (empty, used):
+        lab.git("worktree", "add", "-b", f"outlast/{folder.name[4:]}", str(folder))
+    lab.write(used / "draft", "work\n")
+    for folder in (empty, used):
+        os.utime(folder, (0, 0))
+    await lab.outlast.gc()
+    assert lab.read(used / "draft") == "work\n" and not empty.exists() and branches(lab) == ["main", "outlast/used"]
+    lab.git("worktree", "remove", "--force", str(used))
+
+
+async def test_a_tasks_ignored_files_arrive_or_its_parent_hears_where_they_are(lab, repository):
+    lab.write(".git/info/exclude", "*.log\n")
+    lab.write("taken.log", "mine\n")
+    lab.script(go=[isolated("a")], a=[bash("echo theirs | tee free.log >taken.log")])
+    await lab.finish(await lab.start())
+    assert (lab.read("free.log"), lab.read("taken.log")) == ("theirs\n", "mine\n")
+    kept = re.search(r"Kept in (\S+), since there is no other copy: taken.log", lab.told[0])
+    assert lab.read(f"{kept[1]}/taken.log") == "theirs\n"

@@ -63,6 +63,7 @@ async def test_a_stalled_worker_that_wakes_up_after_its_job_has_moved_changes_no
     await until(lambda: not list(sleeper.home.glob("attempts/*/*")), "the woken attempt to end")
     await until(lambda: not list(sleeper.home.glob("clones/*/f")), "the old clone to be removed")
 
+    assert [path.read_text() for path in sleeper.home.glob("kept/*/f")] == ["a end\n"]  # It was never recorded.
     assert (await job.export(), team.git("for-each-ref"), len(team.model.requests)) == before
     assert result(team, job, "f") == "a b end\n"
 
