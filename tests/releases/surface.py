@@ -98,6 +98,8 @@ def _module(module):
             yield subject, _signature(item) if inspect.isfunction(item) else members
             continue
         yield subject, _class_facts(item)
+        if item is sdk.Budget:
+            item.model_rebuild()  # It has no signature until it is first used.
         # Programs get the other classes from outlast, and never make one.
         if item is sdk.Budget or dataclasses.is_dataclass(item):
             yield f"{subject}()", _signature(item)
