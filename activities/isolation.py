@@ -43,11 +43,12 @@ async def merge_back(host: Host, merge: Merge) -> None:
     session, worktree = merge.scope.session, merge.scope.session.worktree
     assert worktree is not None
     attempt = Attempt(host.store, session.id, merge.claim)
-    footprint = await host.store.read(lambda tx: tx.footprints.find(merge.claim.key))
-    footprint = footprint or await tracking.begin(host, attempt, merge.scope, worktree.origin.root, "a merge", ())
-    merged, report = await asyncio.to_thread(_bring_back, host.home, session, worktree)
-    faults.reach("worktree.merged")
-    await attempt.write(_record, merge, await tracking.measure(host, footprint), merged, clean(report))
+    async with tracking.alone_with([worktree.origin.root]):  # Or one would be credited with the files of another.
+        footprint = await host.store.read(lambda tx: tx.footprints.find(merge.claim.key))
+        footprint = footprint or await tracking.begin(host, attempt, merge.scope, worktree.origin.root, "a merge", ())
+        merged, report = await asyncio.to_thread(_bring_back, host.home, session, worktree)
+        faults.reach("worktree.merged")
+        await attempt.write(_record, merge, await tracking.measure(host, footprint), merged, clean(report))
     if merged:
         checkout = Checkout.of(worktree, session.workspace)
         await asyncio.to_thread(removing.remove, host.home, checkout, Copies(merged.commit))

@@ -88,7 +88,7 @@ async def carry_out(connection: Connection, archive: Archive, order: Order, part
     session = order.session
     restoration, restored, left = await asyncio.to_thread(_prepare, archive, order, partial)
     done = {"files": restored.files, "left": restored.left, "saved": restoration.folder.name}
-    record = order.record.model_copy(update=done)
+    record = order.record.model_copy(update={**done, "was_back": restoration.plan == planning.Plan()})
 
     async def change_and_record() -> None:
         try:

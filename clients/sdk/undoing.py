@@ -61,6 +61,8 @@ async def redo(connection: Connection, session_id: str, partial: bool) -> Restor
         if undoing := last.saved and Restoration.load(archive, saved.folder_of(archive.home, session_id) / last.saved):
             forwards = [Change(path=swap.path, before=swap.becomes, after=swap.was) for swap in undoing.plan.swaps]
             folders = [change.reversed() for change in undoing.plan.folders]
+        elif last.was_back:
+            forwards, folders = [], []
         else:
             forwards, folders = await connection.store.read(_as_recorded, session, last)
         recorded = {folder: (head, head) for folder, head in last.heads.items()}
@@ -102,7 +104,7 @@ def _merged_away(session: Session, from_step: int) -> list[str]:
 
 
 def _as_recorded(tx: Transaction, session: Session, last: Undone) -> tuple[list[Change], list[FolderChange]]:
-    """For an undo that has no folder: one of release 0.1.0, one that changed nothing, or one whose folder is gone."""
+    """For an undo that has no folder: one of release 0.1.0, or one whose folder is gone."""
     footprints = list(filter(None, map(tx.footprints.find, last.footprints)))
     if last.files and len(footprints) < len(last.footprints):
         raise UsageError("There is no record of what the undo took: `outlast gc` has removed it. Nothing was changed.")

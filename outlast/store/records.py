@@ -156,6 +156,8 @@ class Undone(Record):
     left: tuple[str, ...] = ()
     saved: str = ""
     """The name of the folder that holds what it replaced."""
+    was_back: bool = False
+    """The files were as it wanted them already, so its redo has nothing to do either."""
     heads: dict[AnyPath, Head] = Field(default_factory=dict)
     """Where the repositories stood, by their folders."""
 

@@ -99,6 +99,14 @@ async def test_an_edit_that_is_ignored_or_committed_afterwards_is_still_saved(la
     assert state(lab.folder) == before
 
 
+async def test_redo_changes_nothing_if_undo_found_the_files_back_already(lab):
+    lab.write("f", "old")
+    job = await run(lab, "echo new >f")
+    lab.write("f", "old")
+    await job.undo()
+    assert (await job.redo()).files == () and lab.read("f") == "old"
+
+
 async def test_a_scan_starts_three_processes_and_one_more_if_files_have_changed(lab, monkeypatch):
     sh(lab, f"git init -q; echo '*.log' >.gitignore; echo >a.log; git add .; {LIBRARY}")
     sh(lab, "touch -d 2001-01-01 .gitignore lib/f")
