@@ -1,7 +1,9 @@
-"""A step needs a workspace to stand on."""
+"""A step needs a record that is up to date, and a workspace, to stand on."""
 
-from outlast.errors import OutlastError
-from outlast.store.records import Session
+from outlast.base.errors import OutlastError
+from outlast.base.home import Home
+from outlast.jobs import trail
+from outlast.store.session import Session
 
 
 class NotBuilt(Exception):
@@ -11,17 +13,22 @@ class NotBuilt(Exception):
         self.root_id = root_id
 
 
+class Behind(OutlastError):
+    """The job may have done more than the store knows of."""
+
+
 def is_built(root: Session) -> bool:
     return root.origin is None or (root.origin.is_built and root.origin.is_configured and root.workspace.root.exists())
 
 
-def check(lineage: list[Session]) -> None:
-    """Comes before anything is claimed. A session that is being stopped needs none."""
+def check(home: Home, lineage: list[Session]) -> None:
+    """Comes before anything is claimed. A session that is being stopped needs no workspace."""
     session, root = lineage[0], lineage[-1]
-    if session.stop or not session.active:
+    if trail.is_ahead_of(home, root):
+        raise Behind(f"The store does not agree with {trail.path(home, root.id)}. See `outlast doctor`.")
+    if session.standing.stop or not session.active:
         return
     if not is_built(root):
         raise NotBuilt(root.id)
-    is_to_be_made = session.worktree and not session.worktree.base
-    if not (is_to_be_made or session.workspace.root.is_dir()):
+    if not (session.lacks_its_worktree or session.workspace.root.is_dir()):
         raise OutlastError(f"The workspace {session.workspace.root} is gone. Put it back, and resume.")

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, field
 
+from cachetools import LRUCache
+
 from outlast.activities.lsp.pool import LanguageServers
 from outlast.activities.mcp.pool import McpConnections
-from outlast.activities.model.context.history import Histories
-from outlast.home import Home
+from outlast.activities.model.context.history import History
+from outlast.base.home import Home
 from outlast.store import Store
 
 IDLE_SECONDS = 600
+_HISTORIES_KEPT = 512
 
 
 @dataclass
@@ -17,7 +20,8 @@ class Host:
     store: Store
     name: str = ""
     """Empty in the embedded stack."""
-    histories: Histories = field(default_factory=Histories)
+    histories: LRUCache[str, History] = field(default_factory=lambda: LRUCache(_HISTORIES_KEPT))
+    """By session. Only the event loop touches it."""
     language_servers: LanguageServers = field(default_factory=LanguageServers)
     mcp: McpConnections = field(init=False)
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from outlast.transcript import Attachment
+from outlast.contracts.transcript import Attachment
 
 # Anthropic's limit once a request has more than 20 images. Keeping to it from the first keeps the cached prefix.
 _LONGEST_SIDE = 2000

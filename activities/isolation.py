@@ -3,23 +3,23 @@
 import asyncio
 from dataclasses import dataclass
 
-from outlast import faults
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls import tracking
 from outlast.activities.host import Host
-from outlast.errors import OutlastError
-from outlast.home import Home
+from outlast.base import faults
+from outlast.base.errors import OutlastError
+from outlast.base.home import Home
+from outlast.base.text import clean
+from outlast.contracts.workspace import Merged, Worktree
 from outlast.jobs import control
 from outlast.jobs.scope import Scope
 from outlast.store import Claim, Transaction
 from outlast.store.footprints import Footprint
-from outlast.store.records import Session
-from outlast.text import clean
-from outlast.workspace import Merged, Worktree
-from outlast.worktrees import making, merging, removing
-from outlast.worktrees.checkout import Checkout, listed
-from outlast.worktrees.hooks import Hooks
-from outlast.worktrees.surveying import Copies
+from outlast.store.session import Session
+from outlast.workspaces.worktrees import making, merging, removing
+from outlast.workspaces.worktrees.checkout import Checkout, listed
+from outlast.workspaces.worktrees.hooks import Hooks
+from outlast.workspaces.worktrees.surveying import Copies
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,12 @@ async def enter(host: Host, attempt: Attempt, session: Session) -> None:
             hooks.during(lambda: making.create(host.home, planned, session.workspace, hooks, uncommitted=True))
         )
         report = clean(" ".join(warnings))
-        await attempt.write(lambda tx: tx.sessions.change(session.id, worktree=made, merge_report=report))
+        await attempt.write(_entered, session.id, made, report)
+
+
+def _entered(tx: Transaction, session_id: str, made: Worktree, report: str) -> None:
+    tx.sessions.set_identity(session_id, worktree=made)
+    tx.sessions.set_notes(session_id, merge_report=report)
 
 
 async def merge_back(host: Host, merge: Merge) -> None:
@@ -81,4 +86,4 @@ def _record(tx: Transaction, merge: Merge, footprint: Footprint, merged: Merged 
     tracking.record(tx, footprint)
     if merged:
         control.leave_worktree(tx, session.id, merged)
-    tx.sessions.change(session.id, merge_report=f"{report} {session.merge_report}".strip())
+    tx.sessions.set_notes(session.id, merge_report=f"{report} {session.notes.merge_report}".strip())

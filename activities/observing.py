@@ -17,10 +17,11 @@ from opentelemetry.trace import NonRecordingSpan, Span, SpanContext, SpanKind, S
 
 from outlast.activities.host import Host
 from outlast.activities.model.exchange import Completion, Prompt
+from outlast.base.text import middle_cut
+from outlast.contracts.transcript import ModelRef, ToolPart
 from outlast.store import Transaction
-from outlast.store.records import Session, Trace
-from outlast.text import middle_cut
-from outlast.transcript import ModelRef, ToolPart
+from outlast.store.records import Trace
+from outlast.store.session import Session
 
 _CONTENT_BYTES = 50_000
 
@@ -92,32 +93,32 @@ async def job_ended(host: Host, session_id: str) -> None:
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):  # Nobody is listening.
         return
     session = await host.store.read(lambda tx: tx.sessions.get(session_id))
-    if (own := session.trace) is None or own.is_sent or session.active:
+    if (own := session.notes.trace) is None or own.is_sent or session.active:
         return
     names = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": session.agent,
-        "outlast.state": session.state,
+        "outlast.state": session.standing.state,
     }
     token = chosen_ids.set(own)
     above = _within(own.trace_id, own.parent_id) if own.parent_id else Context()
     span = _tracer.start_span(f"invoke_agent {session.agent}", above, attributes=names, start_time=own.began * 10**6)
     chosen_ids.reset(token)
     span.set_attribute("gen_ai.conversation.id", session.id)
-    if session.state != "done":
-        _fail(span, session.state)
+    if session.standing.state != "done":
+        _fail(span, session.standing.state)
     span.end()
     await host.store.write(session_id, _mark_sent, session_id, own)
 
 
 def _mark_sent(tx: Transaction, session_id: str, sent: Trace) -> None:
-    if tx.sessions.get(session_id).trace == sent:
-        tx.sessions.change(session_id, trace=sent.model_copy(update={"is_sent": True}))
+    if tx.sessions.get(session_id).notes.trace == sent:
+        tx.sessions.set_notes(session_id, trace=sent.model_copy(update={"is_sent": True}))
 
 
 @contextmanager
 def _span(session: Session, name: str, names: dict[str, str], kind: SpanKind) -> Iterator[Span]:
-    own, began = session.trace, time.monotonic()
+    own, began = session.notes.trace, time.monotonic()
     about.set((session.id, own.trace_id if own else ""))
     above = _within(own.trace_id, own.span_id) if own else None
     span = _tracer.start_span(name, above, kind, {**names, "gen_ai.conversation.id": session.id})

@@ -17,7 +17,7 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 
-from outlast.temporal import RPC_TIMEOUT
+from outlast.contracts.session import RPC_TIMEOUT
 
 
 class AttemptRegister:

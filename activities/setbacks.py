@@ -11,14 +11,15 @@ from outlast.activities.host import Host
 from outlast.activities.keeper import Ending, Keeper
 from outlast.activities.tools.base import Tool
 from outlast.activities.tools.registry import BUILT_IN
-from outlast.home import Home
-from outlast.ids import new_id
+from outlast.base.ids import new_id
+from outlast.contracts.reasons import Why
 from outlast.jobs import inputs, states, trail
 from outlast.jobs.scope import Scope
 from outlast.store import Fenced, Transaction
 from outlast.store.errors import StoreDamaged
 from outlast.store.inbox import Input
-from outlast.store.records import SET_BACK, Session
+from outlast.store.records import SET_BACK
+from outlast.store.session import Session
 
 _MAY_HAVE = "What it did after that copy was taken is not on record, and may already have happened."
 _TO_THE_MODEL = "Nothing was undone. Look at the present state of things before you do anything again."
@@ -47,22 +48,15 @@ class _Setback:
 
 
 async def check(host: Host, session_id: str) -> None:
-    """Comes before every step."""
-    root, is_behind = await host.store.read(_compare, host.home, session_id)
-    if is_behind:  # Or an effect began between the two looks. Then the store has it by now.
-        tail = trail.read(host.home, root.id, tail=True)
-        root = await host.store.read(lambda tx: tx.sessions.get(root.id))
-        is_copy = trail.is_copy(host.home, tail)
-        if any(entry.number > root.effects_begun for entry in tail) or (is_copy and root.active):
-            await _take_up(host, root)
-        elif is_copy:
-            trail.append(host.home, trail.Entry(number=0, root_id=root.id))
-
-
-def _compare(tx: Transaction, home: Home, session_id: str) -> tuple[Session, bool]:
-    root = tx.sessions.get(tx.sessions.get(session_id).root_id)
-    tail = trail.read(home, root.id, tail=True)
-    return root, any(entry.number > root.effects_begun for entry in tail) or trail.is_copy(home, tail)
+    root_id = await host.store.read(lambda tx: tx.sessions.get(session_id).root_id)
+    # The trail first: an effect that begins between the two looks is in the store too.
+    tail = trail.read(host.home, root_id, tail=True)
+    root = await host.store.read(lambda tx: tx.sessions.get(root_id))
+    is_copy = trail.is_copy(host.home, tail)
+    if any(entry.number > root.accounts.effects_begun for entry in tail) or (is_copy and root.active):
+        await _take_up(host, root)
+    elif is_copy:
+        trail.append(host.home, trail.Entry(number=0, root_id=root.id))
 
 
 async def check_all(host: Host) -> None:
@@ -84,20 +78,19 @@ async def behind_its_workflow(host: Host, session: Session) -> None:
 
 def summary(job: Session) -> str:
     """One that is held counts as running until a worker has seen it."""
-    if job.active and job.hold:
-        return (
-            f"{job.id} waits for you. {job.notice} Look at the workspace, then `outlast resume {job.id}` or abort it."
-        )
-    return f"{job.id} is {job.state}. {job.notice}"
+    if job.active and job.standing.hold:
+        advice = f"Look at the workspace, then `outlast resume {job.id}` or abort it."
+        return f"{job.id} waits for you. {job.standing.notice} {advice}"
+    return f"{job.id} is {job.standing.state}. {job.standing.notice}"
 
 
 async def _take_up(host: Host, root: Session, *, had_ended: bool = False) -> None:
     entries, known = trail.read(host.home, root.id), await host.store.read(_members, root.id)
-    ahead = [entry for entry in entries if entry.number > root.effects_begun]
+    ahead = [entry for entry in entries if entry.number > root.accounts.effects_begun]
     lost = [await asyncio.to_thread(_look_into, host, entry, entry.session_id in known) for entry in ahead if entry.key]
     is_copy = trail.is_copy(host.home, entries)
     is_complete = bool(entries) and len(lost) == len(ahead) and not is_copy
-    number = max([root.effects_begun + 1, *(entry.number for entry in ahead)])
+    number = max([root.accounts.effects_begun + 1, *(entry.number for entry in ahead)])
     setback = _Setback(root, lost, number, is_complete, had_ended)
     if await host.store.write(root.id, _announce, setback):
         logger.info("The record of %s was set back. Effects that it lacks: %d", root.id, len(lost))
@@ -128,27 +121,28 @@ def _look_into(host: Host, entry: trail.Entry, has_session: bool) -> _Lost:
 def _announce(tx: Transaction, setback: _Setback) -> bool:
     """False if another attempt was first."""
     root = tx.sessions.get(setback.seen.id)
-    if root.effects_begun != setback.seen.effects_begun:
+    if root.accounts.effects_begun != setback.seen.accounts.effects_begun:
         return False
-    if setback.had_ended and not (root.active and root.nudges == setback.seen.nudges):
+    if setback.had_ended and not (root.active and root.standing.nudges == setback.seen.standing.nudges):
         return False
     notice = _account(setback, _NAMED_TO_A_PERSON)
-    tx.sessions.change(root.id, effects_begun=setback.number, notice=notice)
-    tx.sessions.announce(root.id)
+    tx.sessions.set_accounts(root.id, effects_begun=setback.number)
+    states.give_notice(tx, root.id, notice)
     for session in tx.sessions.subtree(root.id):
         item = Input(
             key=new_id("inp"), text=f"{_account(setback, _NAMED_TO_THE_MODEL)} {_TO_THE_MODEL}", synthetic=True
         )
-        if session.stop:  # An input that is left waiting would begin a new job.
+        if session.standing.stop:  # An input that is left waiting would begin a new job.
             inputs.say(tx, session.id, item)
         elif session.active or session.id == root.id:
             tx.inbox.add(session.id, item)
         if session.active:
             _settle(tx, session, setback)
     is_careful = Scope.of(tx, root.id).settings.on_unknown == "suspend"
-    if root.active and not root.stop and (setback.lost or setback.had_ended or is_careful):
-        tx.sessions.change(root.id, hold=f"{SET_BACK} {_MAY_HAVE} Look at the workspace, then resume or abort.")
-    states.refresh(tx, root.id)
+    if root.active and not root.standing.stop and (setback.lost or setback.had_ended or is_careful):
+        advice = f"{SET_BACK} {_MAY_HAVE} Look at the workspace, then resume or abort."
+        tx.sessions.set_standing(root.id, hold=Why.SET_BACK.because(advice))
+    states.refresh_around(tx, root.id)
     return True
 
 
@@ -156,7 +150,7 @@ def _settle(tx: Transaction, session: Session, setback: _Setback) -> None:
     """A call with a note finds its own outcome. One without would run before the model has been told."""
     keys = {item.entry.key for item in setback.lost}
     for effect in tx.ledger.open(session.id):
-        if effect.kind != "tool" or effect.note is not None or session.stop:
+        if effect.kind != "tool" or effect.note is not None or session.standing.stop:
             continue
         call = tx.transcripts.call(effect.key)
         tool = BUILT_IN.get(call.tool)
@@ -165,8 +159,8 @@ def _settle(tx: Transaction, session: Session, setback: _Setback) -> None:
         if effect.key in keys or (has_effect and not setback.is_complete and not is_asked):
             close_call(tx, tx.ledger.claim(effect), call, _NOT_AGAIN)
     running = (item.entry.folder for item in setback.lost if item.is_running and item.entry.session_id == session.id)
-    tx.sessions.change(session.id, background=tuple(dict.fromkeys((*session.background, *running))))
-    tx.sessions.nudge(session.id)
+    tx.sessions.set_notes(session.id, background=tuple(dict.fromkeys((*session.notes.background, *running))))
+    states.stir(tx, session.id)
 
 
 def _account(setback: _Setback, most: int) -> str:

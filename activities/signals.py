@@ -3,16 +3,17 @@
 from pydantic import AliasChoices, Field
 
 from outlast.activities.model.step import next_step
-from outlast.contracts.base import Record
+from outlast.base.errors import UsageError
+from outlast.base.text import clean_json
+from outlast.contracts.reasons import Why
+from outlast.contracts.record import Record
 from outlast.contracts.session import SIGNAL_LIMIT, Briefing, Delivery, Labels, Signal, task_queue
-from outlast.errors import UsageError
 from outlast.jobs import budgets, control, decisions, states
 from outlast.jobs.scope import Scope
 from outlast.store import Transaction
 from outlast.store.inbox import Input
 from outlast.store.records import Stop
 from outlast.store.requests import Decision, RequestKind
-from outlast.text import clean_json
 
 SIGNALS = ("steer", "follow_up", "suspend", "resume", "abort", "compact", "approve", "reject", "answer", "resolve")
 _DECIDES: dict[str, tuple[RequestKind, ...]] = {
@@ -39,10 +40,9 @@ def sync(tx: Transaction, delivery: Delivery, searchable: bool) -> Briefing:
     for signal in delivery.signals:
         _take(tx, session_id, signal)
     session = tx.sessions.get(session_id)
-    if session.assignment and budgets.seconds_left(session) == 0:
-        control.stop(
-            tx, session_id, Stop(state="failed", reason=f"It timed out after {session.assignment.seconds:g} s.")
-        )
+    if session.terms.assignment and budgets.until_deadline(session) == 0:
+        reason = Why.TIMED_OUT.because(f"It timed out after {session.terms.assignment.seconds:g} s.")
+        control.stop(tx, session_id, Stop(state="failed", reason=reason))
     tx.sessions.heard_from_workflow(session_id)
     labels = Labels(agent=session.agent[:100], project=str(session.workspace.project)[-200:], root=session.root_id)
     return Briefing(
@@ -50,7 +50,8 @@ def sync(tx: Transaction, delivery: Delivery, searchable: bool) -> Briefing:
         queue=task_queue(tx.tenant, session.host) if session.host else None,
         status=states.status(tx, session_id),
         step=next_step(tx, session_id),
-        seconds_left=budgets.seconds_left(tx.sessions.get(session_id)),
+        due=tx.ledger.due(session_id),
+        seconds_left=budgets.until_deadline(tx.sessions.get(session_id)),
         labels=labels if searchable else None,
     )
 
@@ -65,9 +66,7 @@ def _take(tx: Transaction, session_id: str, signal: Signal) -> None:
         _obey(tx, session_id, signal)
     except UsageError as error:
         notice = f"The signal {signal.name!r} was not carried out. {error}"
-    if notice != tx.sessions.get(session_id).notice:
-        tx.sessions.change(session_id, notice=notice)
-        tx.sessions.announce(session_id)
+    states.give_notice(tx, session_id, notice)
 
 
 def _obey(tx: Transaction, session_id: str, signal: Signal) -> None:

@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager, suppress
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from outlast import faults
 from outlast.activities import observing, signals
 from outlast.activities.calls.run import run_tool
 from outlast.activities.ending.conclude import conclude
@@ -16,6 +15,7 @@ from outlast.activities.host import Host
 from outlast.activities.model.call import call_model
 from outlast.activities.orphans import AttemptRegister
 from outlast.activities.steps import Ref, Result, give_up, take
+from outlast.base import faults
 from outlast.contracts.session import Briefing, Delivery
 from outlast.contracts.steps import CallRef, Conclusion, Done, Reply, StepRef, Wait
 from outlast.store import Fenced, Store

@@ -4,7 +4,7 @@ import sys
 
 import psutil
 
-NAMES = ("peers", "overheads", "steps", "recovery", "storage", "opening", "team", "long_run", "chaos")
+NAMES = ("peers", "overheads", "steps", "scale", "recovery", "storage", "opening", "team", "long_run", "chaos")
 
 
 async def main(names):

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from outlast import temporal
 from outlast.clients.demo.scripted import ScriptedModel
+from outlast.workers import temporal
 from tests.support.lab import lab_on
 from tests.support.scripts import as_answer, asks_for_a_summary
 from tests.support.stack import Stack

@@ -22,7 +22,7 @@ async def measure():
             ours += seconds
         yield Figure("floor: two no-op activities", median_ms(least), "ms")
         yield Figure("a step that reads 4 KB", median_ms(ours), "ms")
-        yield Figure("  over the floor", median_ms(ours) / median_ms(least), "times", at_most=2.5)
+        yield Figure("  over the floor", median_ms(ours) / median_ms(least), "times", at_most=1.8)
         yield Figure("history a step, reading 4 KB", await history_bytes(lab, job) / STEPS / 1000, "KB", at_most=3)
 
         job, seconds = await timed_job(lab, lambda number: bash(f"echo {number}"), STEPS)

@@ -4,8 +4,8 @@ import statistics
 import time
 
 from benchmarks.bench import Figure, database_bytes, fresh_lab, history_bytes, median_ms, source_text, timed_job
-from outlast.home import Home
-from outlast.snapshots import Archive
+from outlast.base.home import Home
+from outlast.workspaces.snapshots import Archive
 from tests.support.scripts import bash, call
 
 STEPS, FILES, ROUNDS = 200, 50_000, 20

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from outlast.transcript import JsonObject
+from outlast.contracts.transcript import JsonObject
 
 __all__ = ["Blocked", "Context", "IncomingMessage", "ModelReply", "ModelRequest", "Plugin", "ToolCall"]
 

@@ -11,12 +11,11 @@ from temporalio.service import RPCError
 
 from outlast.activities import setbacks
 from outlast.activities.host import Host
-from outlast.contracts.session import WAKE, Status, task_queue
-from outlast.ids import now_ms
+from outlast.base.ids import now_ms
+from outlast.contracts.session import RPC_TIMEOUT, WAKE, Status, task_queue
 from outlast.store import Fenced, Transaction
 from outlast.store.errors import StoreDamaged
-from outlast.store.records import Session
-from outlast.temporal import RPC_TIMEOUT
+from outlast.store.session import Session
 from outlast.workers.reconciler import RUNNING, describe
 
 _QUIET_MS = 4000
@@ -49,7 +48,7 @@ class Audit:
         if session is None or session.direct:
             return
         await setbacks.check(self._host, session_id)
-        if session.state != "running":
+        if session.standing.state != "running":
             return
         if session.updated > now_ms() - _QUIET_MS:
             self._due[session_id] = time.monotonic()
@@ -60,7 +59,7 @@ class Audit:
         session = await self._host.store.read(lambda tx: tx.sessions.get(session_id))
         if status.revision > session.revision:
             await setbacks.behind_its_workflow(self._host, session)
-        elif status.nudges != session.nudges:
+        elif status.nudges != session.standing.nudges:
             await self._host.store.write(session_id, _nudge, session)
 
     async def _end_strays(self, active: set[str]) -> None:

@@ -11,9 +11,11 @@ from outlast.activities.ending.conclude import conclude
 from outlast.activities.host import Host
 from outlast.activities.model.call import call_model
 from outlast.activities.steps import Ref, Result, give_up, take
+from outlast.base.ids import now_ms
 from outlast.contracts.session import Delivery
 from outlast.contracts.steps import Call, CallRef, Conclusion, Done, Reply, StepRef, Wait
-from outlast.ids import now_ms
+from outlast.jobs import states
+from outlast.store import Transaction
 from outlast.workflows.loop import run_job
 
 _POLL_SECONDS = 0.05
@@ -41,7 +43,7 @@ async def _run(host: Host, session_id: str, start: Callable[[str], None], after:
     async def sync() -> tuple[int, bool]:
         briefing = await host.store.write(session_id, signals.sync, Delivery(session=session_id, signals=()), False)
         session = await host.store.read(lambda tx: tx.sessions.get(session_id))
-        return briefing.step, bool(session.assignment and session.assignment.seconds)
+        return briefing.step, bool(session.terms.assignment and session.terms.assignment.seconds)
 
     step, has_deadline = await sync()
     job = asyncio.create_task(run_job(_DirectSteps(host, session_id, start), step))
@@ -75,9 +77,13 @@ class _DirectSteps:
 
     async def wait(self, wait: Wait) -> None:
         """Another process may be the one to nudge, so the store is watched."""
+
+        def is_over(tx: Transaction) -> bool:
+            return wait.is_over(states.status(tx, self._session), tx.ledger.due(self._session))
+
         deadline = time.monotonic() + (wait.seconds or float("inf"))
         while (left := deadline - time.monotonic()) > 0:
-            if await self._host.store.read(lambda tx: tx.sessions.get(self._session).nudges) > wait.status.nudges:
+            if await self._host.store.read(is_over):
                 return
             await asyncio.sleep(min(left, _POLL_SECONDS))
 

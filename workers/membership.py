@@ -11,15 +11,15 @@ from pathlib import Path
 
 from outlast import __version__
 from outlast.activities.keeper import processes
-from outlast.errors import UsageError
-from outlast.home import Home
-from outlast.ids import now_ms
+from outlast.base.errors import UsageError
+from outlast.base.home import Home
+from outlast.base.ids import now_ms
 from outlast.jobs import clones, placement
 from outlast.jobs.secrets import JOB_HOME_VARIABLE
 from outlast.store import Store, Transaction
 from outlast.store.team import HostRecord
-from outlast.worktrees.checkout import Checkout
-from outlast.worktrees.removing import remove
+from outlast.workspaces.worktrees.checkout import Checkout
+from outlast.workspaces.worktrees.removing import remove
 
 _GAP_SECONDS = placement.HEARD_WITHIN_MS / 1000
 

@@ -8,11 +8,11 @@ import httpx
 
 from outlast.activities.calls.masking import Masker
 from outlast.activities.host import Host
-from outlast.errors import OutlastError
-from outlast.ids import now_ms
+from outlast.base.errors import OutlastError
+from outlast.base.ids import now_ms
+from outlast.contracts.settings import Secrets
 from outlast.jobs import secrets
 from outlast.jobs.scope import Scope
-from outlast.settings import Secrets
 from outlast.store.notifications import Notification, Queued
 
 _TIMEOUT_SECONDS = 10
@@ -40,7 +40,7 @@ async def _deliver(host: Host, queued: Queued) -> None:
         return
     scope = await host.store.read(Scope.of, news.session_id)
     try:
-        private = secrets.load(host.home, scope.job.secrets_id)
+        private = secrets.load(host.home, scope.configuration.secrets_id)
         if private.notify.command and not queued.due:
             await asyncio.to_thread(_run_command, host, scope, private, news)
         if private.notify.webhook:

@@ -10,23 +10,33 @@ from temporalio.service import RPCError, RPCStatusCode
 from outlast.activities import setbacks
 from outlast.activities.ending.close_out import close_out
 from outlast.activities.host import Host
-from outlast.contracts.session import WORKFLOW, task_queue
+from outlast.contracts.reasons import Why
+from outlast.contracts.session import RPC_TIMEOUT, WORKFLOW, task_queue
 from outlast.jobs import control, direct
 from outlast.store import Store, Transaction
 from outlast.store.errors import StoreDamaged
-from outlast.store.records import Session, Stop
+from outlast.store.records import Stop
+from outlast.store.session import Session
 from outlast.store.sessions import NoSuchSession
-from outlast.temporal import RPC_TIMEOUT, wake
+from outlast.workers.temporal import wake
 
 _ROUND_SECONDS = 1
 RUNNING = f"WorkflowType = '{WORKFLOW}' AND ExecutionStatus = 'Running' AND TaskQueue = '{{}}'"
 _ENDED_FROM_OUTSIDE = {
-    WorkflowExecutionStatus.TERMINATED: Stop(state="aborted", reason="Its workflow was terminated."),
-    WorkflowExecutionStatus.CANCELED: Stop(state="aborted", reason="Its workflow was cancelled."),
-    WorkflowExecutionStatus.TIMED_OUT: Stop(state="failed", reason="Its workflow timed out."),
-    WorkflowExecutionStatus.FAILED: Stop(state="failed", reason="Its workflow failed."),
+    WorkflowExecutionStatus.TERMINATED: Stop(
+        state="aborted", reason=Why.WORKFLOW_ENDED.because("Its workflow was terminated.")
+    ),
+    WorkflowExecutionStatus.CANCELED: Stop(
+        state="aborted", reason=Why.WORKFLOW_ENDED.because("Its workflow was cancelled.")
+    ),
+    WorkflowExecutionStatus.TIMED_OUT: Stop(
+        state="failed", reason=Why.WORKFLOW_ENDED.because("Its workflow timed out.")
+    ),
+    WorkflowExecutionStatus.FAILED: Stop(state="failed", reason=Why.WORKFLOW_ENDED.because("Its workflow failed.")),
 }
-_PROCESS_ENDED = Stop(state="aborted", reason="It ran with --direct, and its process has ended.")
+_PROCESS_ENDED = Stop(
+    state="aborted", reason=Why.PROCESS_ENDED.because("It ran with --direct, and its process has ended.")
+)
 
 logger = logging.getLogger(__name__)
 
@@ -115,7 +125,7 @@ async def _failed_for_want_of_it(client: Client, run: WorkflowExecutionDescripti
 def _mend(tx: Transaction, seen: Session, why: Stop | None) -> bool:
     """True if the session is now stopped. One that Temporal has merely lost goes on from the store."""
     session = tx.sessions.get(seen.id)
-    if not session.active or session.nudges != seen.nudges:
+    if not session.active or session.standing.nudges != seen.standing.nudges:
         return False
     if why is None:
         tx.sessions.wake(session.id)

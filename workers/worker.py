@@ -13,19 +13,20 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from outlast import __version__, garbage, temporal
+from outlast import __version__
 from outlast.activities import observing, setbacks
 from outlast.activities.host import Host
 from outlast.activities.model import provider
 from outlast.activities.orphans import AttemptRegister
 from outlast.activities.temporal import Activities
+from outlast.base import garbage
+from outlast.base.errors import OutlastError
+from outlast.base.home import Home, own_tenant
 from outlast.contracts.session import task_queue
-from outlast.errors import OutlastError
-from outlast.home import Home, own_tenant
 from outlast.jobs import placement
 from outlast.store import Fenced, Store
 from outlast.store.errors import StoreDamaged, StoreUnavailable
-from outlast.workers import notifier, reconciler, search_attributes, telemetry
+from outlast.workers import notifier, reconciler, search_attributes, telemetry, temporal
 from outlast.workers.audit import Audit
 from outlast.workers.logs import log_to_stderr
 from outlast.workers.membership import Member, Terms

@@ -1,10 +1,14 @@
 """What Temporal's web UI shows of a session."""
 
+from collections.abc import Sequence
+
 from temporalio import workflow
 from temporalio.common import SearchAttributeKey
 
 from outlast.contracts.display import AGENT, PROJECT, ROOT, STATE, dollars, plain
 from outlast.contracts.session import Labels, Status
+
+_MOST_WAITS = 10
 
 
 def show(title: str, status: Status, labels: Labels | None) -> None:
@@ -17,6 +21,12 @@ def show(title: str, status: Status, labels: Labels | None) -> None:
     current = workflow.info().typed_search_attributes
     if changes := [key.value_set(value) for key, value in keys.items() if current.get(key) != value]:
         workflow.upsert_search_attributes(changes)
+
+
+def listed(waits: Sequence[str]) -> str:
+    more = f"; and {len(waits) - _MOST_WAITS:,} more" if len(waits) > _MOST_WAITS else ""
+    named = "; ".join(filter(None, waits[:_MOST_WAITS]))
+    return named and named + more
 
 
 def _details(status: Status) -> str:

@@ -10,8 +10,8 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import FailureError, WorkflowAlreadyStartedError
 
-from outlast.contracts.base import Record
 from outlast.contracts.display import plain
+from outlast.contracts.record import Record
 from outlast.contracts.session import WAKE, WORKFLOW, Briefing, Delivery, Labels, Outcome, Status
 from outlast.contracts.steps import Call, CallRef, Child, Conclusion, Done, Reply, StepRef, Wait
 from outlast.workflows import display
@@ -35,13 +35,15 @@ class SessionWorkflow:
         self._session = workflow.info().workflow_id
         self._mailbox = Mailbox()
         self._title = ""
-        self._status = Status()
+        self._status = self._status_at_start = Status()
         self._labels: Labels | None = None
         self._queue: str | None = None
         self._moved = False
         self._first_step = 0
         self._steps_in_flight = 0
         self._waits: list[str] = []
+        self._asked: set[str] = set()
+        self._due: set[str] = set()
         self._delegated: set[str] = set()
 
     @workflow.run
@@ -66,7 +68,7 @@ class SessionWorkflow:
 
     @workflow.query(description="State, step, cost and pending requests")
     def status(self) -> Status:
-        return self._status.model_copy(update={"reason": self._status.reason or "; ".join(filter(None, self._waits))})
+        return self._status.model_copy(update={"reason": self._status.reason or display.listed(self._waits)})
 
     async def call_model(self, step: int) -> Reply | Wait:
         async with self._step():
@@ -78,7 +80,11 @@ class SessionWorkflow:
             return result
 
     async def run_tool(self, call: Call) -> Done | Wait:
+        if call.parked and call.id not in self._asked:
+            self._asked.add(call.id)
+            return Wait(status=self._status_at_start, reason=f"Waiting for {call.title}", parked=call.id)
         async with self._step():
+            self._due.discard(call.id)  # Before it is asked, so that whatever comes later is not missed.
             ref = CallRef(session=self._session, call=call.id)
             result: Done | Wait = await _activity("run_tool", ref, Done | Wait, plain(call.title), self._queue)
             if result.status:
@@ -106,7 +112,7 @@ class SessionWorkflow:
         self._show(wait.status)
         with suppress(TimeoutError):
             await workflow.wait_condition(
-                lambda: self._status.nudges > wait.status.nudges,
+                lambda: wait.is_over(self._status, self._due),
                 timeout=wait.seconds,
                 timeout_summary=plain(wait.reason),
             )
@@ -130,7 +136,9 @@ class SessionWorkflow:
             briefing: Briefing = await _activity("sync", delivery, Briefing, summary)
             self._moved |= self._first_step > 0 and briefing.queue != self._queue
             self._queue = briefing.queue
-            self._first_step = self._first_step or briefing.step
+            if not self._first_step:
+                self._first_step, self._status_at_start = briefing.step, briefing.status
+            self._due.update(briefing.due)
             self._title, self._labels, seconds_left = briefing.title, briefing.labels, briefing.seconds_left
             self._show(briefing.status)
             self._mailbox.delivered()

@@ -28,7 +28,7 @@ def is_cleared(tx: Transaction, scope: Scope, call_id: str, title: str, verdict:
         )
         for check in verdict.deciding
     ]
-    if verdict.action == "allow" or scope.job.auto or _were_approved(needs, asked):
+    if verdict.action == "allow" or scope.auto or _were_approved(needs, asked):
         if asked:
             decisions.withdraw(tx, call_id)
         return True

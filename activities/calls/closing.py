@@ -3,12 +3,12 @@
 from outlast.activities.calls import repeats
 from outlast.activities.tools.base import ToolResult
 from outlast.activities.tools.registry import BUILT_IN
+from outlast.base.ids import now_ms
+from outlast.base.text import one_line
 from outlast.contracts.steps import Done
-from outlast.ids import now_ms
+from outlast.contracts.transcript import Span, StepFinishPart, ToolCompleted, ToolFailed, ToolPart, ToolRunning
 from outlast.jobs import decisions
 from outlast.store import Claim, Transaction
-from outlast.text import one_line
-from outlast.transcript import Span, StepFinishPart, ToolCompleted, ToolFailed, ToolPart, ToolRunning
 
 
 def close_call(tx: Transaction, claim: Claim, part: ToolPart, result: ToolResult | str) -> Done:
@@ -33,7 +33,7 @@ def close_call(tx: Transaction, claim: Claim, part: ToolPart, result: ToolResult
     tx.transcripts.replace_part(closed)
     _note_repeat(tx, part, result)
     decisions.withdraw(tx, part.id)
-    if not tx.ledger.open(part.session_id):
+    if not tx.ledger.has_open(part.session_id):
         finish_step(tx, part.message_id)
     return recorded(closed)
 
@@ -66,4 +66,4 @@ def _note_repeat(tx: Transaction, part: ToolPart, result: ToolResult | str) -> N
         edited=not isinstance(result, str) and bool(result.metadata.get("files")),
         may_have_edited=not failed and not (part.tool in BUILT_IN and BUILT_IN[part.tool].read_only),
     )
-    tx.sessions.change(part.session_id, repeats=recent)
+    tx.sessions.set_notes(part.session_id, repeats=recent)

@@ -10,13 +10,13 @@ from outlast.activities.calls.masking import Masker
 from outlast.activities.host import Host
 from outlast.activities.keeper.processes import SESSION_VARIABLE
 from outlast.activities.tools.base import CallContext, Note
-from outlast.home import Home
+from outlast.base.home import Home
+from outlast.contracts.transcript import ToolPart
 from outlast.jobs import trail
 from outlast.jobs.scope import Scope
 from outlast.permissions.access import Access
 from outlast.store import Transaction
 from outlast.store.ledger import Effect
-from outlast.transcript import ToolPart
 
 
 class LedgerJournal:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from outlast.activities.tools.base import ToolResult
-from outlast.home import Home
+from outlast.base.home import Home
+from outlast.base.text import MASK, clean
+from outlast.contracts.settings import Secrets, Settings
 from outlast.jobs.secrets import JOB_HOME_VARIABLE
 from outlast.models import key_variables, secret_values
-from outlast.settings import Secrets, Settings
-from outlast.text import MASK, clean
 
 _OUR_OWN_CREDENTIALS = {"OUTLAST_DATABASE_URL", "OUTLAST_SERVER_PASSWORD", "TEMPORAL_API_KEY"}
 

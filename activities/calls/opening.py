@@ -11,12 +11,14 @@ from outlast.activities.calls.closing import close_call, recorded
 from outlast.activities.calls.context import folder_name
 from outlast.activities.calls.masking import Masker
 from outlast.activities.tools.base import BaseTool, SessionCall, Tool, ToolError
-from outlast.activities.tools.registry import resolve
+from outlast.activities.tools.registry import BUILT_IN, resolve
 from outlast.activities.tools.session.base import Dispatched, NotYet, SessionTool
-from outlast.contracts.base import Record
+from outlast.base.home import Home
+from outlast.base.ids import now_ms
+from outlast.base.text import one_line
+from outlast.contracts.record import Record
 from outlast.contracts.steps import CallRef, Done, Wait
-from outlast.home import Home
-from outlast.ids import now_ms
+from outlast.contracts.transcript import JsonObject, Span, ToolPart, ToolRunning
 from outlast.jobs import secrets, states
 from outlast.jobs.policy import policy_of
 from outlast.jobs.scope import Scope
@@ -24,8 +26,6 @@ from outlast.permissions import Policy
 from outlast.permissions.access import Access, Use
 from outlast.store import Claim, Transaction
 from outlast.store.ledger import Effect
-from outlast.text import one_line
-from outlast.transcript import JsonObject, Span, ToolPart, ToolRunning
 
 _DETAIL_LIMIT = 20_000
 
@@ -41,6 +41,8 @@ class OpenCall:
     policy: Policy
     cleared: list[Access]
     folder_name: str
+    is_claimed: bool = True
+    """If not, the store has yet to hear that it runs."""
 
     @property
     def title(self) -> str:
@@ -59,17 +61,51 @@ class Unscreened:
     part: ToolPart
 
 
+def glance(tx: Transaction, home: Home, ref: CallRef, as_of: int) -> OpenCall | None:
+    """A call that only reads, and that the rules allow, runs with no claim: to run it twice does no harm.
+
+    Its result is still recorded once, since that is conditional on the token as it was here.
+    """
+    effect = tx.ledger.find(ref.call, as_of)
+    if effect is None or effect.token:
+        return None
+    part = tx.transcripts.call(ref.call)
+    if not (isinstance(built_in := BUILT_IN.get(part.tool), Tool) and built_in.read_only):
+        return None
+    scope = Scope.of(tx, ref.session)
+    session, workspace = scope.session, scope.session.workspace
+    if scope.held or "before_tool" in scope.inventory.hooks or repeats.is_circling(session, part):
+        return None
+    try:
+        ground.check(home, scope.lineage)
+        tool, arguments = resolve(part, scope)
+        accesses, title = tool.accesses(arguments, workspace), tool.title(arguments, workspace)
+    except (ground.Behind, ToolError, OSError, ValueError):  # `open_call` deals with these.
+        return None
+    policy = policy_of(scope, home, tx.requests.grants(str(workspace.project)))
+    if tool is not built_in or policy.decide(accesses).action != "allow" or not policy.offers(tool.name):
+        return None
+    claim, running = Claim(effect.key, effect.token), _running(part, one_line(title, 300), {})
+    return OpenCall(scope, claim, effect, running, built_in, arguments, policy, accesses, part.id, is_claimed=False)
+
+
+def claim_late(tx: Transaction, call: OpenCall) -> None:
+    """A read that takes a while is shown as running, and holds up a suspension, like any other call."""
+    tx.ledger.record(call.claim, None, "claimed")
+    tx.transcripts.replace_part(call.part)
+
+
 def open_call(
     tx: Transaction, home: Home, ref: CallRef, as_of: int, objection: str | None = None
 ) -> OpenCall | Unscreened | Done | Wait:
     """`objection` is that of the plugins: empty if they have none, None if they have not been asked."""
-    ground.check(tx.sessions.lineage(ref.session))
+    ground.check(home, tx.sessions.lineage(ref.session))
     effect = tx.ledger.find(ref.call, as_of)
     if effect is None:  # The workflow is ahead of a store that was set back. Its next step finds the place.
         return Done(preview="not in the store")
     part = tx.transcripts.call(ref.call)
     scope = Scope.of(tx, ref.session)
-    if effect.state == "done" or scope.session.stop:
+    if effect.state == "done" or scope.session.standing.stop:
         return recorded(part)
     if objection is None and effect.note is None and "before_tool" in scope.inventory.hooks:
         return Unscreened(scope, part)
@@ -91,13 +127,15 @@ def _open(
     workspace = scope.session.workspace
     tool, arguments = resolve(part, scope)
     policy = policy_of(scope, home, tx.requests.grants(str(workspace.project)))
-    call = SessionCall(tx, home, scope, secrets.load(home, scope.job.secrets_id), part.id, effect.note is not None)
+    call = SessionCall(
+        tx, home, scope, secrets.load(home, scope.configuration.secrets_id), part.id, effect.note is not None
+    )
     # With a note, an earlier attempt was cleared and has begun: it is seen through, whatever has changed since.
     cleared: list[Access] | None = []
     if effect.note is None:
         if scope.held or (cleared := _clear(call, policy, part, tool, arguments)) is None:
             return _put_off(tx, claim, scope)
-        part = _mark_running(tx, part, one_line(tool.title(arguments, workspace), 300), {})
+        tx.transcripts.replace_part(part := _running(part, one_line(tool.title(arguments, workspace), 300), {}))
     elif effect.state == "planned" and isinstance(tool, Tool):
         return _settle_unknown(tx, claim, scope, part)
 
@@ -139,15 +177,16 @@ def _shown(arguments: JsonObject) -> str:
 
 
 def _put_off(tx: Transaction, claim: Claim, scope: Scope) -> Wait:
+    """Until a person decides its request, or else until the hold is lifted."""
+    if asked := [request for request in tx.requests.about(claim.key) if request.decision is None]:
+        return states.park(tx, scope.session.id, claim, asked[-1].id)
     tx.ledger.release(claim)
     return states.wait(tx, scope.session.id)
 
 
-def _mark_running(tx: Transaction, part: ToolPart, title: str, metadata: JsonObject) -> ToolPart:
+def _running(part: ToolPart, title: str, metadata: JsonObject) -> ToolPart:
     state = ToolRunning(input=part.state.input, title=title, metadata=metadata, time=Span(start=now_ms()))
-    running = part.model_copy(update={"state": state})
-    tx.transcripts.replace_part(running)
-    return running
+    return part.model_copy(update={"state": state})
 
 
 def _settle_unknown(tx: Transaction, claim: Claim, scope: Scope, part: ToolPart) -> Wait:
@@ -164,9 +203,9 @@ def _apply(call: SessionCall, claim: Claim, part: ToolPart, tool: SessionTool[An
     result = tool.apply(arguments, call)
     if isinstance(result, NotYet):
         if not call.begun and isinstance(part.state, ToolRunning):
-            _mark_running(tx, part, part.state.title, result.metadata)
+            tx.transcripts.replace_part(_running(part, part.state.title, result.metadata))
         tx.ledger.record(claim, _Begun(), "planned")
-        return states.wait(tx, session_id, result.reason, child=result.child)
+        return states.park(tx, session_id, claim, result.awaits, result.reason, result.child)
     done = close_call(tx, claim, part, result)
     child = result.child if isinstance(result, Dispatched) else None
     return done.model_copy(update={"child": child, "status": states.status(tx, session_id)})

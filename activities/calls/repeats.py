@@ -3,8 +3,9 @@
 import hashlib
 import json
 
-from outlast.store.records import Repeat, Session
-from outlast.transcript import ToolPart
+from outlast.contracts.transcript import ToolPart
+from outlast.store.records import Repeat
+from outlast.store.session import Session
 
 LIMIT = 3
 _WINDOW = 8
@@ -12,14 +13,14 @@ _WINDOW = 8
 
 def is_circling(session: Session, part: ToolPart) -> bool:
     call = _call_digest(part)
-    return any(repeat.call == call and repeat.count >= LIMIT for repeat in session.repeats)
+    return any(repeat.call == call and repeat.count >= LIMIT for repeat in session.notes.repeats)
 
 
 def noted(session: Session, part: ToolPart, result: str, *, edited: bool, may_have_edited: bool) -> tuple[Repeat, ...]:
     """The session's recent calls, with this one. A command that may edit counts as an edit only the first time."""
     call, outcome = _call_digest(part), _digest(result)
-    earlier = next((repeat for repeat in session.repeats if repeat.call == call), None)
-    others = [repeat for repeat in session.repeats if repeat is not earlier][1 - _WINDOW :]
+    earlier = next((repeat for repeat in session.notes.repeats if repeat.call == call), None)
+    others = [repeat for repeat in session.notes.repeats if repeat is not earlier][1 - _WINDOW :]
     if edited or (may_have_edited and earlier is None):
         others = [repeat.model_copy(update={"count": 0}) for repeat in others]
     # Past the limit, a person has let it go on, and the count starts again.

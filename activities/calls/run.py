@@ -2,28 +2,29 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 
-from outlast import faults
 from outlast.activities import observing
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls import tracking
 from outlast.activities.calls.closing import close_call
 from outlast.activities.calls.context import call_context
 from outlast.activities.calls.masking import Masker
-from outlast.activities.calls.opening import OpenCall, Unscreened, open_call
+from outlast.activities.calls.opening import OpenCall, Unscreened, claim_late, glance, open_call
 from outlast.activities.host import Host
 from outlast.activities.keeper import Keeper
 from outlast.activities.plugins import hooks
 from outlast.activities.tools.base import CallContext, OutcomeUnknown, ToolError, ToolResult
 from outlast.activities.tools.files import Read
 from outlast.activities.tools.shell import Bash
+from outlast.base import faults
 from outlast.config import nested_instructions
+from outlast.contracts.settings import Instruction
 from outlast.contracts.steps import CallRef, Done, Wait
 from outlast.jobs import decisions, secrets, states
 from outlast.permissions.access import FileChange
-from outlast.settings import Instruction
 from outlast.store import Fenced, Transaction
 from outlast.store.footprints import Footprint
 
@@ -31,15 +32,12 @@ logger = logging.getLogger(__name__)
 
 
 async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
-    call = await host.store.write(ref.session, open_call, host.home, ref, as_of)
-    while isinstance(call, Unscreened):
-        objection = await hooks.before_tool(call.scope, call.part)
-        call = await host.store.write(ref.session, open_call, host.home, ref, as_of, objection)
+    call = await host.store.read(glance, host.home, ref, as_of) or await _open(host, ref, as_of)
     if not isinstance(call, OpenCall):
         return call
     faults.reach("tool.claimed")
     attempt = Attempt(host.store, ref.session, call.claim)
-    masker = Masker(call.scope.settings, secrets.load(host.home, call.scope.job.secrets_id))
+    masker = Masker(call.scope.settings, secrets.load(host.home, call.scope.configuration.secrets_id))
     context = call_context(
         host,
         call.scope,
@@ -56,7 +54,7 @@ async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
     async with tracking.alone_with(paths):
         footprint = await _footprint(host, attempt, call, paths)
         try:
-            result = await attempt.watch(_observed(call, context, attempt))
+            result = await attempt.watch(_observed(call, context, attempt), pulse=_claim_once(call, attempt))
         except OutcomeUnknown as unknown:
             observing.count("unknown_outcomes", "tool")
             result = str(unknown)
@@ -74,6 +72,26 @@ async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
     done = await attempt.write(_record, call, masker.result(result), instructions, footprint)
     faults.reach("tool.recorded")
     return done
+
+
+async def _open(host: Host, ref: CallRef, as_of: int) -> OpenCall | Done | Wait:
+    call = await host.store.write(ref.session, open_call, host.home, ref, as_of)
+    while isinstance(call, Unscreened):
+        objection = await hooks.before_tool(call.scope, call.part)
+        call = await host.store.write(ref.session, open_call, host.home, ref, as_of, objection)
+    return call
+
+
+def _claim_once(call: OpenCall, attempt: Attempt) -> Callable[[], Awaitable[None]]:
+    is_claimed = call.is_claimed
+
+    async def pulse() -> None:
+        nonlocal is_claimed
+        if not is_claimed:
+            is_claimed = True
+            await attempt.write(claim_late, call)
+
+    return pulse
 
 
 async def _footprint(host: Host, attempt: Attempt, call: OpenCall, paths: list[Path]) -> Footprint | None:
@@ -128,12 +146,14 @@ def _record(
         tracking.record(tx, footprint, in_background=in_background)
     session = tx.sessions.get(call.part.session_id)
     if in_background:
-        tx.sessions.change(session.id, background=(*session.background, call.folder_name))
-    if isinstance(call.tool, Bash) and not session.ran_commands:
-        tx.sessions.change(session.id, ran_commands=True)
-    new = [item for item in instructions if item.source not in session.instructions_seen]
+        tx.sessions.set_notes(session.id, background=(*session.notes.background, call.folder_name))
+    if isinstance(call.tool, Bash) and not session.notes.ran_commands:
+        tx.sessions.set_notes(session.id, ran_commands=True)
+    new = [item for item in instructions if item.source not in session.notes.instructions_seen]
     if new and isinstance(result, ToolResult):
-        tx.sessions.change(session.id, instructions_seen=(*session.instructions_seen, *(item.source for item in new)))
+        tx.sessions.set_notes(
+            session.id, instructions_seen=(*session.notes.instructions_seen, *(item.source for item in new))
+        )
         notes = (f"The project's instructions for this folder, from {item.source}:\n{item.text}" for item in new)
         result = replace(result, output="\n\n".join([result.output, *notes]))
     return close_call(tx, call.claim, call.part, result)

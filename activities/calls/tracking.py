@@ -7,19 +7,20 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from outlast import faults
 from outlast.activities.attempt import Attempt
 from outlast.activities.host import Host
-from outlast.errors import OutlastError
+from outlast.base import faults
+from outlast.base.errors import OutlastError
+from outlast.base.text import clean, one_line
+from outlast.jobs import states
 from outlast.jobs.gaps import SNAPSHOTS_OFF
 from outlast.jobs.scope import Scope
-from outlast.snapshots import ABSENT, Archive, Change, Snapshot, comparing
-from outlast.snapshots.scanning import FILE_BYTES
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
 from outlast.store.ledger import Effect
 from outlast.store.team import CarriedFile
-from outlast.text import clean, one_line
+from outlast.workspaces.snapshots import ABSENT, Archive, Change, Snapshot, comparing
+from outlast.workspaces.snapshots.scanning import FILE_BYTES
 
 _SLACK_SECONDS = 1
 _MOST_UNSEEN = 100
@@ -90,8 +91,7 @@ def record(tx: Transaction, footprint: Footprint, *, in_background: bool = False
     if footprint.is_carried:
         _carry(tx, footprint, changes)
     if footprint.problem not in ("", SNAPSHOTS_OFF):
-        tx.sessions.change(footprint.session_id, notice=f"This step cannot be undone. {footprint.problem}")
-        tx.sessions.announce(footprint.session_id)
+        states.give_notice(tx, footprint.session_id, f"This step cannot be undone. {footprint.problem}")
 
 
 def _blank(attempt: Attempt, scope: Scope, root: Path, title: str) -> Footprint:
@@ -100,7 +100,7 @@ def _blank(attempt: Attempt, scope: Scope, root: Path, title: str) -> Footprint:
         session_id=scope.session.id,
         root_id=scope.root.id,
         workspace=root,
-        step=scope.root.step,
+        step=scope.root.notes.step,
         title=one_line(title, 100),
         is_carried=scope.root.origin is not None,
     )

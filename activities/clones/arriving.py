@@ -6,16 +6,17 @@ from outlast.activities.calls.closing import close_call
 from outlast.activities.tools.base import Tool
 from outlast.activities.tools.files.landing import FileTool
 from outlast.activities.tools.registry import BUILT_IN, tools_of
+from outlast.base.ids import new_id, now_ms
 from outlast.config import Loaded
-from outlast.ids import new_id, now_ms
+from outlast.contracts.workspace import Workspace
 from outlast.jobs import decisions, inputs, states
 from outlast.jobs.model_choice import check_models
+from outlast.jobs.orders import NewConfiguration
 from outlast.jobs.scope import Scope, agent_named
 from outlast.models import default_model
 from outlast.store import Fenced, Transaction
 from outlast.store.inbox import Input
 from outlast.store.ledger import Effect
-from outlast.workspace import Workspace
 
 _UNKNOWN = (
     "The outcome of this call is unknown: its machine was lost, and it was not run again. What it did to the files "
@@ -40,24 +41,25 @@ class Arrival:
 
 def arrive(tx: Transaction, root_id: str, arrival: Arrival) -> None:
     root = tx.sessions.get(root_id)
-    assert root.origin and root.job
+    assert root.origin
     if root.origin.generation != arrival.generation:
         raise Fenced(root_id)
     settings, private = arrival.loaded.settings.model_copy(update={"snapshot": True}), arrival.loaded.secrets
     agent = agent_named(root.agent or settings.default_agent, settings)
     model = root.model if root.model.model_id else agent.model or default_model(settings, private)
-    budget = settings.budget.model_copy(update=root.job.budget.model_dump(exclude_none=True))
-    check_models(model, agent, budget, settings, private)
+    budget = settings.budget.with_limits_of(root.terms.budget)
+    check_models(model, agent, budget.cost, settings, private)
 
     if arrival.rebuilt and root.origin.base:
         _leave_behind(tx, root_id, arrival.workspace)
-    frozen = {"settings_id": tx.blobs.put(settings.model_dump_json()), "secrets_id": arrival.secrets_id}
-    notifies = bool(private.notify.command or private.notify.webhook)
-    job = root.job.model_copy(update={**frozen, "inventory_id": "", "budget": budget, "notifies": notifies})
+    new = NewConfiguration(
+        settings.model_dump_json(), arrival.secrets_id, bool(private.notify.command or private.notify.webhook)
+    )
     origin = root.origin.but(base=arrival.base, is_built=True, is_configured=True)
-    tx.sessions.change(root_id, job=job, origin=origin, agent=agent.name, model=model)
+    tx.sessions.set_identity(root_id, configuration=new.stored(tx), origin=origin, agent=agent.name, model=model)
+    tx.sessions.set_terms(root_id, budget=budget)
     for member in tx.sessions.subtree(root_id):
-        tx.sessions.change(member.id, workspace=arrival.workspace)
+        tx.sessions.set_identity(member.id, workspace=arrival.workspace)
     tx.sessions.announce(root_id)
 
 
@@ -65,13 +67,13 @@ def _leave_behind(tx: Transaction, root_id: str, workspace: Workspace) -> None:
     for footprint in tx.footprints.of_tree(root_id):
         tx.footprints.put(footprint.model_copy(update={"before": None, "changes": (), "problem": ""}))
     for member in tx.sessions.subtree(root_id):
-        tx.sessions.change(member.id, background=())
+        tx.sessions.set_notes(member.id, background=())
         for effect in tx.ledger.open(member.id):
             if effect.kind == "tool" and effect.note is not None and effect.in_flight:
                 _settle(tx, effect)
         if member.active:
             inputs.enqueue(tx, member.id, Input(key=new_id("inp"), text=_MOVED.format(workspace.root), synthetic=True))
-    states.refresh(tx, root_id)
+    states.refresh_around(tx, root_id)
 
 
 def _settle(tx: Transaction, effect: Effect) -> None:

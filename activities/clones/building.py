@@ -9,21 +9,23 @@ from pathlib import Path
 
 from filelock import AsyncFileLock
 
-from outlast import config, sandbox
+from outlast import config
 from outlast.activities import ground
 from outlast.activities.clones.arriving import Arrival, arrive
 from outlast.activities.host import Host
-from outlast.errors import ConfigError, OutlastError
-from outlast.git import Git
+from outlast.base.errors import ConfigError, OutlastError
+from outlast.contracts.workspace import Workspace
 from outlast.jobs import clones, secrets
-from outlast.snapshots import Change, disk
-from outlast.store.records import Origin, Session
+from outlast.store.records import Origin
+from outlast.store.session import Session
 from outlast.store.team import CarriedFile
-from outlast.workspace import Workspace
-from outlast.worktrees import pushing
-from outlast.worktrees.checkout import Checkout, branch_of
-from outlast.worktrees.removing import remove
-from outlast.worktrees.surveying import note_start
+from outlast.workspaces import sandbox
+from outlast.workspaces.git import Git
+from outlast.workspaces.snapshots import Change, disk
+from outlast.workspaces.worktrees import pushing
+from outlast.workspaces.worktrees.checkout import Checkout, branch_of
+from outlast.workspaces.worktrees.removing import remove
+from outlast.workspaces.worktrees.surveying import note_start
 
 # The worker's own way to the store, to Temporal and to the collector is not the job's.
 _WITHHELD = ("OUTLAST_", "TEMPORAL_", "OTEL_", "PG")
@@ -74,9 +76,9 @@ async def ensure(host: Host, root_id: str) -> None:
 
 def _environment(host: Host, root: Session) -> dict[str, str]:
     """In the embedded stack that of the submitting shell, and in a team the worker's own."""
-    if not host.name and root.job:
+    if not host.name and root.configuration:
         with suppress(OutlastError):
-            return secrets.load(host.home, root.job.secrets_id).environment
+            return secrets.load(host.home, root.configuration.secrets_id).environment
     return {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
 
 

@@ -4,37 +4,38 @@ import asyncio
 from collections.abc import Sequence
 from subprocess import TimeoutExpired
 
-from outlast import faults
 from outlast.activities.clones.building import git_in
 from outlast.activities.host import Host
-from outlast.errors import OutlastError
-from outlast.git import Git, GitError
-from outlast.jobs import inputs, secrets
-from outlast.snapshots import ABSENT
-from outlast.snapshots.diffs import Patch, between
+from outlast.base import faults
+from outlast.base.errors import OutlastError
+from outlast.jobs import inputs, secrets, states
 from outlast.store import Transaction
 from outlast.store.inbox import Input
-from outlast.store.records import Origin, Session
+from outlast.store.records import Origin
+from outlast.store.session import Session
 from outlast.store.team import CarriedFile
-from outlast.worktrees import commits, pushing
-from outlast.worktrees.checkout import Checkout, listed
-from outlast.worktrees.installed import Installed
-from outlast.worktrees.merging import Conflict
-from outlast.worktrees.surveying import Copies, survey
-from outlast.worktrees.wrapping_up import commit_work
+from outlast.workspaces.git import Git, GitError
+from outlast.workspaces.snapshots import ABSENT
+from outlast.workspaces.snapshots.diffs import Patch, between
+from outlast.workspaces.worktrees import commits, pushing
+from outlast.workspaces.worktrees.checkout import Checkout, listed
+from outlast.workspaces.worktrees.installed import Installed
+from outlast.workspaces.worktrees.merging import Conflict
+from outlast.workspaces.worktrees.surveying import Copies, survey
+from outlast.workspaces.worktrees.wrapping_up import commit_work
 
 _MOST_PUSHES = 5
 
 
 def is_owed(session: Session) -> bool:
-    return bool(session.origin and session.origin.is_built and session.origin.result_step != session.step)
+    return bool(session.origin and session.origin.is_built and session.origin.result_step != session.notes.step)
 
 
 async def deliver(host: Host, root: Session) -> None:
     """Safe to repeat. It may give the agent more to do instead."""
     origin, checkout = root.origin, Checkout.clone(root.workspace.root)
-    assert origin and root.job
-    git = git_in(checkout.folder, secrets.load(host.home, root.job.secrets_id).environment).without_hooks()
+    assert origin and root.configuration
+    git = git_in(checkout.folder, secrets.load(host.home, root.configuration.secrets_id).environment).without_hooks()
     head: str | None = await asyncio.to_thread(commit_work, git, checkout, root.title)
     if origin.push and root.active:
         try:
@@ -48,7 +49,7 @@ async def deliver(host: Host, root: Session) -> None:
 
 async def _push(host: Host, root: Session, git: Git, checkout: Checkout, shared: str) -> str | None:
     """Returns the commit that was pushed, or None if the agent is to look at what others have pushed."""
-    assert root.job
+    assert root.configuration
     theirs = await asyncio.to_thread(pushing.remote_tip, git, checkout)
     for _ in range(_MOST_PUSHES):
         head = own = await asyncio.to_thread(commits.resolve, git, "HEAD")
@@ -60,7 +61,7 @@ async def _push(host: Host, root: Session, git: Git, checkout: Checkout, shared:
                 return None
         if theirs not in ("", shared):
             # The check has passed on files that did not have their changes.
-            is_unchecked = bool(root.job.until) and theirs != own
+            is_unchecked = bool(root.terms.until) and theirs != own
             if await _take_in(host, root, git, theirs, head, is_unchecked=is_unchecked):
                 return None
             shared = theirs
@@ -123,11 +124,10 @@ def _left_out(checkout: Checkout, head: str) -> str:
 def _change_origin(tx: Transaction, root_id: str, changes: dict[str, object]) -> None:
     origin: Origin | None = tx.sessions.get(root_id).origin
     assert origin is not None
-    tx.sessions.change(root_id, origin=origin.but(**changes))
+    tx.sessions.set_identity(root_id, origin=origin.but(**changes))
 
 
 def _record(tx: Transaction, root: Session, patch: Patch, left_out: str) -> None:
-    _change_origin(tx, root.id, {"result_id": tx.blobs.put(patch.model_dump_json()), "result_step": root.step})
+    _change_origin(tx, root.id, {"result_id": tx.blobs.put(patch.model_dump_json()), "result_step": root.notes.step})
     if left_out:
-        tx.sessions.change(root.id, notice=left_out)
-        tx.sessions.announce(root.id)
+        states.give_notice(tx, root.id, left_out)

@@ -3,7 +3,6 @@
 import asyncio
 from dataclasses import dataclass
 
-from outlast import faults
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls import tracking
 from outlast.activities.calls.closing import close_call
@@ -15,14 +14,15 @@ from outlast.activities.model.failures import charge_estimate
 from outlast.activities.model.step import StepNote, abandon, retract
 from outlast.activities.tools.base import Tool
 from outlast.activities.tools.registry import BUILT_IN
-from outlast.errors import OutlastError
+from outlast.base import faults
+from outlast.base.errors import OutlastError
+from outlast.contracts.settings import Secrets
+from outlast.contracts.transcript import NamedError
 from outlast.jobs import endings, inputs, secrets
 from outlast.jobs.scope import Scope
-from outlast.settings import Secrets
 from outlast.store import Claim, Transaction
 from outlast.store.footprints import Footprint
 from outlast.store.ledger import Effect
-from outlast.transcript import NamedError
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ async def close_out(host: Host, session_id: str) -> None:
 def _begun(tx: Transaction, session_id: str) -> list[_Begun]:
     found = []
     for session in tx.sessions.subtree(session_id):
-        for effect in tx.ledger.open(session.id) if session.stop else ():
+        for effect in tx.ledger.open(session.id) if session.standing.stop else ():
             if effect.kind in ("tool", "check") and effect.note is not None:
                 name = tx.transcripts.call(effect.key).tool if effect.kind == "tool" else "bash"
                 found.append(_Begun(Scope.of(tx, session.id), effect, name, folder_name(tx, effect.key)))
@@ -60,7 +60,7 @@ def _begun(tx: Transaction, session_id: str) -> list[_Begun]:
 
 
 def _unfinished_footprints(tx: Transaction, session_id: str) -> list[Footprint]:
-    stopped = (session for session in tx.sessions.subtree(session_id) if session.stop)
+    stopped = (session for session in tx.sessions.subtree(session_id) if session.standing.stop)
     found = (tx.footprints.find(effect.key) for session in stopped for effect in tx.ledger.open(session.id))
     return list(filter(None, found))
 
@@ -73,7 +73,7 @@ async def _interrupt(host: Host, begun: _Begun) -> str:
         return ""
     attempt = Attempt(host.store, effect.session_id, Claim(effect.key, effect.token))
     try:
-        job_secrets = secrets.load(host.home, begun.scope.job.secrets_id)
+        job_secrets = secrets.load(host.home, begun.scope.configuration.secrets_id)
     except OutlastError:  # Nothing may stand in the way of a stop.
         job_secrets = Secrets()
     masker = Masker(begun.scope.settings, job_secrets)
@@ -88,7 +88,7 @@ async def _end_leftovers(host: Host, session_id: str) -> None:
     """End what finished commands left in the background."""
 
     def stopped(tx: Transaction) -> set[str]:
-        return {session.id for session in tx.sessions.subtree(session_id) if session.stop}
+        return {session.id for session in tx.sessions.subtree(session_id) if session.standing.stop}
 
     sessions = await host.store.read(stopped)
     leftovers = await asyncio.to_thread(processes.marked, processes.SESSION_VARIABLE, sessions)
@@ -105,11 +105,11 @@ def _close(tx: Transaction, session_id: str, progress: dict[str, str], footprint
         if (stored := tx.footprints.find(footprint.key)) and stored.before:  # Else another attempt was first.
             tracking.record(tx, footprint)
     for session in reversed(tx.sessions.subtree(session_id)):
-        if not session.stop:
+        if not session.standing.stop:
             continue
         for effect in tx.ledger.open(session.id):
-            _close_effect(tx, effect, session.stop.reason, progress.get(effect.key))
-        endings.end(tx, session.id, session.stop.state, session.stop.reason)
+            _close_effect(tx, effect, session.standing.stop.reason.text, progress.get(effect.key))
+        endings.end(tx, session.id, session.standing.stop.state, session.standing.stop.reason)
         if tx.inbox.waiting(session.id):  # It was prompted again after the stop.
             inputs.begin_job(tx, session.id)
             tx.sessions.nudge(session.id)

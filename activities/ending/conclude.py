@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from outlast import faults
 from outlast.activities import ground, isolation, observing
 from outlast.activities.attempt import Attempt
 from outlast.activities.calls import tracking
@@ -16,6 +15,10 @@ from outlast.activities.keeper import Keeper
 from outlast.activities.tools.arguments import parse
 from outlast.activities.tools.base import OutcomeUnknown, ToolError
 from outlast.activities.tools.shell import Bash
+from outlast.base import faults
+from outlast.base.home import Home
+from outlast.base.text import one_line
+from outlast.contracts.reasons import NO_REASON, Why
 from outlast.contracts.session import Outcome
 from outlast.contracts.steps import Conclusion, StepRef, Wait
 from outlast.jobs import answers, control, endings, inputs, secrets, states
@@ -25,8 +28,8 @@ from outlast.store import Claim, Transaction
 from outlast.store.footprints import Footprint
 from outlast.store.inbox import Input
 from outlast.store.ledger import Effect
-from outlast.store.records import Session, Stop
-from outlast.text import one_line
+from outlast.store.records import Stop
+from outlast.store.session import Session
 
 _CHECK_TIMEOUT_MS = 60 * 60 * 1000
 _MOST_IDLE_CHECKS = 10
@@ -54,7 +57,7 @@ _Errand = _Check | _Leftovers | isolation.Merge | Session
 
 async def conclude(host: Host, ref: StepRef, as_of: int) -> Conclusion | Wait:
     while True:
-        match await host.store.write(ref.session, _decide, ref, as_of):
+        match await host.store.write(ref.session, _decide, host.home, ref, as_of):
             case None:
                 await close_out(host, ref.session)
             case Session() as root:
@@ -72,44 +75,48 @@ async def conclude(host: Host, ref: StepRef, as_of: int) -> Conclusion | Wait:
                 return result
 
 
-def _decide(tx: Transaction, ref: StepRef, as_of: int) -> Conclusion | Wait | _Errand | None:
+def _decide(tx: Transaction, home: Home, ref: StepRef, as_of: int) -> Conclusion | Wait | _Errand | None:
     """None if the session is to be closed out first."""
-    ground.check(tx.sessions.lineage(ref.session))
+    ground.check(home, tx.sessions.lineage(ref.session))
     session = tx.sessions.get(ref.session)
-    if session.stop:
+    if session.standing.stop:
         return None
     if not session.active:
         return _conclusion(tx, ref.session)
     scope = Scope.of(tx, ref.session)
     check = tx.ledger.find(_key(session, "check"), as_of)
     if check and check.state != "done":
-        return _Check(scope, check, tx.ledger.claim(check, as_of), scope.job.until or "")
+        return _Check(scope, check, tx.ledger.claim(check, as_of), session.terms.until or "")
     merge = tx.ledger.find(_key(session, "merge"), as_of) if session.worktree else None
     if merge and merge.state != "done":
         return isolation.Merge(scope, tx.ledger.claim(merge, as_of))
-    is_due = session.reply_due or session.context.summary_wanted or tx.inbox.waiting(ref.session)
-    if session.step >= ref.step or is_due or tx.ledger.open(ref.session):
+    is_due = session.notes.reply_due or session.notes.context.summary_wanted or tx.inbox.waiting(ref.session)
+    if session.notes.step >= ref.step or is_due or tx.ledger.has_open(ref.session):
         return _conclusion(tx, ref.session)
-    working = [child.title for child in tx.sessions.subtree(ref.session)[1:] if child.active]
+    working = [child.title for child in tx.sessions.subtree(ref.session, active=True)[1:]]
     if scope.held or working:
         return states.wait(tx, ref.session, f"Waiting for {', '.join(working)}" if working else "")
-    if session.ended_as:
-        endings.end(tx, session.id, session.ended_as.state, session.ended_as.reason)
+    if session.standing.ended_as:
+        endings.end(tx, session.id, session.standing.ended_as.state, session.standing.ended_as.reason)
         return _conclusion(tx, ref.session)
     if _send_back_answer(tx, session):
-        return None if tx.sessions.get(ref.session).stop else _conclusion(tx, ref.session)
+        return None if tx.sessions.get(ref.session).standing.stop else _conclusion(tx, ref.session)
     return _finish(tx, scope, check, merge, as_of)
 
 
 def _send_back_answer(tx: Transaction, session: Session) -> bool:
-    schema = session.job.answer_schema if session.job else None
+    schema = session.terms.answer_schema
     if schema is None or (fault := answers.fault_in(endings.last_words(tx, session.id), schema)) is None:
         return False
-    if tx.sessions.change(session.id, bad_answers=session.bad_answers + 1).bad_answers >= _MOST_BAD_ANSWERS:
-        control.stop(tx, session.id, Stop(state="failed", reason=f"The answer never fitted the schema. {fault}"))
+    if (
+        tx.sessions.set_notes(session.id, bad_answers=session.notes.bad_answers + 1).notes.bad_answers
+        >= _MOST_BAD_ANSWERS
+    ):
+        reason = Why.BAD_ANSWER.because(f"The answer never fitted the schema. {fault}")
+        control.stop(tx, session.id, Stop(state="failed", reason=reason))
     else:
         text = f"That answer does not fit. {fault}\n{answers.demand(schema)}"
-        inputs.enqueue(tx, session.id, Input(key=f"answer:{session.step}", text=text, synthetic=True))
+        inputs.enqueue(tx, session.id, Input(key=f"answer:{session.notes.step}", text=text, synthetic=True))
     return True
 
 
@@ -118,33 +125,39 @@ def _finish(
 ) -> Conclusion | _Errand:
     """The agent has nothing more to do. Each of these is seen to in turn, and then the job is done."""
     session = scope.session
-    until = session.job.until if session.job else None
+    until = session.terms.until
     # A check that fails leaves an input, so one that is done and left none has passed.
     if until and check is None:
-        check = tx.ledger.plan(_key(session, "check"), session.id, "check", until)
-        states.set_state(tx, session.id, "running", f"Checking: {until}")
+        check = tx.ledger.plan(_key(session, "check"), session.id, "check")
+        states.set_state(tx, session.id, "running", Why.CHECKING.because(f"Checking: {until}"))
         return _Check(scope, check, tx.ledger.claim(check, as_of), until)
     if leftovers.may_exist(session):
         return _Leftovers(session)
     if session.worktree and session.parent_id and merge is None:
-        merge = tx.ledger.plan(_key(session, "merge"), session.id, "merge", session.worktree.branch)
+        merge = tx.ledger.plan(_key(session, "merge"), session.id, "merge")
         return isolation.Merge(scope, tx.ledger.claim(merge, as_of))
     if delivering.is_owed(session):
         return session
-    endings.end(tx, session.id, "done", f"The check passed: {until}" if until else "")
+    endings.end(tx, session.id, "done", Why.CHECK_PASSED.because(f"The check passed: {until}") if until else NO_REASON)
     return _conclusion(tx, session.id)
 
 
 def _key(session: Session, kind: str) -> str:
-    return f"{session.id}-{kind}-{session.step}"
+    return f"{session.id}-{kind}-{session.notes.step}"
 
 
 def _conclusion(tx: Transaction, session_id: str) -> Conclusion:
     session, status = tx.sessions.get(session_id), states.status(tx, session_id)
     outcome = None
-    if session.state in ("done", "failed", "aborted"):
+    if session.standing.state in ("done", "failed", "aborted"):
         preview = one_line(endings.last_words(tx, session_id), 500)
-        outcome = Outcome(state=session.state, reason=status.reason, preview=preview, cost=status.cost)
+        outcome = Outcome(
+            state=session.standing.state,
+            reason=status.reason,
+            reason_code=status.reason_code,
+            preview=preview,
+            cost=status.cost,
+        )
     return Conclusion(outcome=outcome, status=status)
 
 
@@ -152,7 +165,7 @@ async def _run_check(host: Host, check: _Check) -> None:
     """The person wrote this command, so no rule applies to it."""
     scope, bash = check.scope, Bash()
     attempt = Attempt(host.store, scope.session.id, check.claim)
-    masker = Masker(scope.settings, secrets.load(host.home, scope.job.secrets_id))
+    masker = Masker(scope.settings, secrets.load(host.home, scope.configuration.secrets_id))
     context = call_context(host, scope, attempt, check.effect, check.effect.key, masker)
     footprint = None
     if not only_reads(check.command):  # It may well run a formatter.
@@ -173,12 +186,12 @@ def _record_check(tx: Transaction, check: _Check, failure: str | None, footprint
         tracking.record(tx, footprint)
     session = tx.sessions.get(check.scope.session.id)
     tx.ledger.finish(check.claim)
-    tx.sessions.change(session.id, ran_commands=True, bad_answers=0)
+    tx.sessions.set_notes(session.id, ran_commands=True, bad_answers=0)
     if failure is not None:
         text = f"The job is not done until this command passes, and it fails:\n$ {check.command}\n{failure}"
         inputs.enqueue(tx, session.id, Input(key=check.effect.key, text=text, synthetic=True))
-        tx.sessions.change(session.id, idle_checks=(session.idle_checks + 1) % _MOST_IDLE_CHECKS)
-        if session.idle_checks + 1 == _MOST_IDLE_CHECKS:
+        tx.sessions.set_notes(session.id, idle_checks=(session.notes.idle_checks + 1) % _MOST_IDLE_CHECKS)
+        if session.notes.idle_checks + 1 == _MOST_IDLE_CHECKS:
             reason = f"The check has failed {_MOST_IDLE_CHECKS} times running, and the agent has stopped trying."
-            tx.sessions.change(session.id, hold=session.hold or reason)
+            states.hold(tx, session.id, Why.CHECK_FAILING.because(reason))
     states.refresh(tx, session.id, informed=True)

@@ -8,16 +8,17 @@ from sqlalchemy.exc import DatabaseError
 
 from outlast.activities.host import Host
 from outlast.activities.keeper import processes
-from outlast.home import Home
-from outlast.ids import now_ms
-from outlast.jobs import control, endings, inputs
+from outlast.base.home import Home
+from outlast.base.ids import now_ms
+from outlast.contracts.reasons import Reason
+from outlast.contracts.transcript import Span, ToolFailed
+from outlast.jobs import control, endings, inputs, states
 from outlast.jobs.secrets import JOB_HOME_VARIABLE
 from outlast.store import Transaction, files
 from outlast.store.errors import StoreDamaged
-from outlast.store.records import Session
 from outlast.store.requests import Decision
+from outlast.store.session import Session
 from outlast.store.wreckage import Wreck
-from outlast.transcript import Span, ToolFailed
 
 
 async def write_off(host: Host, session_id: str, cause: str = "") -> None:
@@ -28,7 +29,7 @@ async def write_off(host: Host, session_id: str, cause: str = "") -> None:
     await asyncio.to_thread(end_commands, host.home, {session.id for session in tree})
     await host.store.write(session_id, _end, tree, cause)
     if kept:
-        await host.store.write(session_id, lambda tx: tx.sessions.change(session_id, notice=cause))
+        await host.store.write(session_id, states.give_notice, session_id, cause)
     with suppress(StoreDamaged):  # The job has ended even if its transcript is on a bad page.
         await host.store.write(session_id, _close_calls, tree)
 
@@ -39,7 +40,9 @@ def shelve(tx: Transaction, wrecks: list[Wreck], shelf: Path) -> None:
         tx.wreckage.remove(wreck)
     for wreck in wrecks:
         if wreck.table == "sessions" and wreck.key == wreck.root_id:
-            tx.sessions.change(wreck.root_id, job=control.unconfigured(tx, tx.sessions.get(wreck.root_id)).job)
+            tx.sessions.set_identity(
+                wreck.root_id, configuration=control.unconfigured(tx, tx.sessions.get(wreck.root_id)).configuration
+            )
 
 
 def _take_out_wrecks(tx: Transaction, home: Path, session_id: str) -> Path | None:
@@ -57,7 +60,7 @@ def _fence(tx: Transaction, session_id: str) -> list[Session]:
     """Those that are to end, with any stand-in: what its session had started may still run."""
     tree = [session for session in tx.sessions.subtree(session_id) if session.active or not session.created]
     for session in tree:
-        tx.sessions.change(session.id, stop=session.stop or control.ABORTED)
+        tx.sessions.set_standing(session.id, stop=session.standing.stop or control.ABORTED)
         tx.ledger.fence(session.id)
     return tree
 
@@ -72,15 +75,17 @@ def end_commands(home: Home, session_ids: set[str]) -> bool:
 
 def _end(tx: Transaction, tree: list[Session], cause: str) -> None:
     for session in reversed(tree):
-        if not (stop := tx.sessions.get(session.id).stop):
+        if not (stop := tx.sessions.get(session.id).standing.stop):
             continue
         for effect in tx.ledger.open(session.id):
             tx.ledger.finish(tx.ledger.claim(effect))
         for request in tx.requests.pending(session.root_id):
             if request.session_id == session.id:
                 tx.requests.decide(request, Decision(verdict="withdrawn"))
-        endings.end(tx, session.id, stop.state, f"{stop.reason} {cause}".strip())
-        tx.sessions.nudge(session.id)
+        endings.end(
+            tx, session.id, stop.state, Reason(code=stop.reason.code, text=f"{stop.reason.text} {cause}".strip())
+        )
+        states.stir(tx, session.id)
 
 
 def _close_calls(tx: Transaction, tree: list[Session]) -> None:

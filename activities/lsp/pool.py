@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from outlast.activities.keeper import processes
-from outlast.extensions import Helper
+from outlast.contracts.extensions import Helper
 
 if TYPE_CHECKING:
     from outlast.activities.lsp.server import LanguageServer

@@ -18,7 +18,7 @@ from pygls.protocol import default_converter
 from pygls.uris import to_fs_path
 
 from outlast.activities.lsp.pool import LspFailure
-from outlast.extensions import Helper
+from outlast.contracts.extensions import Helper
 
 _REQUEST_SECONDS = 30
 _MOST_OPEN = 100

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from outlast.activities.mcp.pool import McpConnections, McpFailure
-from outlast.extensions import ExternalTool, McpServer
-from outlast.text import clean, clean_json
+from outlast.base.text import clean, clean_json
+from outlast.contracts.extensions import ExternalTool, McpServer
 
 _DESCRIPTION_CHARACTERS = 4000
 

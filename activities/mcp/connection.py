@@ -18,10 +18,10 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeou
 
 from outlast.activities.mcp import oauth
 from outlast.activities.mcp.pool import Answer, McpFailure
-from outlast.extensions import McpServer
-from outlast.home import Home
-from outlast.text import one_line
-from outlast.transcript import Attachment, JsonObject
+from outlast.base.home import Home
+from outlast.base.text import one_line
+from outlast.contracts.extensions import McpServer
+from outlast.contracts.transcript import Attachment, JsonObject
 
 _START_SECONDS = 30
 _CALL_SECONDS = 600

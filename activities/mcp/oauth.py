@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 
 from mcp.client.oauth import FileOAuthStore, OAuthApp, RegisteredClient, ServerSettings, UserAuth, authorize_in_browser
 
-from outlast.extensions import McpServer
-from outlast.home import Home
+from outlast.base.home import Home
+from outlast.contracts.extensions import McpServer
 
 
 def stored_login(home: Home, server: McpServer) -> UserAuth | None:

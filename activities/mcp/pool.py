@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from outlast.activities.keeper import processes
-from outlast.extensions import McpServer
-from outlast.home import Home
-from outlast.transcript import Attachment
+from outlast.base.home import Home
+from outlast.contracts.extensions import McpServer
+from outlast.contracts.transcript import Attachment
 
 if TYPE_CHECKING:
     from outlast.activities.mcp.connection import McpConnection

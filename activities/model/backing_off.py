@@ -9,7 +9,7 @@ import hashlib
 
 from outlast.activities.model.retries import Failure
 from outlast.activities.model.step import OpenStep
-from outlast.ids import now_ms
+from outlast.base.ids import now_ms
 from outlast.models import Route
 from outlast.store import Transaction
 from outlast.store.endpoints import Pause

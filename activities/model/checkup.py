@@ -9,10 +9,9 @@ from outlast.activities.model import provider, written_calls
 from outlast.activities.model.exchange import Completion, Prompt, ProviderError, ToolCall, ToolSchema
 from outlast.activities.model.provider import signing
 from outlast.activities.model.provider.formats.base import as_object
-from outlast.errors import OutlastError
-from outlast.models import Route, local
-from outlast.text import one_line
-from outlast.transcript import (
+from outlast.base.errors import OutlastError
+from outlast.base.text import one_line
+from outlast.contracts.transcript import (
     AssistantMessage,
     Message,
     MessagePath,
@@ -24,6 +23,7 @@ from outlast.transcript import (
     ToolPart,
     UserMessage,
 )
+from outlast.models import Route, local
 
 _TOOL = ToolSchema(
     "look_up",

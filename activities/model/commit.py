@@ -9,16 +9,11 @@ from outlast.activities.model.exchange import Completion, ToolCall
 from outlast.activities.model.false_endings import FalseEnding
 from outlast.activities.model.step import OpenStep, give_up, remember_detour, replay
 from outlast.activities.tools.registry import canonical_name
+from outlast.base.ids import now_ms
+from outlast.base.text import clean_json, one_line
+from outlast.contracts.reasons import Why
 from outlast.contracts.steps import Reply
-from outlast.ids import now_ms
-from outlast.jobs import budgets, control, inputs, states
-from outlast.jobs.scope import Scope
-from outlast.models import Route
-from outlast.store import Transaction
-from outlast.store.inbox import Input
-from outlast.store.records import Stop, Usage
-from outlast.text import clean_json, one_line
-from outlast.transcript import (
+from outlast.contracts.transcript import (
     AssistantMessage,
     JsonObject,
     NamedError,
@@ -28,6 +23,12 @@ from outlast.transcript import (
     ToolPart,
     ToolPending,
 )
+from outlast.jobs import budgets, control, inputs, states
+from outlast.jobs.scope import Scope
+from outlast.models import Route
+from outlast.store import Transaction
+from outlast.store.inbox import Input
+from outlast.store.records import Stop, Usage
 
 _ARGUMENTS = TypeAdapter(JsonObject)
 _CONCESSIONS_KEPT = 100
@@ -49,9 +50,9 @@ def commit(tx: Transaction, step: OpenStep, way: Route, completion: Completion, 
         return replay(tx, session_id).model_copy(update={"preview": "(a summary of the context)"})
     calls = _store_blocks(tx, step.scope, reply, completion)
     compaction.learn_density(tx, step, completion.tokens)
-    tx.sessions.change(session_id, reply_due=bool(calls))
+    tx.sessions.set_notes(session_id, reply_due=bool(calls))
     if calls:
-        tx.sessions.change(session_id, idle_checks=0, bad_answers=0, replies_cut_short=0, false_endings=0)
+        tx.sessions.set_notes(session_id, idle_checks=0, bad_answers=0, replies_cut_short=0, false_endings=0)
         _plan(tx, calls)
     else:
         finish_step(tx, reply.id)
@@ -110,9 +111,7 @@ def _store_blocks(
 
 
 def _plan(tx: Transaction, calls: list[tuple[ToolPart, ToolCall]]) -> None:
-    effects = [
-        tx.ledger.plan(part.id, part.session_id, "tool", f"{part.tool} {call.arguments}") for part, call in calls
-    ]
+    effects = [tx.ledger.plan(part.id, part.session_id, "tool") for part, _ in calls]
     if len({call.id for _, call in calls}) < len(calls):
         for (part, _), effect in zip(calls, effects, strict=True):
             close_call(tx, tx.ledger.claim(effect), part, _SAME_ID)
@@ -131,28 +130,31 @@ def _remember_what_worked(tx: Transaction, step: OpenStep) -> None:
     if not step.note.failures:
         return
     session = tx.sessions.get(step.scope.session.id)
-    context = session.context.but(concessions=(*session.context.concessions, *step.on_trial)[-_CONCESSIONS_KEPT:])
-    tx.sessions.change(session.id, context=context)
+    context = session.notes.context.but(
+        concessions=(*session.notes.context.concessions, *step.on_trial)[-_CONCESSIONS_KEPT:]
+    )
+    tx.sessions.set_notes(session.id, context=context)
     remember_detour(tx, step)
 
 
 def _judge_ending(tx: Transaction, step: OpenStep, reply: AssistantMessage, false: FalseEnding | None) -> None:
     """A reply with no calls ends the job, but only one that the model itself chose to end."""
     session = tx.sessions.get(reply.session_id)
-    cut_short = session.replies_cut_short + 1 if reply.finish == "length" else 0
-    reminders = session.false_endings + 1 if false else 0
+    cut_short = session.notes.replies_cut_short + 1 if reply.finish == "length" else 0
+    reminders = session.notes.false_endings + 1 if false else 0
     counts = {
         "replies_cut_short": cut_short % (_MOST_CUT_SHORT + 1),
         "false_endings": reminders % (_MOST_REMINDERS + 1),
     }
-    tx.sessions.change(session.id, **counts)
+    tx.sessions.set_notes(session.id, **counts)
     if reply.error:
-        control.stop(tx, session.id, Stop(state="failed", reason=reply.error.data.message))
+        control.stop(tx, session.id, Stop(state="failed", reason=Why.REFUSED.because(reply.error.data.message)))
     elif cut_short > _MOST_CUT_SHORT:
-        control.stop(tx, session.id, Stop(state="failed", reason="The model's replies keep reaching its output limit."))
+        reason = Why.OUTPUT_LIMIT.because("The model's replies keep reaching its output limit.")
+        control.stop(tx, session.id, Stop(state="failed", reason=reason))
     elif cut_short or false:
         text = false.reminder if false else _CUT_SHORT
-        inputs.enqueue(tx, session.id, Input(key=f"cut:{session.step}", text=text, synthetic=True))
+        inputs.enqueue(tx, session.id, Input(key=f"cut:{session.notes.step}", text=text, synthetic=True))
     if false and reminders > _MOST_REMINDERS:
         cause = f"{step.model} {false.complaint}"
         give_up(tx, session.id, cause, f"{cause} You can resume with another --model.")

@@ -10,11 +10,19 @@ from dataclasses import replace
 
 from outlast.activities.model.context.shortening import each_call, with_result
 from outlast.activities.model.exchange import Prompt, ProviderError
-from outlast.contracts.base import Record
+from outlast.base.text import one_line
+from outlast.contracts.record import Record
+from outlast.contracts.transcript import (
+    AssistantMessage,
+    FilePart,
+    Message,
+    ReplyPart,
+    TextPart,
+    ToolCompleted,
+    ToolPart,
+)
 from outlast.models import Route
 from outlast.store.records import Concession
-from outlast.text import one_line
-from outlast.transcript import AssistantMessage, FilePart, Message, ReplyPart, TextPart, ToolCompleted, ToolPart
 
 _MOST_A_STEP = 10
 _NO_SUCH_PATH = (404, 405)

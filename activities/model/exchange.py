@@ -5,8 +5,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from outlast.contracts.transcript import (
+    AssistantMessage,
+    JsonObject,
+    Message,
+    ReasoningPart,
+    Span,
+    TextPart,
+    Tokens,
+    WireFormat,
+)
 from outlast.models.prices import Metered
-from outlast.transcript import AssistantMessage, JsonObject, Message, ReasoningPart, Span, TextPart, Tokens, WireFormat
 
 CHARACTERS_A_TOKEN = 4
 """For estimates."""

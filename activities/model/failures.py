@@ -10,13 +10,13 @@ from outlast.activities.model.context import compaction
 from outlast.activities.model.exchange import CHARACTERS_A_TOKEN, ProviderError
 from outlast.activities.model.retries import Failure, Retry
 from outlast.activities.model.step import OpenStep, StepNote, abandon, give_up, replay, retract
+from outlast.base.ids import now_ms
 from outlast.contracts.steps import Reply, Wait
-from outlast.ids import now_ms
+from outlast.contracts.transcript import MessageTime, NamedError, RetryPart, Tokens
 from outlast.jobs import budgets, decisions, states
 from outlast.models import Route
 from outlast.store import Transaction
 from outlast.store.records import Usage
-from outlast.transcript import MessageTime, NamedError, RetryPart, Tokens
 
 _CUT_OFF = "The model call was cut off before its reply was stored."
 _LONG_WAIT_SECONDS = 10
@@ -130,7 +130,7 @@ def _wait(tx: Transaction, step: OpenStep, reason: str, delay: float) -> Wait:
     session_id, step = step.scope.session.id, _log(tx, step, NamedError.of("APIError", reason))
     note = step.note.but(not_before=now_ms() + round(delay * 1000), waiting_because=reason)
     tx.ledger.record(step.claim, note, "planned")
-    tx.sessions.change(session_id, outage=reason if delay else "")
+    tx.sessions.set_standing(session_id, outage=reason if delay else "")
     return states.wait(tx, session_id, reason, seconds=max(delay, 0.001))
 
 
@@ -164,7 +164,7 @@ def _give_up(tx: Transaction, step: OpenStep, failure: Failure) -> Reply | Wait:
     if failure.asked_seconds:
         cause += f" (It asks for a wait of {failure.asked_seconds:,.0f} s.)"
     opening, advice, name = _LAST_WORDS.get(failure.kind, ("No model answers", "", "APIError"))
-    tx.sessions.change(session_id, context=tx.sessions.get(session_id).context.but(summaries=0, overflows=0))
+    tx.sessions.set_notes(session_id, context=tx.sessions.get(session_id).notes.context.but(summaries=0, overflows=0))
     abandon(tx, step.claim, step.note, NamedError.of(name, cause))
     give_up(tx, session_id, cause, f"{opening}. {cause}{advice}")
     return replay(tx, session_id) if step.scope.session.parent_id else states.wait(tx, session_id)

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from outlast.activities.attempt import Attempt
 from outlast.activities.model.exchange import Delta
-from outlast.ids import new_id, now_ms
+from outlast.base.ids import new_id, now_ms
+from outlast.contracts.transcript import ReasoningPart, Span, TextPart
 from outlast.store import Transaction
-from outlast.transcript import ReasoningPart, Span, TextPart
 
 _Block = tuple[str, int]
 

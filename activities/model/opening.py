@@ -5,19 +5,22 @@ from dataclasses import replace
 
 from outlast.activities import ground
 from outlast.activities.model import failures
+from outlast.activities.model.context.history import History
 from outlast.activities.model.preparing import Unprepared
 from outlast.activities.model.retries import Position
+from outlast.activities.model.sending import Sent, send_at_once
 from outlast.activities.model.step import OpenStep, StepNote, abandon, remember_detour, replay, step_key
+from outlast.base.home import Home
+from outlast.base.ids import new_id, now_ms
+from outlast.contracts.reasons import Why
 from outlast.contracts.steps import Reply, StepRef, Wait
-from outlast.home import Home
-from outlast.ids import new_id, now_ms
+from outlast.contracts.transcript import AssistantMessage, MessagePath, MessageTime, NamedError, StepStartPart
 from outlast.jobs import budgets, changes, inputs, states
 from outlast.jobs.scope import Scope
 from outlast.store import Transaction
 from outlast.store.inbox import Input
 from outlast.store.ledger import Effect
 from outlast.store.records import Usage
-from outlast.transcript import AssistantMessage, MessagePath, MessageTime, NamedError, StepStartPart
 
 _STEP_LIMIT = (
     "You have reached your limit of steps, and no more tools will run. "
@@ -26,28 +29,35 @@ _STEP_LIMIT = (
 
 
 def open_step(
+    tx: Transaction, home: Home, ref: StepRef, as_of: int, screened: Mapping[str, str], known: History | None
+) -> Sent | OpenStep | Unprepared | Reply | Wait:
+    """`screened`: the text of each input that the plugins have seen, by its key."""
+    step = _claim(tx, home, ref, as_of, screened)
+    return (send_at_once(tx, home, step, known) or step) if isinstance(step, OpenStep) else step
+
+
+def _claim(
     tx: Transaction, home: Home, ref: StepRef, as_of: int, screened: Mapping[str, str]
 ) -> OpenStep | Unprepared | Reply | Wait:
-    """`screened`: the text of each input that the plugins have seen, by its key."""
-    ground.check(tx.sessions.lineage(ref.session))
+    ground.check(home, tx.sessions.lineage(ref.session))
     session = tx.sessions.get(ref.session)
     effect = tx.ledger.find(step_key(ref.session, ref.step), as_of)
-    if session.stop or not session.active or (effect and effect.state == "done"):
+    if session.standing.stop or not session.active or (effect and effect.state == "done"):
         return replay(tx, ref.session)
     if effect:
         return _take_up(tx, effect, as_of)
     arrived = inputs.ready(tx, ref.session)
-    is_due = arrived or session.reply_due or session.context.summary_wanted
-    if ref.step != session.step + 1 or tx.ledger.open(ref.session) or not is_due:
+    is_due = arrived or session.notes.reply_due or session.notes.context.summary_wanted
+    if ref.step != session.notes.step + 1 or tx.ledger.has_open(ref.session) or not is_due:
         return replay(tx, ref.session)
-    root = tx.sessions.get(session.root_id)
-    if limit := budgets.exhausted(tx, root) or home.lack_of_room():
-        tx.sessions.change(root.id, hold=root.hold or limit)
+    budgets.enforce(tx, ref.session)
+    if lack := home.lack_of_room():
+        states.hold(tx, session.root_id, Why.DISK_FULL.because(lack))
     scope = Scope.of(tx, ref.session)
     if scope.held:
         return states.wait(tx, ref.session)
     unseen = [item for item in arrived if item.key not in screened and not item.synthetic]
-    if not scope.job.inventory_id or (unseen and "on_message" in scope.inventory.hooks):
+    if not scope.configuration.inventory_id or (unseen and "on_message" in scope.inventory.hooks):
         return Unprepared(scope, unseen)
     arrived = [item.model_copy(update={"text": screened.get(item.key, item.text)}) for item in arrived]
     inputs.admit(tx, ref.session, arrived)
@@ -56,16 +66,16 @@ def open_step(
 
 
 def _begin(tx: Transaction, scope: Scope, ref: StepRef, as_of: int) -> OpenStep:
-    taken = tx.sessions.get(ref.session).steps_since_input + 1
+    taken = tx.sessions.get(ref.session).notes.steps_since_input + 1
     last_step = scope.agent.steps is not None and taken >= scope.agent.steps
     if last_step:
         inputs.say(tx, ref.session, Input(key="", text=_STEP_LIMIT, synthetic=True))
-    session = tx.sessions.change(ref.session, step=ref.step, steps_since_input=taken)
+    session = tx.sessions.set_notes(ref.session, step=ref.step, steps_since_input=taken)
     budgets.charge(tx, ref.session, Usage(steps=1))
     reply = AssistantMessage(
         id=new_id("msg"),
         session_id=session.id,
-        parent_id=session.prompt_id,
+        parent_id=session.notes.prompt_id,
         time=MessageTime(created=now_ms()),
         provider_id=session.model.provider_id,
         model_id=session.model.model_id,
@@ -76,11 +86,10 @@ def _begin(tx: Transaction, scope: Scope, ref: StepRef, as_of: int) -> OpenStep:
     )
     tx.transcripts.add_message(reply)
     tx.transcripts.add_part(StepStartPart.of(reply))
-    detour = session.detour
+    detour = session.notes.detour
     position = Position(model=detour.model, key=detour.key) if detour.until > now_ms() else Position()
     note = StepNote(reply_id=reply.id, last_step=last_step, position=position)
-    request = f"{scope.job.settings_id} {session.agent} {session.model} {reply.id}"
-    effect = tx.ledger.plan(step_key(ref.session, ref.step), session.id, "model", request, note)
+    effect = tx.ledger.plan(step_key(ref.session, ref.step), session.id, "model", note)
     return OpenStep(replace(scope, lineage=tx.sessions.lineage(session.id)), tx.ledger.claim(effect, as_of), note)
 
 
@@ -88,10 +97,9 @@ def _take_up(tx: Transaction, effect: Effect, as_of: int) -> OpenStep | Reply | 
     """A step that an earlier attempt claimed and did not commit."""
     note = effect.recall(StepNote)
     assert note is not None
-    root = tx.sessions.get(tx.sessions.get(effect.session_id).root_id)
     # A failed try can be billed, and there may be hundreds. The step itself was counted when it began.
-    if note.failures and (limit := budgets.exhausted(tx, root, steps=False)):
-        tx.sessions.change(root.id, hold=root.hold or limit)
+    if note.failures:
+        budgets.enforce(tx, effect.session_id, steps=False)
     step = OpenStep(Scope.of(tx, effect.session_id), tx.ledger.claim(effect, as_of), note)
     if effect.state == "sent":
         step = failures.record_crash(tx, step)
@@ -99,14 +107,18 @@ def _take_up(tx: Transaction, effect: Effect, as_of: int) -> OpenStep | Reply | 
         tx.ledger.record(step.claim, step.note, "planned")
         return states.wait(tx, effect.session_id)
     remaining = step.note.not_before - now_ms()
-    if step.scope.held or not step.scope.job.inventory_id or (remaining > 0 and not step.scope.session.outage):
+    if (
+        step.scope.held
+        or not step.scope.configuration.inventory_id
+        or (remaining > 0 and not step.scope.session.standing.outage)
+    ):
         # Whoever resumes may change the model or add a message, and that needs a new step.
         abandon(tx, step.claim, step.note, NamedError.of("MessageAbortedError", "Suspended before the model replied."))
         return states.wait(tx, effect.session_id) if step.scope.held else replay(tx, effect.session_id)
     if remaining > 0:
         tx.ledger.record(step.claim, step.note, "planned")
         return states.wait(tx, effect.session_id, step.note.waiting_because, seconds=remaining / 1000)
-    if step.scope.session.outage and any(not item.synthetic for item in inputs.ready(tx, effect.session_id)):
+    if step.scope.session.standing.outage and any(not item.synthetic for item in inputs.ready(tx, effect.session_id)):
         # The wait may have lasted hours, and what the person said meanwhile must be in the request.
         abandon(tx, step.claim, step.note, NamedError.of("MessageAbortedError", "A message came during the wait."))
         remember_detour(tx, step)

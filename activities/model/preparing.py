@@ -11,8 +11,8 @@ from outlast.activities.mcp import catalogue
 from outlast.activities.plugins import hooks, loading
 from outlast.activities.tools.external import legalised
 from outlast.activities.tools.registry import BUILT_IN
-from outlast.extensions import Inventory
-from outlast.jobs import secrets
+from outlast.contracts.extensions import Inventory
+from outlast.jobs import secrets, states
 from outlast.jobs.scope import Scope
 from outlast.store import Transaction
 from outlast.store.inbox import Input
@@ -27,9 +27,9 @@ class Unprepared:
 async def prepare(host: Host, step: Unprepared) -> dict[str, str]:
     """Take the job's inventory, or else show the plugins its new inputs and return their texts."""
     scope = step.scope
-    if scope.job.inventory_id:
+    if scope.configuration.inventory_id:
         return {item.key: await hooks.on_message(scope, item) for item in step.inputs}
-    masker = Masker(scope.settings, secrets.load(host.home, scope.job.secrets_id))
+    masker = Masker(scope.settings, secrets.load(host.home, scope.configuration.secrets_id))
     environment, problems = masker.environment(host.home), list[str]()
     plugins = await asyncio.to_thread(loading.plugins_of, scope.settings)
     tools = [tool for plugin in plugins for tool in loading.tools_of(plugin)]
@@ -50,11 +50,11 @@ async def prepare(host: Host, step: Unprepared) -> dict[str, str]:
 
 
 def _store(tx: Transaction, scope: Scope, inventory: Inventory, notice: str) -> None:
-    job = tx.sessions.get(scope.root.id).job
-    if job and not job.inventory_id and job.secrets_id == scope.job.secrets_id:
-        tx.sessions.change(
-            scope.root.id, job=job.model_copy(update={"inventory_id": tx.blobs.put(inventory.model_dump_json())})
+    job = tx.sessions.get(scope.root.id).configuration
+    if job and not job.inventory_id and job.secrets_id == scope.configuration.secrets_id:
+        tx.sessions.set_identity(
+            scope.root.id,
+            configuration=job.model_copy(update={"inventory_id": tx.blobs.put(inventory.model_dump_json())}),
         )
         if notice:
-            tx.sessions.change(scope.root.id, notice=notice)
-            tx.sessions.announce(scope.root.id)
+            states.give_notice(tx, scope.root.id, notice)

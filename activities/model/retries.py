@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from outlast.activities.model.exchange import FailureKind
-from outlast.contracts.base import Record
-from outlast.settings import Retries
+from outlast.contracts.record import Record
+from outlast.contracts.settings import Retries
 
 _KEY_TROUBLE = ("auth", "quota", "rate_limit")
 _MAY_PASS = ("transient", "rate_limit", "unreachable", "broken")

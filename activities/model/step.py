@@ -7,14 +7,15 @@ from pydantic import Field
 from outlast.activities.model.concessions import Bargain
 from outlast.activities.model.retries import Position
 from outlast.activities.tools.registry import describe
-from outlast.contracts.base import Record
+from outlast.base.ids import now_ms
+from outlast.contracts.reasons import Why
+from outlast.contracts.record import Record
 from outlast.contracts.steps import Reply
-from outlast.ids import now_ms
-from outlast.jobs import control
+from outlast.contracts.transcript import ModelRef, NamedError, ReasoningPart, TextPart
+from outlast.jobs import control, states
 from outlast.jobs.scope import Scope
 from outlast.store import Claim, Transaction
 from outlast.store.records import Concession, Detour, Stop
-from outlast.transcript import ModelRef, NamedError, ReasoningPart, TextPart
 
 _DETOUR_MS = 10 * 60 * 1000
 
@@ -59,7 +60,7 @@ class OpenStep:
     @property
     def settled(self) -> list[Concession]:
         """What earlier steps have conceded to this model."""
-        return [item for item in self.scope.session.context.concessions if item.model == str(self.model)]
+        return [item for item in self.scope.session.notes.context.concessions if item.model == str(self.model)]
 
     @property
     def on_trial(self) -> list[Concession]:
@@ -73,16 +74,21 @@ def step_key(session_id: str, step: int) -> str:
 def next_step(tx: Transaction, session_id: str) -> int:
     """The step that is unfinished, else a new one."""
     unfinished = any(effect.kind in ("model", "tool") for effect in tx.ledger.open(session_id))
-    return tx.sessions.get(session_id).step + (0 if unfinished else 1)
+    return tx.sessions.get(session_id).notes.step + (0 if unfinished else 1)
 
 
 def replay(tx: Transaction, session_id: str) -> Reply:
     """What is left of the last committed reply: the calls that have no result yet."""
     session = tx.sessions.get(session_id)
-    keys = [] if session.stop else [effect.key for effect in tx.ledger.open(session_id) if effect.kind == "tool"]
-    calls = tuple(describe(tx.transcripts.call(key), Scope.of(tx, session_id)) for key in keys)
-    following = session.step + 1 if calls else next_step(tx, session_id)
-    used = session.tree_usage
+    effects = (
+        [] if session.standing.stop else [effect for effect in tx.ledger.open(session_id) if effect.kind == "tool"]
+    )
+    calls = tuple(
+        describe(tx.transcripts.call(effect.key), Scope.of(tx, session_id), parked=bool(effect.awaits))
+        for effect in effects
+    )
+    following = session.notes.step + 1 if calls else next_step(tx, session_id)
+    used = session.accounts.tree_usage
     return Reply(calls=calls, next_step=following, cost=used.cost, unpriced=bool(used.unpriced))
 
 
@@ -102,19 +108,19 @@ def abandon(tx: Transaction, claim: Claim, note: StepNote, error: NamedError) ->
     ended = reply.time.model_copy(update={"completed": now_ms()})
     tx.transcripts.replace_message(reply.model_copy(update={"error": error, "time": ended}))
     tx.ledger.finish(claim)
-    tx.sessions.change(reply.session_id, outage="")
+    tx.sessions.set_standing(reply.session_id, outage="")
 
 
 def remember_detour(tx: Transaction, step: OpenStep) -> None:
     """The next steps begin with this one's model and key."""
     position = step.note.position
     detour = Detour(model=position.model, key=position.key, until=now_ms() + _DETOUR_MS)
-    tx.sessions.change(step.scope.session.id, detour=detour)
+    tx.sessions.set_notes(step.scope.session.id, detour=detour)
 
 
 def give_up(tx: Transaction, session_id: str, cause: str, for_a_person: str) -> None:
     """A person can mend what no retry does, so the job suspends. A subagent fails, and its parent decides."""
     if tx.sessions.get(session_id).parent_id:
-        control.stop(tx, session_id, Stop(state="failed", reason=cause))
+        control.stop(tx, session_id, Stop(state="failed", reason=Why.MODEL_FAILED.because(cause)))
     else:
-        tx.sessions.change(session_id, hold=for_a_person)
+        states.hold(tx, session_id, Why.MODEL_FAILED.because(for_a_person))

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 
 from outlast.jobs.scope import Scope
-from outlast.store.records import Session
+from outlast.store.session import Session
 
 
 def system_prompt(scope: Scope, *, short: bool = False) -> str:

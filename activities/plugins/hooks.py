@@ -7,12 +7,12 @@ from typing import Any
 
 from outlast.activities.model.exchange import Completion, Prompt
 from outlast.activities.plugins import loading
-from outlast.errors import OutlastError
+from outlast.base.errors import OutlastError
+from outlast.base.text import clean
+from outlast.contracts.transcript import ModelRef, ToolPart
 from outlast.jobs.scope import Scope
 from outlast.plugins import Blocked, IncomingMessage, ModelReply, ModelRequest, Plugin, ToolCall
 from outlast.store.inbox import Input
-from outlast.text import clean
-from outlast.transcript import ModelRef, ToolPart
 
 
 async def on_message(scope: Scope, item: Input) -> str:

@@ -13,11 +13,11 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, create_model
 
-from outlast.errors import OutlastError
-from outlast.extensions import ExternalTool, PluginFile
+from outlast.base.errors import OutlastError
+from outlast.contracts.extensions import ExternalTool, PluginFile
+from outlast.contracts.settings import Settings
 from outlast.jobs.scope import Scope
 from outlast.plugins import Context, Plugin
-from outlast.settings import Settings
 
 _chosen: dict[tuple[str, str], list[Plugin]] = {}
 
@@ -45,7 +45,7 @@ def plugins_of(settings: Settings) -> list[Plugin]:
 
 async def chosen(scope: Scope) -> list[Plugin]:
     """Those that the job began with."""
-    key = (scope.job.settings_id, scope.job.inventory_id)
+    key = (scope.configuration.settings_id, scope.configuration.inventory_id)
     if key not in _chosen:
         present = {plugin.name: plugin for plugin in await asyncio.to_thread(plugins_of, scope.settings)}
         if missing := set(scope.inventory.plugins) - present.keys():

@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
 from outlast.activities.tools.base import Arguments, BaseTool, ToolError
-from outlast.transcript import JsonObject
+from outlast.contracts.transcript import JsonObject
 
 # What other agents' tools call the same thing. Models bring those habits along.
 _OTHER_NAMES = {

@@ -9,14 +9,14 @@ from typing import Generic, Protocol, TypeVar
 from pydantic import BaseModel
 
 from outlast.activities.host import Host
-from outlast.home import Home
+from outlast.base.home import Home
+from outlast.base.text import middle_cut
+from outlast.contracts.settings import OutputLimits, Secrets
+from outlast.contracts.transcript import Attachment, JsonObject
+from outlast.contracts.workspace import Workspace
 from outlast.jobs.scope import Scope
 from outlast.permissions.access import Access
-from outlast.settings import OutputLimits, Secrets
 from outlast.store import Transaction
-from outlast.text import middle_cut
-from outlast.transcript import Attachment, JsonObject
-from outlast.workspace import Workspace
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
 Note = TypeVar("Note", bound=BaseModel)

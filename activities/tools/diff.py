@@ -6,13 +6,13 @@ from pydantic import Field
 
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult
-from outlast.errors import UsageError
+from outlast.base.errors import UsageError
+from outlast.base.text import middle_cut
+from outlast.contracts.workspace import Workspace
 from outlast.jobs import changes, gaps
 from outlast.permissions.access import Access
-from outlast.snapshots import Archive
-from outlast.snapshots.diffs import diffs
-from outlast.text import middle_cut
-from outlast.workspace import Workspace
+from outlast.workspaces.snapshots import Archive
+from outlast.workspaces.snapshots.diffs import diffs
 
 
 class DiffArguments(ToolArguments):

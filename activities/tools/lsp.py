@@ -13,10 +13,10 @@ from outlast.activities.lsp.pool import LspFailure, helper_for
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult, capped
 from outlast.activities.tools.search import ripgrep
-from outlast.extensions import Helper
+from outlast.contracts.extensions import Helper
+from outlast.contracts.workspace import Workspace
 from outlast.jobs.scope import Scope
 from outlast.permissions.access import Access, FileRead, Use
-from outlast.workspace import Workspace
 
 if TYPE_CHECKING:
     from outlast.activities.lsp.queries import Queries, Symbol

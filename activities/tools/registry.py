@@ -16,11 +16,11 @@ from outlast.activities.tools.session import AskPerson, Recall, Task, TodoWrite
 from outlast.activities.tools.shell import Bash, Process
 from outlast.activities.tools.skill import LoadSkill
 from outlast.activities.tools.web import WebFetch
+from outlast.base.text import one_line
 from outlast.contracts.steps import Call
+from outlast.contracts.transcript import JsonObject, ToolPart, ToolPending
 from outlast.jobs.policy import policy_of
 from outlast.jobs.scope import Scope
-from outlast.text import one_line
-from outlast.transcript import JsonObject, ToolPart, ToolPending
 
 _FOR_ALL: list[BaseTool[Any]] = [
     *(Read(), List(), Glob(), Grep(), Lsp(), Edit(), Write(), ApplyPatch(), Bash(), Process(), Diff(), WebFetch()),
@@ -49,8 +49,8 @@ def canonical_name(name: str, scope: Scope) -> str:
 
 def offered(scope: Scope) -> list[ToolSchema]:
     key = (
-        scope.job.settings_id,
-        scope.job.inventory_id,
+        scope.configuration.settings_id,
+        scope.configuration.inventory_id,
         tuple(item.agent for item in scope.lineage),
         scope.root.denials,
     )
@@ -86,11 +86,12 @@ def resolve(part: ToolPart, scope: Scope) -> tuple[BaseTool[Any], Any]:
     return tool, parse(tool, part.state.input)
 
 
-def describe(part: ToolPart, scope: Scope) -> Call:
+def describe(part: ToolPart, scope: Scope, *, parked: bool) -> Call:
     """What the workflow is told of a call."""
     try:
         tool, arguments = resolve(part, scope)
         title = f"{tool.name}: {tool.title(arguments, scope.session.workspace)}"
     except (ToolError, ValueError, OSError):
         return Call(id=part.id, title=f"{part.tool}: invalid call", concurrent=True)
-    return Call(id=part.id, title=one_line(title, 90), concurrent=tool.read_only or isinstance(tool, Task))
+    concurrent = tool.read_only or isinstance(tool, Task)
+    return Call(id=part.id, title=one_line(title, 90), concurrent=concurrent, parked=parked)

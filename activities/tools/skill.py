@@ -4,13 +4,13 @@ from pydantic import AliasChoices, Field
 
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult, capped
+from outlast.base.errors import ConfigError
 from outlast.config.syntax import front_matter
 from outlast.config.syntax.located import read_text
-from outlast.errors import ConfigError
+from outlast.contracts.workspace import Workspace
 from outlast.jobs.policy import policy_of
 from outlast.jobs.scope import Scope
 from outlast.permissions.access import Access, Use
-from outlast.workspace import Workspace
 
 
 class SkillArguments(ToolArguments):

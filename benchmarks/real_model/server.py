@@ -14,7 +14,7 @@ import huggingface_hub
 import platformdirs
 
 from benchmarks.real_model import gguf
-from outlast import programs
+from outlast.base import binaries
 from tests.support.waiting import until
 
 _REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -26,7 +26,7 @@ _LOADING_SECONDS = 300
 @asynccontextmanager
 async def serving() -> AsyncIterator[str]:
     """Gives its address."""
-    server = await programs.ensure(programs.Program("llama-server", "llama.cpp"), print)
+    server = await binaries.ensure(binaries.Program("llama-server", "llama.cpp"), print)
     weights, port = await _weights(), _free_port()
     address, log = f"http://127.0.0.1:{port}", weights.with_name("server.log")
     options = {"model": weights, "alias": _NAME, "host": "127.0.0.1", "port": port, "ctx-size": _WINDOW}
@@ -52,7 +52,7 @@ async def _weights() -> Path:
     folder = Path(os.environ.get("OUTLAST_CACHE") or platformdirs.user_cache_path("outlast"), "real-model")
     if (weights := folder / f"{_NAME}.gguf").exists():
         return weights
-    quantise = await programs.ensure(programs.Program("llama-quantize", "llama.cpp"), print)
+    quantise = await binaries.ensure(binaries.Program("llama-quantize", "llama.cpp"), print)
     print(f"Fetching {_REPOSITORY} (3.4 GB), and converting it into {folder} (first run only)")
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:

@@ -12,9 +12,9 @@ from acp import PROTOCOL_VERSION, Client, RequestError, schema
 from outlast import __version__
 from outlast.clients.acp.updates import Translator, fenced, text
 from outlast.clients.sdk import Job, Outlast, OutlastError, PartUpdate, PendingRequest, SessionInfo, UsageError
-from outlast.clients.sdk.following import is_finished
-from outlast.clients.sdk.uploads import as_files
 from outlast.config.syntax import jsonc
+from outlast.services.following import is_finished
+from outlast.services.uploads import as_files
 
 _OWN_CONFIGURATION = "OPENCODE_CONFIG_CONTENT"
 _CHOICES = {"allow_once": "Allow", "allow_always": "Always allow", "reject_once": "Reject"}

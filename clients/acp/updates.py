@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from acp import schema
 
 from outlast.clients.sdk import Delta, PartUpdate, Retraction, SessionInfo, Update
-from outlast.clients.sdk.following import is_finished
-from outlast.transcript import Part, ReasoningPart, RetryPart, TextPart, Todo, ToolPart
+from outlast.contracts.transcript import Part, ReasoningPart, RetryPart, TextPart, Todo, ToolPart
+from outlast.services.following import is_finished
 
 AcpUpdate = (
     schema.UserMessageChunk

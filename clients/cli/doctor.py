@@ -4,14 +4,15 @@ import shutil
 import sys
 from collections.abc import AsyncIterator, Iterator
 
-from outlast import __version__, programs
+from outlast import __version__
+from outlast.base import binaries
+from outlast.base.home import Home, is_team
 from outlast.clients.cli import soundness
 from outlast.clients.cli.exits import Exit
 from outlast.clients.cli.output.terminal import out, styled
 from outlast.clients.cli.soundness import Finding
 from outlast.clients.sdk import Outlast, OutlastError
 from outlast.contracts.display import dollars
-from outlast.home import Home, is_team
 from outlast.models import Route
 from outlast.workers.stack.state import log_file, read_state
 
@@ -67,8 +68,8 @@ def _machine() -> Iterator[Finding]:
     yield "ok", f"outlast {__version__} on Python {sys.version.split()[0]}"
     git = shutil.which("git")
     yield ("ok", f"git {git}") if git else ("problem", "git is not on PATH. Install it.")
-    for program in (programs.TEMPORAL, programs.RIPGREP):
-        found = programs.find(program)
+    for program in (binaries.TEMPORAL, binaries.RIPGREP):
+        found = binaries.find(program)
         yield (
             ("ok", f"{program.command} {found}") if found else ("note", f"{program.command} is installed on first use")
         )

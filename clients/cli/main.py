@@ -4,7 +4,9 @@ import sys
 
 import click
 
-from outlast import __version__, garbage
+from outlast import __version__
+from outlast.base import garbage
+from outlast.base.errors import OutlastError, UsageError
 from outlast.clients.cli.commands import (
     auth,
     backups,
@@ -22,7 +24,6 @@ from outlast.clients.cli.commands import (
     team,
 )
 from outlast.clients.cli.exits import Exit
-from outlast.errors import OutlastError, UsageError
 
 _SUBJECTS = {
     "Running jobs": [*jobs.COMMANDS, *demo.COMMANDS],

@@ -6,7 +6,7 @@ import stat
 import sys
 from collections.abc import Callable
 
-from outlast.errors import UsageError
+from outlast.base.errors import UsageError
 
 _FIRST_SECONDS = 3
 _LATER_SECONDS = 20

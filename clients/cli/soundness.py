@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal
 
 from outlast.activities import setbacks
+from outlast.base.errors import OutlastError
+from outlast.base.home import Home, is_team, own_tenant
 from outlast.clients.sdk.connection import has_had_jobs, open_store
-from outlast.errors import OutlastError
-from outlast.home import Home, is_team, own_tenant
 from outlast.jobs import trail
 from outlast.store import Transaction, files
 from outlast.store.dialects import sqlite_file
@@ -71,11 +71,11 @@ def _wrecks(tx: Transaction) -> Iterator[Finding]:
 def _setbacks(tx: Transaction, tails: dict[str, list[trail.Entry]]) -> Iterator[Finding]:
     sessions = {session.id: session for session in tx.sessions.listing()}
     for job in (session for session in sessions.values() if session.created and not session.parent_id):
-        if any(entry.number > job.effects_begun for entry in tails.get(job.id, ())):
+        if any(entry.number > job.accounts.effects_begun for entry in tails.get(job.id, ())):
             remedy = "`outlast up` tells it what it has already done."
             yield "problem", f"the store is an older copy: {job.id} has done more than is on record. {remedy}"
-        elif job.active and job.notice.startswith(SET_BACK):
-            yield "problem" if job.hold else "note", setbacks.summary(job)
+        elif job.active and job.standing.notice.startswith(SET_BACK):
+            yield "problem" if job.standing.hold else "note", setbacks.summary(job)
     lost = [root_id for root_id, tail in tails.items() if root_id not in sessions and tail and not tail[-1].is_reported]
     if lost:
         remedy = "`outlast restore FILE` brings back a backup, and `outlast gc` forgets them once they are old."

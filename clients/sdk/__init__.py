@@ -1,9 +1,12 @@
 """outlast from Python. The names in `__all__` are the public interface; see docs/sdk.md."""
 
+from outlast.base.errors import ConfigError, OutlastError, UsageError
 from outlast.clients.sdk.client import Outlast
 from outlast.clients.sdk.job import Job
-from outlast.clients.sdk.stats import Stats
-from outlast.clients.sdk.views import (
+from outlast.contracts.settings import Budget
+from outlast.contracts.transcript import Message
+from outlast.services.stats import Stats
+from outlast.services.views import (
     Delta,
     Export,
     PartUpdate,
@@ -14,10 +17,7 @@ from outlast.clients.sdk.views import (
     StackStatus,
     Update,
 )
-from outlast.errors import ConfigError, OutlastError, UsageError
-from outlast.settings import Budget
-from outlast.snapshots import FileDiff
-from outlast.transcript import Message
+from outlast.workspaces.snapshots import FileDiff
 
 __all__ = [
     "Budget",

@@ -3,10 +3,11 @@
 import logging
 import time
 
-from outlast.clients.sdk.connection import Connection, refuse_agents
-from outlast.errors import OutlastError
-from outlast.home import Home, is_team
+from outlast.base.errors import OutlastError
+from outlast.base.home import Home, is_team
+from outlast.clients.sdk.connection import Connection
 from outlast.jobs import control, trail
+from outlast.services.caller import refuse_agents
 from outlast.store import Transaction
 from outlast.store.errors import StoreDamaged, StoreUnavailable
 
@@ -60,7 +61,7 @@ async def _has_ended(connection: Connection, session_id: str, patience: float) -
     """A team's job can only be ended by the host that has its commands, however long that takes."""
 
     def is_stopping(tx: Transaction) -> bool:
-        return tx.sessions.get(session_id).stop is not None
+        return tx.sessions.get(session_id).standing.stop is not None
 
     deadline, watcher = time.monotonic() + patience, connection.store.watcher()
     while is_team() or time.monotonic() < deadline:

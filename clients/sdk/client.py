@@ -6,18 +6,26 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Self
 
-from outlast.clients.sdk import copying, housekeeping, loading, remote, servers, stats
+from outlast.activities.mcp import visiting
+from outlast.activities.mcp.visiting import McpStatus, OpenUrl
+from outlast.base.errors import UsageError
+from outlast.base.home import Home, is_team, own_tenant
+from outlast.base.ids import now_ms
+from outlast.base.text import clean
 from outlast.clients.sdk.connection import Connection, open_store
-from outlast.clients.sdk.direct import DirectJobs
 from outlast.clients.sdk.job import Job
-from outlast.clients.sdk.live import Live
-from outlast.clients.sdk.project import Project
-from outlast.clients.sdk.servers import McpStatus, OpenUrl
-from outlast.clients.sdk.stats import Stats
-from outlast.clients.sdk.submitting import Order, submit
-from outlast.clients.sdk.team import TeamDesk
-from outlast.clients.sdk.terms import Reading, Wishes, checked_clears
-from outlast.clients.sdk.views import (
+from outlast.contracts.settings import Budget
+from outlast.contracts.transcript import JsonObject
+from outlast.jobs.orders import Order
+from outlast.services import copying, housekeeping, loading, remote, stats, steering
+from outlast.services.checking import checked_clears
+from outlast.services.live import Live
+from outlast.services.loading import Shell
+from outlast.services.project import Project
+from outlast.services.stats import Stats
+from outlast.services.submitting import submit
+from outlast.services.team import TeamDesk
+from outlast.services.views import (
     PendingRequest,
     ProcessStatus,
     ServerStatus,
@@ -26,18 +34,11 @@ from outlast.clients.sdk.views import (
     StoreStatus,
     TemporalStatus,
 )
-from outlast.errors import UsageError
-from outlast.home import Home, is_team, own_tenant
-from outlast.ids import now_ms
-from outlast.jobs import decisions
-from outlast.settings import Budget
-from outlast.snapshots import saved
-from outlast.store.requests import Decision, RequestKind
-from outlast.text import clean
-from outlast.transcript import JsonObject
+from outlast.store.requests import Decision
 from outlast.workers import telemetry
 from outlast.workers.stack import access, launch
 from outlast.workers.stack.state import read_state
+from outlast.workspaces.snapshots import saved
 
 
 class Outlast:
@@ -46,7 +47,6 @@ class Outlast:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._store = connection.store
-        self._direct = DirectJobs(connection)
         self.live, self.team = Live(connection), TeamDesk(connection)
         """For outlast's own clients. Not part of the public interface."""
 
@@ -66,7 +66,7 @@ class Outlast:
         try:
             yield outlast
         finally:
-            await outlast._direct.close()
+            await outlast._connection.direct_jobs.close()
             store.close()
 
     async def run(
@@ -101,42 +101,50 @@ class Outlast:
         If that session's job is under way, the prompt waits until the agent would stop, unless `steer` is set.
         The session keeps its `until` and its `budget`, unless they are replaced or named in `clear`.
         """
-        self._connection.refuse_agents()
         if repo is None and (ref or push):
             raise UsageError("A ref, and pushing, go with a repo.")
         session_id = (await self.job(session)).id if session else None
-        order = Order(
-            prompt,
-            command,
-            files,
-            title,
-            directory,
-            worktree,
-            id,
-            loading.environment_or_ours(environment),
-            trust,
-            steer,
-            None if repo is None else remote.origin_of(repo, ref, push=push, trust=trust),
-            piped,
-        )
         with telemetry.submitting() as traceparent:
-            wishes = Wishes(
-                agent, model, auto or None, until, budget, schema, direct, traceparent, checked_clears(clear)
+            order = Order(
+                prompt=prompt,
+                command=command,
+                piped=piped,
+                files=files,
+                title=title,
+                id=id,
+                steer=steer,
+                session=session_id,
+                directory=directory,
+                origin=None if repo is None else remote.origin_of(repo, ref, push=push, trust=trust),
+                worktree=worktree,
+                direct=direct,
+                agent=agent,
+                model=loading.parse_model(model),
+                auto=auto or None,
+                until=until,
+                answer_schema=schema,
+                budget=budget or Budget(),
+                clears=checked_clears(clear),
+                traceparent=traceparent,
             )
-            return Job(self._connection, await submit(self._connection, self._direct, session_id, order, wishes))
+            return Job(self._connection, await submit(self._connection, order, Shell.of(environment, trust)))
 
     async def stats(self, *, days: float | None = None) -> Stats:
         return await self._store.read(stats.gather, now_ms() - round(days * 86_400_000) if days else 0)
 
     async def mcp_servers(self, directory: Path | str = ".", *, trust: loading.Trust = False) -> list[McpStatus]:
         """For the command line. Not part of the public interface."""
-        reading = Reading.here(directory, trust)
-        return await servers.statuses(self._connection.home, await reading.load(self._connection), reading.workspace)
+        shell = Shell.of(trust=trust)
+        workspace = shell.workspace_at(directory)
+        return await visiting.statuses(
+            self._connection.home, await shell.configuration(self._connection, workspace), workspace
+        )
 
     async def mcp_login(self, name: str, directory: str, trust: loading.Trust, open_url: OpenUrl) -> None:
         """For the command line. Not part of the public interface."""
-        loaded = await Reading.here(directory, trust).load(self._connection)
-        await servers.log_in(self._connection.home, loaded, name, open_url)
+        shell = Shell.of(trust=trust)
+        loaded = await shell.configuration(self._connection, shell.workspace_at(directory))
+        await visiting.log_in(self._connection.home, loaded, name, open_url)
 
     async def import_file(self, path: Path | str, *, directory: Path | str | None = None) -> Job:
         """Add a session from an export, ours or OpenCode's. `run(session=...)` continues it."""
@@ -154,9 +162,10 @@ class Outlast:
         found = await self._store.read(lambda tx: tx.sessions.lookup(clean(session)))
         return Job(self._connection, found.id)
 
-    async def sessions(self) -> list[SessionInfo]:
-        """Oldest first, subagents included."""
-        return list(map(SessionInfo.of, await self._store.read(lambda tx: tx.sessions.listing())))
+    async def sessions(self, *, latest: int | None = None, directory: Path | str | None = None) -> list[SessionInfo]:
+        """Oldest first, subagents included. `latest`: only so many of the newest jobs, and all that are under way."""
+        place = None if directory is None else clean(str(Path(directory).resolve()))
+        return list(map(SessionInfo.of, await self._store.read(lambda tx: tx.sessions.listing(latest, place))))
 
     async def pending(self) -> list[PendingRequest]:
         """What waits for a person, in all sessions."""
@@ -164,19 +173,23 @@ class Outlast:
 
     async def approve(self, request: str, *, always: bool = False) -> None:
         """Here and below, `request` is a request's id, or a session that has only one such request."""
-        await self._decide(request, ["permission"], Decision(verdict="approved"), always=always)
+        await steering.decide(self._connection, request, ["permission"], Decision(verdict="approved"), always=always)
 
     async def reject(self, request: str, message: str = "") -> None:
-        await self._decide(request, ["permission", "question"], Decision(verdict="rejected", message=clean(message)))
+        await steering.decide(
+            self._connection, request, ["permission", "question"], Decision(verdict="rejected", message=clean(message))
+        )
 
     async def answer(self, request: str, *answers: str) -> None:
         """One answer for each question, or one for them all."""
-        await self._decide(request, ["question"], Decision(verdict="answered", answers=tuple(map(clean, answers))))
+        await steering.decide(
+            self._connection, request, ["question"], Decision(verdict="answered", answers=tuple(map(clean, answers)))
+        )
 
     async def resolve(self, request: str, message: str = "", *, rerun: bool = False) -> None:
         """Go on after an unknown outcome: tell the model so, with `message`, or `rerun` the call."""
         decision = Decision(verdict="rerun" if rerun else "continue", message=clean(message))
-        await self._decide(request, ["unknown"], decision)
+        await steering.decide(self._connection, request, ["unknown"], decision)
 
     async def project(self, directory: Path | str = ".", environment: Mapping[str, str] | None = None) -> Project:
         """For the command line. Not part of the public interface."""
@@ -224,8 +237,3 @@ class Outlast:
             ),
             store=store,
         )
-
-    async def _decide(self, name: str, kinds: list[RequestKind], decision: Decision, *, always: bool = False) -> None:
-        request = await self._store.read(decisions.find, clean(name), kinds)
-        await self._connection.take_control(request.session_id)
-        await self._store.write(request.session_id, decisions.decide, request.id, decision, always=always)

@@ -7,17 +7,20 @@ from contextlib import asynccontextmanager
 
 from filelock import FileLock, Timeout
 
-from outlast.clients.sdk.connection import Connection
-from outlast.errors import UsageError
+from outlast.base.errors import UsageError
+from outlast.base.home import Home
+from outlast.contracts.reasons import Why
 from outlast.jobs import control, direct
+from outlast.store import Store
 from outlast.store.records import Stop
 
-_LEFT = Stop(state="aborted", reason="It ran with --direct, and its process has left it.")
+_LEFT = Stop(state="aborted", reason=Why.PROCESS_ENDED.because("It ran with --direct, and its process has left it."))
 
 
 class DirectJobs:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, home: Home, store: Store) -> None:
+        self._home = home
+        self._store = store
         self._running: dict[str, asyncio.Task[None]] = {}
 
     @asynccontextmanager
@@ -27,7 +30,7 @@ class DirectJobs:
         if earlier := self._running.get(session_id):
             await asyncio.wait([earlier], timeout=10)
         try:
-            lock = direct.lock(self._connection.home, session_id)
+            lock = direct.lock(self._home, session_id)
             lock.acquire(timeout=1)
         except Timeout:
             raise UsageError(f"{session_id} is running directly already. Steer it instead.") from None
@@ -41,7 +44,7 @@ class DirectJobs:
     async def close(self) -> None:
         for session_id, task in self._running.items():
             if not task.done():
-                await self._connection.store.write(session_id, control.stop, session_id, _LEFT)
+                await self._store.write(session_id, control.stop, session_id, _LEFT)
         await asyncio.gather(*self._running.values())
 
     async def _run(self, session_id: str, lock: FileLock) -> None:
@@ -49,6 +52,6 @@ class DirectJobs:
         from outlast.workers.direct import run_tree
 
         try:
-            await run_tree(Host(self._connection.home, self._connection.store), session_id)
+            await run_tree(Host(self._home, self._store), session_id)
         finally:
             lock.release()

@@ -4,21 +4,23 @@ from collections.abc import AsyncGenerator, Collection, Mapping
 
 from pydantic import JsonValue
 
-from outlast.clients.sdk import aborting, copying, diffing, following, housekeeping, loading, merging, remote, undoing
+from outlast.base.errors import UsageError
+from outlast.clients.sdk import aborting
 from outlast.clients.sdk.connection import Connection
-from outlast.clients.sdk.inputs import make_input
-from outlast.clients.sdk.terms import Reading, Wishes, checked_clears, terms_for
-from outlast.clients.sdk.views import Export, PendingRequest, Restored, SessionInfo, Update
-from outlast.errors import UsageError
-from outlast.jobs import answers, control, endings, placement
-from outlast.jobs.scope import Scope
-from outlast.settings import Budget
-from outlast.snapshots import FileDiff, saved
-from outlast.snapshots.diffs import Patch
+from outlast.contracts.settings import Budget
+from outlast.contracts.transcript import Message
+from outlast.jobs import answers, endings
+from outlast.jobs.orders import Order
+from outlast.services import copying, diffing, following, housekeeping, loading, merging, steering, undoing
+from outlast.services.checking import checked_clears
+from outlast.services.loading import Shell
+from outlast.services.views import Export, PendingRequest, Restored, SessionInfo, Update
 from outlast.store import Transaction
-from outlast.store.records import Origin, Session
-from outlast.transcript import Message
+from outlast.store.records import Origin
+from outlast.store.session import Session
 from outlast.workers.stack.state import read_state
+from outlast.workspaces.snapshots import FileDiff, saved
+from outlast.workspaces.snapshots.diffs import Patch
 
 
 class Job:
@@ -59,7 +61,9 @@ class Job:
 
     async def pending(self) -> list[PendingRequest]:
         """Its own requests and those of its subagents."""
-        requests = await self._store.read(lambda tx: list(map(tx.requests.get, tx.sessions.get(self.id).pending)))
+        requests = await self._store.read(
+            lambda tx: list(map(tx.requests.get, tx.sessions.get(self.id).standing.pending))
+        )
         return list(map(PendingRequest.of, requests))
 
     async def follow(self) -> AsyncGenerator[Update]:
@@ -78,20 +82,15 @@ class Job:
 
     async def steer(self, text: str, *, id: str | None = None) -> None:
         """Add to the context before the next model call. The same `id` twice counts once."""
-        item = make_input(text, id, "steer")
-        await self._connection.take_control(self.id)
-        await self._store.write(self.id, control.steer, self.id, item)
+        await steering.say(self._connection, self.id, text, id, "steer")
 
     async def follow_up(self, text: str, *, id: str | None = None) -> None:
         """Like `steer`, but it waits until the agent would stop."""
-        item = make_input(text, id, "follow_up")
-        await self._connection.take_control(self.id)
-        await self._store.write(self.id, control.steer, self.id, item)
+        await steering.say(self._connection, self.id, text, id, "follow_up")
 
     async def suspend(self) -> None:
         """Begin nothing new, here or in any subagent. What is in flight finishes."""
-        await self._connection.take_control(self.id)
-        await self._store.write(self.id, control.suspend, self.id)
+        await steering.suspend(self._connection, self.id)
 
     async def resume(
         self,
@@ -106,26 +105,14 @@ class Job:
         clear: Collection[str] = (),
     ) -> None:
         """Go on. With `reload`, on the configuration, environment and keys as they are now."""
-        item = None if text is None else make_input(text, None, "steer")
-        scope = await self._store.read(Scope.of, self.id)
-        wishes = Wishes(model=model, auto=auto, budget=budget, clears=checked_clears(clear))
-        if self._connection.is_elsewhere(scope.root):
-            await self._connection.take_control(self.id)
-            if reload:
-                lent = remote.lend(self._connection, loading.environment_or_ours(environment))
-                await self._store.write(self.id, remote.reconfigure, scope.root.id, lent, trust is True)
-            await self._store.write(self.id, control.resume, self.id, item, remote.terms_of(wishes))
-            return
-        workspace = scope.root.worktree.origin if scope.root.worktree else scope.root.workspace
-        reading = Reading(workspace, loading.environment_or_ours(environment), trust) if reload else None
-        loaded = await reading.load(self._connection) if reading else None
-        async with terms_for(self._connection, wishes, scope, loaded, afresh=False) as terms:
-            await self._store.write(self.id, control.resume, self.id, item, terms)
+        order = Order(
+            model=loading.parse_model(model), auto=auto, budget=budget or Budget(), clears=checked_clears(clear)
+        )
+        await steering.resume(self._connection, self.id, text, order, Shell.of(environment, trust) if reload else None)
 
     async def compact(self) -> None:
         """Have the model summarise the context before its next step, or now if the job has ended."""
-        await self._connection.take_control(self.id)
-        await self._store.write(self.id, control.compact, self.id)
+        await steering.compact(self._connection, self.id)
 
     async def diff(self) -> list[FileDiff]:
         """What the session and its subagents have changed, less what has been undone.
@@ -134,7 +121,7 @@ class Job:
         """
         if (root := await self._root()).origin:
             return await self._store.read(_delivered, root.origin)
-        await self._at_hand()
+        await self._connection.need_files_of(self.id)
         return await diffing.diff(self._connection, self.id)
 
     async def diff_gaps(self) -> list[str]:
@@ -143,30 +130,29 @@ class Job:
 
     async def undo(self, *, step: int | None = None, partial: bool = False) -> Restored:
         """Take back the changes of the last prompt, or of `step` and all later ones. The transcript stays."""
-        await self._at_hand()
+        await self._connection.need_files_of(self.id)
         return await undoing.undo(self._connection, self.id, step, partial)
 
     async def redo(self, *, partial: bool = False) -> Restored:
         """Bring back what the last undo took, exactly as it was then."""
-        await self._at_hand()
+        await self._connection.need_files_of(self.id)
         return await undoing.redo(self._connection, self.id, partial)
 
     async def fork(self, *, step: int | None = None) -> "Job":
         """A new session with this one's messages, up to and with `step`. The files are not touched."""
         self._connection.refuse_agents()
-        await self._at_hand()
+        await self._connection.need_files_of(self.id)
         return Job(self._connection, await copying.fork(self._connection, self.id, step))
 
     async def merge(self, *, into: str | None = None, verify: bool = True) -> None:
         """Merge a worktree job into the branch that it began on, or `into`. Without `verify`, no hook can refuse."""
         self._connection.refuse_agents()
-        await self._at_hand()
+        await self._connection.need_files_of(self.id)
         await merging.merge(self._connection, self.id, into, verify)
 
     async def move(self, to: str | None = None) -> str:
         """Have a job that was given a repo go on on another host, and return its name. A running command is lost."""
-        await self._connection.take_control(self.id)
-        return await self._store.write(self.id, placement.move, self.id, to)
+        return await steering.move(self._connection, self.id, to)
 
     async def delete(self, *, force: bool = False) -> None:
         """Remove an ended session and its subagents for good. `force`: even with work that is not merged."""
@@ -181,10 +167,6 @@ class Job:
 
     async def _root(self) -> Session:
         return await self._store.read(lambda tx: tx.sessions.lineage(self.id)[-1])
-
-    async def _at_hand(self) -> None:
-        if self._connection.is_elsewhere(await self._root()):
-            raise UsageError("That needs the job's files, and they are a worker's.")
 
 
 def _delivered(tx: Transaction, origin: Origin) -> list[FileDiff]:

@@ -3,8 +3,8 @@
 import socket
 import sys
 
-from outlast import garbage
-from outlast.home import Home
+from outlast.base import garbage
+from outlast.base.home import Home
 from outlast.workers.stack import access
 
 garbage.collect_seldom()

@@ -14,12 +14,12 @@ from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from outlast import __version__
+from outlast.base.home import Home
 from outlast.clients.sdk import Outlast, OutlastError, UsageError
 from outlast.clients.server.guard import Guard, refusal
 from outlast.clients.server.routes import control, events, project, prompts, requests, sessions
 from outlast.clients.server.routes import files as project_files
 from outlast.clients.server.tenants import Tenants
-from outlast.home import Home
 from outlast.store.sessions import NoSuchSession
 
 BODY_BYTES = 20_000_000

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 from fastapi import Depends, Header, Request
 
 from outlast.clients.sdk import Job, Outlast
-from outlast.clients.sdk.project import Project
-from outlast.transcript import Shape
+from outlast.contracts.transcript import Shape
+from outlast.services.project import Project
 
 
 class Body(Shape, defer_build=False):

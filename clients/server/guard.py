@@ -9,7 +9,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from outlast.text import clean
+from outlast.base.text import clean
 
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 _USERS = (b"opencode", b"outlast")

@@ -4,9 +4,7 @@ from markdown_it import MarkdownIt
 from pydantic import BaseModel, JsonValue
 
 from outlast.clients.sdk import PendingRequest, SessionInfo
-from outlast.clients.sdk.following import is_finished
-from outlast.clients.sdk.live import Asked
-from outlast.transcript import (
+from outlast.contracts.transcript import (
     JsonObject,
     Message,
     Part,
@@ -17,6 +15,8 @@ from outlast.transcript import (
     ToolPending,
     ToolRunning,
 )
+from outlast.services.following import is_finished
+from outlast.services.live import Asked
 
 # Raw HTML stays text, links to scripts are dropped, and no image is loaded.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")

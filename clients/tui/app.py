@@ -14,13 +14,13 @@ from textual.widgets import Static
 
 from outlast.clients.cli.output.terminal import printable
 from outlast.clients.sdk import Job, Outlast, OutlastError, SessionInfo, UsageError
-from outlast.clients.sdk.live import Change, PartRemoved, SessionChanged, TextAdded
-from outlast.clients.sdk.project import Project
 from outlast.clients.tui import panels
 from outlast.clients.tui.commands import COMMANDS
 from outlast.clients.tui.transcript import Transcript
 from outlast.clients.tui.widgets import Composer, RequestPanel
-from outlast.transcript import AssistantMessage, BasePart, UserMessage
+from outlast.contracts.transcript import AssistantMessage, BasePart, UserMessage
+from outlast.services.live import News, PartRemoved, SessionChanged, TextAdded
+from outlast.services.project import Project
 
 _FIRST_PAGE = 30
 _WELCOME = "Say what to do. The job goes on if you leave. /sessions finds earlier ones, and /help lists the rest."
@@ -174,7 +174,7 @@ class OutlastApp(App[None]):
                 self.session = next(info for info in self._tree if info.id == self.session.id)
                 await self._redraw()
 
-    def _show(self, change: Change) -> None:
+    def _show(self, change: News) -> None:
         match change:
             case UserMessage() | AssistantMessage():
                 self._transcript.note_role(change.id, change.role)

@@ -9,11 +9,11 @@ from rich.padding import Padding
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
+from outlast.base.text import one_line
 from outlast.clients.cli.output import calls
 from outlast.clients.cli.output.terminal import printable, styled
 from outlast.clients.sdk import Message
-from outlast.text import one_line
-from outlast.transcript import Part, ReasoningPart, RetryPart, TextPart, ToolPart, ToolRunning
+from outlast.contracts.transcript import Part, ReasoningPart, RetryPart, TextPart, ToolPart, ToolRunning
 
 _MOST_HELD = 400
 _LIVE_LINES = 10

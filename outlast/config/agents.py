@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from outlast.config.schema import RULE_KEYS, AgentSection, Document
+from outlast.contracts.settings import Action, Agent, Rule
+from outlast.contracts.transcript import ModelRef
 from outlast.permissions.files import PLAN_FILES
-from outlast.settings import Action, Agent, Rule
-from outlast.transcript import ModelRef
 
 
 def _rules(action: Action, permission: str, *patterns: str) -> tuple[Rule, ...]:

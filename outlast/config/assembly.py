@@ -10,8 +10,8 @@ from outlast.config.merging import merge
 from outlast.config.providers import connection_of, provider_of, retries_of
 from outlast.config.rules import read_rules
 from outlast.config.schema import Document
-from outlast.settings import Agent, Notify, Rule, Secrets, Settings
-from outlast.transcript import ModelRef
+from outlast.contracts.settings import Agent, Notify, Rule, Secrets, Settings
+from outlast.contracts.transcript import ModelRef
 
 
 @dataclass(frozen=True)

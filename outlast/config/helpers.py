@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from outlast.config.schema import HelperSection, McpSection, OAuthSection
-from outlast.extensions import Helper, McpServer, OAuth
+from outlast.contracts.extensions import Helper, McpServer, OAuth
 
 _C = ".c .h .cc .cpp .cxx .hh .hpp .hxx"
 _SCRIPTS = ".ts .tsx .js .jsx .mjs .cjs .mts .cts"

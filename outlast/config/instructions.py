@@ -6,15 +6,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from outlast.base.errors import ConfigError
+from outlast.base.text import clean
 from outlast.config.gate import Gate
 from outlast.config.layer import Layer
 from outlast.config.sources import Sources
 from outlast.config.syntax.located import FILE_BYTES
 from outlast.config.trust import Reason
-from outlast.errors import ConfigError
-from outlast.settings import Instruction
-from outlast.text import clean
-from outlast.workspace import Workspace
+from outlast.contracts.settings import Instruction
+from outlast.contracts.workspace import Workspace
 
 _NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _MOST_MATCHES = 200

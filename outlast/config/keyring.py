@@ -7,9 +7,9 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
-from outlast.contracts.base import Record
-from outlast.errors import ConfigError
-from outlast.home import Home, write_private
+from outlast.base.errors import ConfigError
+from outlast.base.home import Home, write_private
+from outlast.contracts.record import Record
 
 Keys = dict[str, tuple[str, ...]]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from outlast.base.errors import ConfigError
 from outlast.config import schema
 from outlast.config.gate import Gate
 from outlast.config.references import References
@@ -15,8 +16,7 @@ from outlast.config.schema import Document
 from outlast.config.sources import File, Variable
 from outlast.config.syntax import front_matter, jsonc
 from outlast.config.syntax.located import Table, read_text
-from outlast.errors import ConfigError
-from outlast.workspace import Workspace
+from outlast.contracts.workspace import Workspace
 
 _PLAIN_PROBLEMS = {"extra_forbidden": "there is no such setting", "missing": "it is missing"} | dict.fromkeys(
     ("model_type", "dict_type"), "it must be an object"

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from outlast.base.errors import ConfigError
+from outlast.base.text import one_line
 from outlast.config import templates
 from outlast.config.gate import Gate
 from outlast.config.layer import Layer
@@ -16,10 +18,8 @@ from outlast.config.sources import Sources
 from outlast.config.syntax import front_matter
 from outlast.config.syntax.located import read_text
 from outlast.config.trust import Reason
-from outlast.errors import ConfigError
-from outlast.extensions import Command, PluginFile, Skill
-from outlast.text import one_line
-from outlast.workspace import Workspace
+from outlast.contracts.extensions import Command, PluginFile, Skill
+from outlast.contracts.workspace import Workspace
 
 _SHELL_IN_0_1_0 = re.compile(r"!`([^`]+)`")
 

@@ -5,13 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from outlast.errors import ConfigError
+from outlast.base.errors import ConfigError
+from outlast.contracts.settings import Rule, Secrets, Settings
+from outlast.contracts.transcript import ModelRef
 from outlast.models import catalogue, default_model, route
 from outlast.models.providers import known
 from outlast.models.routes import listed
 from outlast.permissions.patterns import covers, is_catch_all, matches, overlaps
-from outlast.settings import Rule, Secrets, Settings
-from outlast.transcript import ModelRef
 
 _WITH_PATTERNS = (
     *("read", "edit", "write", "list", "glob", "grep", "bash", "task", "skill", "webfetch"),

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from outlast.base.errors import ConfigError
+from outlast.base.text import MASK
 from outlast.config import instructions, needs
 from outlast.config.assembly import Assembly, assemble, leads
 from outlast.config.gate import Gate
@@ -13,17 +15,15 @@ from outlast.config.keyring import Keys, opencode_keys, opencode_logins
 from outlast.config.layer import Layer, read_layer
 from outlast.config.library import Librarian, Library
 from outlast.config.lint import rule_findings
-from outlast.config.needs import programs, protections, providers, rules
-from outlast.config.needs.change import Change
+from outlast.config.needs import launches, protections, providers, rules
+from outlast.config.needs.comparison import Comparison
 from outlast.config.sources import File, Sources
 from outlast.config.trust import Reason, TrustRequest
-from outlast.errors import ConfigError
-from outlast.extensions import Command
+from outlast.contracts.extensions import Command
+from outlast.contracts.settings import Rule, Secrets, Settings
+from outlast.contracts.workspace import Workspace
 from outlast.models import secret_values
 from outlast.permissions import Policy
-from outlast.settings import Rule, Secrets, Settings
-from outlast.text import MASK
-from outlast.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,11 @@ def load(
         reader.gate.open()
         draft = reader.draft()
 
-    change = Change(reader.own, draft.assembly, draft.library.has_own_plugins)
+    change = Comparison(reader.own, draft.assembly, draft.library.has_own_plugins)
     overriding = rules.overriding(change)
     required = [*reader.gate.refused.values(), *_required(change, draft), *overriding.values()]
     other_rules = rules.remaining(change, overriding)
-    helpers = programs.running_the_projects_code(change, workspace.root)
+    helpers = launches.running_the_projects_code(change, workspace.root)
     optional = [*helpers.values(), *filter(None, [other_rules])]
     untrusted = tuple(required) if reader.gate.refused or (required and not granted(*required, *optional)) else ()
 
@@ -92,7 +92,7 @@ def load(
         "stored_keys": opencode_keys(workspace.user_home, environment) | (keys or {}),
         "logins": opencode_logins(workspace.user_home, environment),
     }
-    secrets = programs.without(secrets, held).model_copy(update=stored)
+    secrets = launches.without(secrets, held).model_copy(update=stored)
 
     places = [place for place, reason in draft.instructions.items() if not (reason and untrusted)]
     found = {
@@ -157,7 +157,7 @@ class _Reader:
         ]
 
 
-def _required(change: Change, draft: _Draft) -> Iterator[Reason]:
+def _required(change: Comparison, draft: _Draft) -> Iterator[Reason]:
     yield from needs.reasons_for(change)
     for reason in filter(None, draft.instructions.values()):
         yield replace(reason, detail=change.shown(reason.detail))
@@ -170,7 +170,7 @@ def _required(change: Change, draft: _Draft) -> Iterator[Reason]:
             yield Reason(where, what)
 
 
-def _disarmed(change: Change) -> Secrets:
+def _disarmed(change: Comparison) -> Secrets:
     """For looking at: the person's own programs, and no provider to be called where the project has had a say."""
     connections = {
         name: connection.model_copy(update={"untrusted": True}) if providers.redirections(change, name) else connection

@@ -1,7 +1,7 @@
 """A configured provider, parted into what may be stored and what may hold a credential."""
 
 from outlast.config.schema import ModelSection, ProviderSection, RetriesSection
-from outlast.settings import Account, Connection, Model, Prices, Provider, Retries
+from outlast.contracts.settings import Account, Connection, Model, Prices, Provider, Retries
 
 _A_DAY = 24 * 3600.0
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from outlast.base.errors import ConfigError
 from outlast.config.schema import AGENT_TABLES, RULE_KEYS
 from outlast.config.syntax.located import Table, read_text
-from outlast.errors import ConfigError
-from outlast.workspace import Workspace
+from outlast.contracts.workspace import Workspace
 
 _REFERENCE = re.compile(r"\{(env|file):([^{}]+)\}")
 _NO_SECRET = ("HOME", "USER", "PWD", "LANG", "SHELL")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from outlast.config.syntax.located import Table
-from outlast.settings import Action, Rule, Standing
+from outlast.contracts.settings import Action, Rule, Standing
 
 _OTHER_NAMES = {"shell": "bash", "subagent": "task", "patch": "edit", "apply_patch": "edit", "multiedit": "edit"}
 

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from outlast.transcript import JsonObject, ModelRef
+from outlast.contracts.transcript import JsonObject, ModelRef
 
 
 def _named(*names: str) -> Any:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from outlast.errors import ConfigError
-from outlast.workspace import Workspace
+from outlast.base.errors import ConfigError
+from outlast.contracts.workspace import Workspace
 
 _OPENCODE = ("opencode.json", "opencode.jsonc")
 _OURS = ("outlast.json", "outlast.jsonc")

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from outlast.home import Home, write_private
+from outlast.base.home import Home, write_private
 
 _COMPLETE = "complete"
 """Marks a record that lists all that was trusted. Those of release 0.1.0 lack it."""

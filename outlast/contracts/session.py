@@ -1,8 +1,9 @@
 """A session as its workflow sees it."""
 
+from datetime import timedelta
 from typing import Literal
 
-from outlast.contracts.base import Record
+from outlast.contracts.record import Record
 
 WORKFLOW = "Session"
 TASK_QUEUE = "outlast"
@@ -10,6 +11,8 @@ WAKE = "wake"
 """The signal that says only: the store has changed, look at it."""
 SIGNAL_LIMIT = 200_000
 """Bytes in the argument of a signal."""
+RPC_TIMEOUT = timedelta(seconds=5)
+"""For a request to Temporal."""
 
 EndState = Literal["done", "failed", "aborted"]
 State = Literal["running", "suspended", "waiting"] | EndState
@@ -31,6 +34,7 @@ class Status(Record):
 
     state: State = "running"
     reason: str = ""
+    reason_code: str = ""
     step: int = 0
     cost: float = 0.0
     unpriced: bool = False
@@ -42,7 +46,9 @@ class Status(Record):
     revision: int = 0
     """Of two statuses, the one with the higher revision is the newer."""
     nudges: int = 0
-    """Rises whenever something happens that a waiting session may have been waiting for."""
+    """Rises whenever something happens that the loop itself may have been waiting for."""
+    stirs: int = 0
+    """Rises when even the parked calls must be asked again: on a stop, or a resume."""
 
 
 class Outcome(Record):
@@ -50,6 +56,7 @@ class Outcome(Record):
 
     state: EndState
     reason: str
+    reason_code: str = ""
     preview: str
     cost: float
 
@@ -79,6 +86,8 @@ class Briefing(Record):
     status: Status
     step: int
     """The step to begin with: the one that is unfinished, else a new one."""
+    due: tuple[str, ...] = ()
+    """The parked calls that have got what they were waiting for."""
     seconds_left: float | None
     """Until a subagent's deadline."""
     queue: str | None = None

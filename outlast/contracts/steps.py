@@ -1,8 +1,9 @@
 """The arguments and results of the loop's steps."""
 
+from collections.abc import Container
 from typing import Literal
 
-from outlast.contracts.base import Record
+from outlast.contracts.record import Record
 from outlast.contracts.session import Outcome, Status
 
 
@@ -20,6 +21,8 @@ class Call(Record):
     id: str
     title: str
     concurrent: bool
+    parked: bool = False
+    """An earlier run has left it waiting, and it is not due."""
 
 
 class Child(Record):
@@ -48,7 +51,7 @@ class Done(Record):
 
 
 class Wait(Record):
-    """Not now. Ask again once the session has been nudged, or after `seconds`."""
+    """Not now. Ask again after `seconds`, or once the session is nudged; a parked call, only once it is due."""
 
     kind: Literal["wait"] = "wait"
     status: Status
@@ -57,6 +60,13 @@ class Wait(Record):
     seconds: float | None = None
     child: Child | None = None
     """A subagent to start first."""
+    parked: str = ""
+    """The id of the call, if the store knows what it waits for."""
+
+    def is_over(self, status: Status, due: Container[str]) -> bool:
+        if self.parked:
+            return self.parked in due or status.stirs > self.status.stirs
+        return status.nudges > self.status.nudges
 
 
 class Conclusion(Record):

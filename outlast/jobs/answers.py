@@ -5,9 +5,9 @@ import re
 
 from pydantic import JsonValue
 
-from outlast.errors import UsageError
-from outlast.text import one_line
-from outlast.transcript import JsonObject
+from outlast.base.errors import UsageError
+from outlast.base.text import one_line
+from outlast.contracts.transcript import JsonObject
 
 _SCHEMA_CHARACTERS = 100_000
 _FENCED = re.compile(r"```(?:json)?\s*\n(.*)\n\s*```", re.DOTALL)

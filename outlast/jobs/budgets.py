@@ -1,48 +1,72 @@
 """What a job has used, and whether it may use more."""
 
 import math
+from collections.abc import Sequence
 
-from outlast.ids import now_ms
+from outlast.base.ids import now_ms
+from outlast.contracts.reasons import Reason, Why
+from outlast.jobs import states
 from outlast.store import Transaction
-from outlast.store.records import Session, Usage
+from outlast.store.records import Clock, Usage
+from outlast.store.session import Session
 
 
 def charge(tx: Transaction, session_id: str, usage: Usage) -> None:
-    tx.sessions.change(session_id, usage=tx.sessions.get(session_id).usage + usage)
+    tx.sessions.set_accounts(session_id, usage=tx.sessions.get(session_id).accounts.usage + usage)
     for session in tx.sessions.lineage(session_id):
-        tx.sessions.change(session.id, tree_usage=session.tree_usage + usage)
+        tx.sessions.set_accounts(session.id, tree_usage=session.accounts.tree_usage + usage)
     if tx.tenant and usage.cost:
         tx.team.spend(usage.cost)
 
 
-def exhausted(tx: Transaction, root: Session, *, steps: bool = True) -> str | None:
-    """Which limit the job has reached, if any."""
-    assert root.job is not None
-    account = tx.team.account() if tx.tenant else None
+def count_afresh(tx: Transaction, session_id: str) -> None:
+    tx.sessions.set_accounts(session_id, baseline=tx.sessions.get(session_id).accounts.tree_usage, clock=Clock())
+
+
+def enforce(tx: Transaction, session_id: str, *, steps: bool = True) -> None:
+    """Hold the session, or whichever above it has reached a limit."""
+    for member in tx.sessions.lineage(session_id):
+        if limit := exhausted(tx, member, steps=steps):
+            states.hold(tx, member.id, limit)
+
+
+def exhausted(tx: Transaction, session: Session, *, steps: bool = True) -> Reason | None:
+    """Which limit of its own it has reached, if any. A tenant's limit counts as each root's."""
+    account = tx.team.account() if tx.tenant and not session.parent_id else None
     if account and account.spending_limit is not None and account.spent >= account.spending_limit:
-        return f"The tenant's spending limit of ${account.spending_limit:.4g} is used up. An operator can raise it."
-    budget, before, total = root.job.budget, root.job.baseline, root.tree_usage
-    for flag, amount, limit, used in (
-        ("--max-cost", "${:.4g}", budget.cost, total.cost - before.cost),
-        ("--max-tokens", "{:,.0f} tokens", budget.tokens, total.tokens.count() - before.tokens.count()),
-        ("--max-steps", "{:,.0f} steps", budget.steps if steps else None, total.steps - before.steps),
-        ("--max-time", "{:,.0f} seconds", budget.seconds, root.clock.seconds(now_ms())),
+        text = f"The tenant's spending limit of ${account.spending_limit:.4g} is used up. An operator can raise it."
+        return Why.TENANT_LIMIT.because(text)
+    budget, before, total = session.terms.budget, session.accounts.baseline, session.accounts.tree_usage
+    for why, amount, limit, used in (
+        (Why.MAX_COST, "${:.4g}", budget.cost, total.cost - before.cost),
+        (Why.MAX_TOKENS, "{:,.0f} tokens", budget.tokens, total.tokens.count() - before.tokens.count()),
+        (Why.MAX_STEPS, "{:,.0f} steps", budget.steps if steps else None, total.steps - before.steps),
+        (Why.MAX_TIME, "{:,.0f} seconds", budget.seconds, session.accounts.clock.seconds(now_ms())),
     ):
         if limit is not None and used >= limit:
-            return (
+            return why.because(
                 f"The budget of {amount.format(limit)} is used up ({amount.format(used)} so far). "
-                f"Resume with a higher {flag}."
+                f"Resume with a higher --{why.replace('_', '-')}."
             )
     return None
 
 
-def seconds_left(session: Session) -> float | None:
-    """Until a subagent's deadline. None while its clock stands still."""
-    if not session.assignment or session.assignment.seconds is None or not session.clock.ticks or session.stop:
+def holder(tx: Transaction, session_id: str) -> Session:
+    """Whose limits a person means when they give new ones for this session."""
+    lineage = tx.sessions.lineage(session_id)
+    limited = [member for member in lineage if member.terms.budget.model_dump(exclude_none=True)]
+    return next((member for member in limited if exhausted(tx, member)), (limited or lineage)[0])
+
+
+def until_deadline(session: Session) -> float | None:
+    """The seconds that a subagent's task has left. None while its clock stands still."""
+    task, clock = session.terms.assignment, session.accounts.clock
+    if not task or task.seconds is None or not clock.ticks or session.standing.stop:
         return None
-    return max(0.0, session.assignment.seconds - session.clock.seconds(now_ms()))
+    return max(0.0, task.seconds - clock.seconds(now_ms()))
 
 
-def job_seconds_left(root: Session) -> float:
-    limit = root.job.budget.seconds if root.job else None
-    return math.inf if limit is None else max(0.0, limit - root.clock.seconds(now_ms()))
+def until_time_limit(lineage: Sequence[Session]) -> float:
+    """The seconds until the first of these reaches its `--max-time`."""
+    limits = ((member.terms.budget.seconds or math.inf, member.accounts.clock) for member in lineage)
+    return max(0.0, min(limit - clock.seconds(now_ms()) for limit, clock in limits))

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from outlast.contracts.workspace import Workspace
 from outlast.jobs import inputs
-from outlast.snapshots import Change
-from outlast.snapshots.records import FolderChange, Head, digest_of, in_git
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
 from outlast.store.inbox import Input
-from outlast.workspace import Workspace
+from outlast.workspaces.snapshots import Change
+from outlast.workspaces.snapshots.records import FolderChange, Head, digest_of, in_git
 
 _MOST_NAMES = 50
 
@@ -109,19 +109,19 @@ def names(footprints: Sequence[Footprint], workspace: Workspace) -> str:
 
 def tell_of_undoing(tx: Transaction, session_id: str) -> None:
     """The transcript still shows the work, so the model must hear that it is gone. That also ends `redo`."""
-    if undone := tx.sessions.get(session_id).undone:
+    if undone := tx.sessions.get(session_id).notes.undone:
         files = ", ".join(list(dict.fromkeys(name for item in undone for name in item.files))[:_MOST_NAMES])
         left = ", ".join(list(dict.fromkeys(name for item in undone for name in item.left))[:_MOST_NAMES])
         text = f"The person has taken back your latest changes. These files are as they were before: {files or 'none'}."
         text += f" These were left as they are: {left}." if left else ""
         inputs.say(tx, session_id, Input(key="", text=text, synthetic=True))
-        tx.sessions.change(session_id, undone=())
+        tx.sessions.set_notes(session_id, undone=())
 
 
 def _all(tx: Transaction, session_id: str, this_job: bool) -> list[Footprint]:
     session = tx.sessions.get(session_id)
     ids = {member.id for member in tx.sessions.subtree(session_id)}
-    found = tx.footprints.of_tree(session.root_id, session.job_mark if this_job else 0)
+    found = tx.footprints.of_tree(session.root_id, session.notes.job_mark if this_job else 0)
     found = [item for item in found if item.session_id in ids and item.workspace == session.workspace.root]
     # What a subagent's calls saw includes the work of its siblings.
     return [item.model_copy(update={"observed": None}) for item in found] if session.parent_id else found

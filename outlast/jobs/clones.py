@@ -1,7 +1,7 @@
 """What the store holds of a job's clone."""
 
 from outlast.store import Transaction
-from outlast.worktrees.surveying import Copies
+from outlast.workspaces.worktrees.surveying import Copies
 
 
 def copies(tx: Transaction, root_id: str) -> Copies:

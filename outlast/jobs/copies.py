@@ -2,11 +2,21 @@
 
 from collections.abc import Sequence
 
-from outlast.ids import new_id
+from outlast.base.ids import new_id
+from outlast.contracts.transcript import (
+    AssistantMessage,
+    CompactionPart,
+    Message,
+    Part,
+    Span,
+    ToolFailed,
+    ToolPart,
+    UserMessage,
+)
 from outlast.jobs import control
 from outlast.store import Transaction
-from outlast.store.records import Context, Session
-from outlast.transcript import AssistantMessage, CompactionPart, Message, Part, Span, ToolFailed, ToolPart, UserMessage
+from outlast.store.records import Context
+from outlast.store.session import Session
 
 
 def create(tx: Transaction, session: Session, messages: Sequence[Message]) -> None:
@@ -29,7 +39,7 @@ def create(tx: Transaction, session: Session, messages: Sequence[Message]) -> No
             tx.transcripts.add_part(_closed(part).model_copy(update=moved), copy_of=part.id)
         if isinstance(info, AssistantMessage) and info.summary and info.finish and message.text.strip():
             context = Context(summary_id=ids[info.id], summarised_through=through or previous_id)
-    tx.sessions.change(session.id, step=step, prompt_id=prompt_id, context=context)
+    tx.sessions.set_notes(session.id, step=step, prompt_id=prompt_id, context=context)
     tx.sessions.announce(session.id)
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from outlast.errors import UsageError
-from outlast.ids import derived_id, now_ms
-from outlast.jobs.states import refresh
+from outlast.base.errors import UsageError
+from outlast.base.ids import derived_id, now_ms
+from outlast.base.text import one_line
+from outlast.jobs.states import has_come, refresh
 from outlast.store import Transaction
-from outlast.store.records import Session
 from outlast.store.requests import Decision, Need, Question, Request, RequestKind
-from outlast.text import one_line
+from outlast.store.session import Session
 
 _NOUNS = {"permission": "approval request", "question": "question", "unknown": "unknown outcome"}
 _COMMANDS = {"permission": "approve or reject", "question": "answer or reject", "unknown": "resolve"}
@@ -51,7 +51,7 @@ def find(tx: Transaction, name: str, kinds: Sequence[RequestKind], under: str | 
         missing = f"There is no request {name}" + (f" under {under}." if under else ".")
     else:
         session = tx.sessions.get(under) if under else tx.sessions.lookup(name)
-        found = [request for request in map(tx.requests.get, session.pending) if request.kind in kinds]
+        found = [request for request in map(tx.requests.get, session.standing.pending) if request.kind in kinds]
         missing = f"{session.id} has no pending {noun}."
     if not found:
         raise UsageError(missing)
@@ -74,7 +74,7 @@ def decide(tx: Transaction, request_id: str, decision: Decision, *, always: bool
     if decision.verdict == "answered" and not any(map(str.strip, decision.answers)):
         raise UsageError("The answer is empty.")
     tx.requests.decide(request, decision)
-    tx.sessions.nudge(request.session_id)
+    has_come(tx, request.session_id, request.id)
     if always:
         _grant(tx, request)
     if decision.verdict == "rerun" and (effect := tx.ledger.find(request.effect_key)) and effect.kind == "tool":
@@ -88,7 +88,7 @@ def _grant(tx: Transaction, request: Request) -> None:
         if need.always:
             tx.requests.grant(project, need.permission, need.always)
     for other in tx.requests.pending(request.root_id):
-        tx.sessions.nudge(other.session_id)  # The grant may cover it too.
+        has_come(tx, other.session_id, other.id)  # The grant may cover it too.
 
 
 def withdraw(tx: Transaction, effect_key: str) -> None:

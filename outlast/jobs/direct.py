@@ -2,7 +2,7 @@
 
 from filelock import FileLock, Timeout
 
-from outlast.home import Home
+from outlast.base.home import Home
 
 
 def lock(home: Home, root_id: str) -> FileLock:

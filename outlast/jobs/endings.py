@@ -1,34 +1,34 @@
 """How a job ends, and what a subagent hands back."""
 
+from outlast.contracts.reasons import NO_REASON, Reason
 from outlast.contracts.session import EndState
+from outlast.contracts.transcript import AssistantMessage
 from outlast.jobs import changes, control
-from outlast.jobs.states import refresh, set_state
+from outlast.jobs.states import has_come, refresh, set_state
 from outlast.store import Transaction
 from outlast.store.inbox import Input
-from outlast.transcript import AssistantMessage
 
 
-def end(tx: Transaction, session_id: str, state: EndState, reason: str = "") -> None:
+def end(tx: Transaction, session_id: str, state: EndState, reason: Reason = NO_REASON) -> None:
     session = tx.sessions.get(session_id)
-    assignment, context = session.assignment, session.context.but(summary_wanted=False)
-    tx.sessions.change(
-        session_id, stop=None, hold=None, assignment=None, reply_due=False, context=context, background=()
-    )
-    tx.sessions.change(session_id, direct=False, ended_as=None, ran_commands=False)
+    assignment, context = session.terms.assignment, session.notes.context.but(summary_wanted=False)
+    tx.sessions.set_identity(session_id, direct=False)
+    tx.sessions.set_terms(session_id, assignment=None)
+    tx.sessions.set_standing(session_id, stop=None, hold=None, ended_as=None)
+    tx.sessions.set_notes(session_id, reply_due=False, context=context, background=(), ran_commands=False)
     set_state(tx, session_id, state, reason)
     parent = tx.sessions.get(session.parent_id) if session.parent_id else None
-    if parent and parent.active and not parent.stop:
+    if parent and parent.active and not parent.standing.stop:
         if assignment and assignment.background:
             text = f"A background task has ended.\n{report(tx, session_id)}"
             control.steer(tx, parent.id, Input(key=f"report:{assignment.call_id}", text=text, synthetic=True))
-        else:
-            tx.sessions.nudge(parent.id)
+        has_come(tx, parent.id, session_id)
         refresh(tx, parent.id)
 
 
 def last_words(tx: Transaction, session_id: str) -> str:
     """The latest text that the model wrote in the current job."""
-    before = tx.sessions.get(session_id).job_follows
+    before = tx.sessions.get(session_id).notes.job_follows
     for message in tx.transcripts.last(session_id, 5):
         if message.info.id == before:
             break
@@ -44,11 +44,11 @@ def report(tx: Transaction, session_id: str) -> str:
     lines = [last_words(tx, session_id) or "(The subagent wrote no answer.)"]
     if files := changes.names(changes.of(tx, session_id, this_job=True), session.workspace):
         lines.append(f"\nFiles changed: {files}")
-    lines += filter(None, [session.merge_report])
+    lines += filter(None, [session.notes.merge_report])
     if session.worktree and session.worktree.base:
         lines.append(f"What it did is in its worktree, {session.workspace.root}, and not in your files.")
-    if session.state != "done":
-        lines.append(f"\nThe task did not finish. {session.reason}")
+    if session.standing.state != "done":
+        lines.append(f"\nThe task did not finish. {session.standing.reason.text}")
         lines.append(f'To continue it with its context, call task again with session_id "{session.id}".')
-    state = "completed" if session.state == "done" else session.state
+    state = "completed" if session.standing.state == "done" else session.standing.state
     return "\n".join([f'<task id="{session.id}" state="{state}">', *lines, "</task>"])

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from outlast.contracts.transcript import AssistantMessage, UserMessage
+from outlast.contracts.workspace import Workspace
 from outlast.jobs import changes
 from outlast.jobs.scope import Scope
-from outlast.snapshots.records import in_git
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
-from outlast.store.records import Session
-from outlast.transcript import AssistantMessage, UserMessage
-from outlast.workspace import Workspace
+from outlast.store.session import Session
+from outlast.workspaces.snapshots.records import in_git
 
 SNAPSHOTS_OFF = 'Snapshots are off ("snapshot": false).'
 NOTHING = "Nothing has been changed. Snapshots leave out ignored files, and all outside the project."
@@ -55,9 +55,9 @@ def blind_steps(tx: Transaction, session: Session, footprints: Sequence[Footprin
     lost.append((max(copied, default=0), "They were copied from another session, by `fork` or `import`."))
     if not stored:  # Release 0.1.0 left no mark of these two.
         if not tx.events.after(session.root_id, 0, 1):
-            lost.append((session.step, "`outlast gc` has removed it."))
+            lost.append((session.notes.step, "`outlast gc` has removed it."))
         elif not Scope.of(tx, session.id).settings.snapshot:
-            lost.append((session.step, SNAPSHOTS_OFF))
+            lost.append((session.notes.step, SNAPSHOTS_OFF))
     found = [f"There is no record of the changes up to step {step}. {why}" for step, why in lost if step >= from_step]
     if failed := [item for item in footprints if item.problem]:
         first, more = failed[0], f" Nor have {len(failed) - 1} later calls." if len(failed) > 1 else ""

@@ -1,15 +1,15 @@
 """Whether a job can run on the models that it names."""
 
-from outlast.errors import ConfigError
+from outlast.base.errors import ConfigError
+from outlast.contracts.settings import Agent, Secrets, Settings
+from outlast.contracts.transcript import ModelRef
 from outlast.models import Route, route
-from outlast.settings import Agent, Budget, Secrets, Settings
-from outlast.transcript import ModelRef
 
 
-def check_models(model: ModelRef, agent: Agent, budget: Budget, settings: Settings, secrets: Secrets) -> None:
+def check_models(model: ModelRef, agent: Agent, cost_limit: float | None, settings: Settings, secrets: Secrets) -> None:
     """Raises `ConfigError` if the model or a fallback cannot be reached, or would escape the cost limit."""
     for ref in (model, *agent.fallback):
-        check_price(route(ref, settings, secrets), budget.cost)
+        check_price(route(ref, settings, secrets), cost_limit)
 
 
 def check_price(way: Route, cost_limit: float | None) -> None:

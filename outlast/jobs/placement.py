@@ -1,7 +1,8 @@
 """Which host a job is on."""
 
-from outlast.errors import UsageError
-from outlast.ids import now_ms
+from outlast.base.errors import UsageError
+from outlast.base.ids import now_ms
+from outlast.jobs import states
 from outlast.store import Fenced, Transaction
 from outlast.store.team import HostRecord
 
@@ -30,12 +31,12 @@ def move(tx: Transaction, root_id: str, to: str | None = None) -> str:
         raise UsageError("Only a job that was started with --repo can move, and by its root session.")
     host = choose(tx, to, but=root.host)
     origin = root.origin.but(generation=root.origin.generation + 1, is_built=False, is_configured=False)
-    tx.sessions.change(root_id, origin=origin)
+    tx.sessions.set_identity(root_id, origin=origin)
     for member in tx.sessions.subtree(root_id):
-        tx.sessions.change(member.id, host=host)
+        tx.sessions.set_identity(member.id, host=host)
         tx.ledger.fence(member.id)
         if member.active:
-            tx.sessions.nudge(member.id)
+            states.stir(tx, member.id)
     tx.sessions.announce(root_id)
     return host
 

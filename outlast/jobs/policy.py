@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from outlast.home import Home
+from outlast.base.home import Home
+from outlast.contracts.settings import Rule
 from outlast.jobs.scope import Scope
 from outlast.permissions import Policy
-from outlast.settings import Rule
 
 
 def policy_of(scope: Scope, home: Home | None = None, grants: Sequence[Rule] = ()) -> Policy:

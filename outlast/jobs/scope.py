@@ -3,28 +3,29 @@
 from dataclasses import dataclass
 from typing import Self
 
-from outlast.errors import ConfigError
-from outlast.extensions import Inventory
-from outlast.settings import Agent, Settings
+from outlast.base.errors import ConfigError
+from outlast.contracts.extensions import Inventory
+from outlast.contracts.settings import Agent, Settings
 from outlast.store import Transaction
-from outlast.store.records import Job, Session
+from outlast.store.records import Configuration
+from outlast.store.session import Session
 
 
 @dataclass(frozen=True)
 class Scope:
     lineage: list[Session]
     """The session first, the root last."""
-    job: Job
+    configuration: Configuration
     settings: Settings
     inventory: Inventory
 
     @classmethod
     def of(cls, tx: Transaction, session_id: str) -> Self:
         lineage = tx.sessions.lineage(session_id)
-        job = lineage[-1].job
-        assert job is not None
-        inventory = tx.blobs.load(job.inventory_id, Inventory) if job.inventory_id else Inventory()
-        return cls(lineage, job, tx.blobs.load(job.settings_id, Settings), inventory)
+        frozen = lineage[-1].configuration
+        assert frozen is not None
+        inventory = tx.blobs.load(frozen.inventory_id, Inventory) if frozen.inventory_id else Inventory()
+        return cls(lineage, frozen, tx.blobs.load(frozen.settings_id, Settings), inventory)
 
     @property
     def session(self) -> Session:
@@ -44,8 +45,16 @@ class Scope:
         return any(agent and agent.plan_mode for agent in agents)
 
     @property
+    def auto(self) -> bool:
+        return any(session.terms.auto for session in self.lineage)
+
+    @property
+    def cost_limit(self) -> float | None:
+        return min(filter(None, (session.terms.budget.cost for session in self.lineage)), default=None)
+
+    @property
     def held(self) -> bool:
-        return any(session.hold for session in self.lineage)
+        return any(session.standing.hold for session in self.lineage)
 
 
 def agent_named(name: str, settings: Settings) -> Agent:

@@ -4,9 +4,9 @@ from functools import lru_cache
 from pathlib import Path
 from secrets import token_hex
 
-from outlast.errors import OutlastError
-from outlast.home import Home, write_private
-from outlast.settings import Secrets
+from outlast.base.errors import OutlastError
+from outlast.base.home import Home, write_private
+from outlast.contracts.settings import Secrets
 
 JOB_HOME_VARIABLE = "OUTLAST_JOB_HOME"
 """Set for a job's commands, so that the command line can tell when an agent points it at its own stack."""

@@ -1,73 +1,127 @@
 """The state that people see, derived from holds, pending requests and effects in flight."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from outlast.base.ids import derived_id, now_ms
+from outlast.base.text import one_line
+from outlast.contracts.reasons import NO_REASON, Reason, Why
 from outlast.contracts.session import Pending, State, Status
 from outlast.contracts.steps import Child, Wait
-from outlast.ids import derived_id, now_ms
-from outlast.store import Transaction
+from outlast.store import Claim, Transaction
 from outlast.store.notifications import Notification
-from outlast.store.records import Session
 from outlast.store.requests import Request
-from outlast.store.sessions import descend
-from outlast.text import one_line
+from outlast.store.session import Session
 
-BY_A_PERSON = "Suspended on request."
 _MOST_LISTED = 25
 _TODO_MARKS = {"pending": "☐", "in_progress": "▶", "completed": "☑", "cancelled": "☒"}
 
 
 def refresh(tx: Transaction, session_id: str, *, informed: bool = False) -> None:
-    """Bring the states of the session's tree up to date. `informed`: its own workflow gets the news as a result."""
-    root_id = tx.sessions.get(session_id).root_id
-    active = [session for session in tx.sessions.subtree(root_id) if session.active]
+    """Bring the states of a session and those above it up to date. `informed`: its workflow gets this as a result."""
+    _update(tx, tx.sessions.lineage(session_id), session_id if informed else None)
+
+
+def refresh_around(tx: Transaction, session_id: str) -> None:
+    """Those below it too, as a hold or a stop needs."""
+    _update(tx, [*tx.sessions.lineage(session_id)[1:], *tx.sessions.subtree(session_id)], None)
+
+
+def hold(tx: Transaction, session_id: str, reason: Reason) -> None:
+    """Let the session and its descendants begin nothing new. An earlier hold keeps its reason."""
+    if not tx.sessions.get(session_id).standing.hold:
+        tx.sessions.set_standing(session_id, hold=reason)
+        refresh_around(tx, session_id)
+
+
+def give_notice(tx: Transaction, session_id: str, notice: str) -> None:
+    """Something that the person should know, and that changes no state."""
+    if notice != tx.sessions.get(session_id).standing.notice:
+        tx.sessions.set_standing(session_id, notice=notice)
+        tx.sessions.announce(session_id)
+
+
+def _update(tx: Transaction, sessions: Sequence[Session], informed_id: str | None) -> None:
+    """It reads only the sessions that ask for something or are hindered, however large the tree is."""
+    root_id = sessions[0].root_id
     requests = tx.requests.pending(root_id)
-    busy = tx.ledger.busy_sessions([session.id for session in active])
-    parents = {session.parent_id for session in active}
-    for session in active:
-        below = descend(active, session.id)
-        ids = {member.id for member in below}
-        asked = [request for request in requests if request.session_id in ids]
-        state, reason = _derive(tx.sessions.lineage(session.id), below, asked, busy)
+    hindered = [session for session in tx.sessions.hindered(root_id) if session.active]
+    hindered.sort(key=lambda session: len(tx.sessions.lineage(session.id)))
+    busy = tx.ledger.busy_sessions(root_id) if hindered else set()
+    for session in filter(lambda session: session.active, sessions):
+        asked = [request for request in requests if tx.sessions.is_within(request.session_id, session.id)]
+        stuck = [member for member in hindered if tx.sessions.is_within(member.id, session.id)]
+        is_busy = any(tx.sessions.is_within(busy_id, session.id) for busy_id in busy)
+        state, reason = _derive(tx.sessions.lineage(session.id), stuck, asked, is_busy)
         pending = tuple(request.id for request in asked)
-        is_idle = all(member.outage or member.id in parents for member in below)
-        ticks = state == "running" and not (is_idle and not busy & ids)
-        if (state, reason, pending, ticks) != (session.state, session.reason, session.pending, session.clock.ticks):
+        is_idle = bool(stuck) and not is_busy and _all_wait(tx.sessions.subtree(session.id, active=True))
+        ticks, before = state == "running" and not is_idle, session.standing
+        if (state, reason, pending, ticks) != (
+            before.state,
+            before.reason,
+            before.pending,
+            session.accounts.clock.ticks,
+        ):
             set_state(tx, session.id, state, reason, pending, is_idle=not ticks)
-            if not (informed and session.id == session_id):
+            if session.id != informed_id:
                 tx.sessions.wake(session.id)
 
 
+def _all_wait(tree: Sequence[Session]) -> bool:
+    parents = {session.parent_id for session in tree}
+    return all(session.standing.outage or session.id in parents for session in tree)
+
+
 def _derive(
-    lineage: Sequence[Session], below: Sequence[Session], asked: Sequence[Request], busy: set[str]
-) -> tuple[State, str]:
-    if any(session.stop for session in lineage):
-        return "running", ""
-    if hold := next((session.hold for session in lineage if session.hold), None):
-        still_working = any(session.id in busy for session in below)
-        cause = "" if hold == BY_A_PERSON else f" {hold}"
-        return ("running", f"Suspending after the work in flight.{cause}") if still_working else ("suspended", hold)
+    lineage: Sequence[Session], stuck: Sequence[Session], asked: Sequence[Request], is_busy: bool
+) -> tuple[State, Reason]:
+    if any(session.standing.stop for session in lineage):
+        return "running", NO_REASON
+    for _, why in _holds(lineage):
+        cause = "" if why.code == Why.REQUESTED else f" {why.text}"
+        suspending = Why.SUSPENDING.because(f"Suspending after the work in flight.{cause}")
+        return ("running", suspending) if is_busy else ("suspended", why)
     if unknown := next((request for request in asked if request.kind == "unknown"), None):
-        return "suspended", f"The outcome is unknown: {unknown.title}"
+        return "suspended", Why.UNKNOWN_OUTCOME.because(f"The outcome is unknown: {unknown.title}")
+    if asked and asked[0].kind == "question":
+        return "waiting", Why.QUESTION.because(f"Needs an answer: {asked[0].title}")
     if asked:
-        return "waiting", f"Needs {'an answer' if asked[0].kind == 'question' else 'approval'}: {asked[0].title}"
-    if held := next((session for session in below if session.hold), None):
-        return "waiting", f"Subagent {held.id} is suspended. {held.hold}"
-    if delayed := next((session for session in below if session.outage), None):
-        return "running", delayed.outage if delayed is below[0] else f"Subagent {delayed.id}: {delayed.outage}"
-    return "running", ""
+        return "waiting", Why.APPROVAL.because(f"Needs approval: {asked[0].title}")
+    for held, why in _holds(stuck):
+        return "waiting", Why.SUBAGENT_SUSPENDED.because(f"Subagent {held.id} is suspended. {why.text}")
+    if stuck:
+        whose = "" if stuck[0].id == lineage[0].id else f"Subagent {stuck[0].id}: "
+        return "running", Why.PROVIDER_WAIT.because(whose + stuck[0].standing.outage)
+    return "running", NO_REASON
+
+
+def _holds(sessions: Sequence[Session]) -> Iterable[tuple[Session, Reason]]:
+    return ((session, session.standing.hold) for session in sessions if session.standing.hold)
 
 
 def set_state(
-    tx: Transaction, session_id: str, state: State, reason: str, pending: tuple[str, ...] = (), *, is_idle: bool = False
+    tx: Transaction,
+    session_id: str,
+    state: State,
+    reason: Reason = NO_REASON,
+    pending: tuple[str, ...] = (),
+    *,
+    is_idle: bool = False,
 ) -> None:
     """`is_idle`: all that it has to do is to wait for a provider."""
     before = tx.sessions.get(session_id)
-    clock = before.clock.set_running(state == "running" and not is_idle, now_ms())
-    session = tx.sessions.change(session_id, state=state, reason=reason, pending=pending, clock=clock)
+    clock = before.accounts.clock.set_running(state == "running" and not is_idle, now_ms())
+    tx.sessions.set_accounts(session_id, clock=clock)
+    session = tx.sessions.set_standing(session_id, state=state, reason=reason, pending=pending)
     tx.sessions.announce(session_id)
-    is_news = state != before.state or not set(pending) <= set(before.pending)
-    if session.job and session.job.notifies and is_news and state != "running" and reason != BY_A_PERSON:
+    is_news = state != before.standing.state or not set(pending) <= set(before.standing.pending)
+    is_their_doing = (state, reason.code) == ("suspended", Why.REQUESTED)
+    if (
+        session.configuration
+        and session.configuration.notifies
+        and is_news
+        and state != "running"
+        and not is_their_doing
+    ):
         tx.notifications.add(_notification(session, status(tx, session_id)))
 
 
@@ -76,8 +130,9 @@ def _notification(session: Session, current: Status) -> Notification:
         id=derived_id("inp", session.id, str(session.revision)),
         session_id=session.id,
         title=session.title,
-        state=session.state,
-        reason=session.reason,
+        state=session.standing.state,
+        reason=session.standing.reason.text,
+        reason_code=session.standing.reason.code,
         cost=current.cost,
         unpriced=current.unpriced,
         pending=current.pending,
@@ -88,18 +143,20 @@ def _notification(session: Session, current: Status) -> Notification:
 def status(tx: Transaction, session_id: str) -> Status:
     """Bounded in size: it goes into the workflow's history."""
     session = tx.sessions.get(session_id)
-    requests = map(tx.requests.get, session.pending[:_MOST_LISTED])
+    requests = map(tx.requests.get, session.standing.pending[:_MOST_LISTED])
     return Status(
-        state=session.state,
-        reason=one_line(session.reason, 500),
-        step=session.step,
-        cost=session.tree_usage.cost,
-        unpriced=bool(session.tree_usage.unpriced),
+        state=session.standing.state,
+        reason=one_line(session.standing.reason.text, 500),
+        reason_code=session.standing.reason.code,
+        step=session.notes.step,
+        cost=session.accounts.tree_usage.cost,
+        unpriced=bool(session.accounts.tree_usage.unpriced),
         pending=tuple(Pending(id=r.id, session=r.session_id, kind=r.kind, title=r.title) for r in requests),
-        todos=tuple(f"{_TODO_MARKS[t.status]} {one_line(t.content, 80)}" for t in session.todos[:_MOST_LISTED]),
-        notice=one_line(session.notice, 300),
+        todos=tuple(f"{_TODO_MARKS[t.status]} {one_line(t.content, 80)}" for t in session.notes.todos[:_MOST_LISTED]),
+        notice=one_line(session.standing.notice, 300),
         revision=session.revision,
-        nudges=session.nudges,
+        nudges=session.standing.nudges,
+        stirs=session.standing.stirs,
     )
 
 
@@ -109,3 +166,23 @@ def wait(
     """Tell the session's workflow to wait."""
     refresh(tx, session_id, informed=True)
     return Wait(status=status(tx, session_id), reason=one_line(reason, 150), seconds=seconds, child=child)
+
+
+def park(
+    tx: Transaction, session_id: str, claim: Claim, awaits: str, reason: str = "", child: Child | None = None
+) -> Wait:
+    """Leave a call alone until the subagent or the request with this id has ended."""
+    tx.ledger.release(claim, awaits)
+    return wait(tx, session_id, reason, child=child).model_copy(update={"parked": claim.key})
+
+
+def has_come(tx: Transaction, session_id: str, awaited: str) -> None:
+    """Ask again the session's calls that are parked on this, and no others."""
+    tx.ledger.make_due(session_id, awaited)
+    tx.sessions.nudge(session_id)
+
+
+def stir(tx: Transaction, session_id: str) -> None:
+    """Ask again all that the session waits for."""
+    tx.ledger.make_due(session_id)
+    tx.sessions.nudge(session_id, stir=True)

@@ -8,11 +8,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from outlast.contracts.base import Record
-from outlast.home import Home
+from outlast.base.home import Home
+from outlast.base.text import one_line
+from outlast.contracts.record import Record
 from outlast.store import Transaction, files
 from outlast.store.ledger import Effect
-from outlast.text import one_line
+from outlast.store.session import Session
 
 # Calls that begin together may be written out of order, so the last line alone does not tell.
 _TAIL_BYTES = 4096
@@ -34,7 +35,7 @@ class Entry(Record):
 
 def count(tx: Transaction, effect: Effect, folder: str) -> Entry:
     root = tx.sessions.get(tx.sessions.get(effect.session_id).root_id)
-    number = tx.sessions.change(root.id, effects_begun=root.effects_begun + 1).effects_begun
+    number = tx.sessions.set_accounts(root.id, effects_begun=root.accounts.effects_begun + 1).accounts.effects_begun
     title = "the job's check"
     if effect.kind == "tool":
         call = tx.transcripts.call(effect.key)
@@ -73,3 +74,9 @@ def read(home: Home, root_id: str, *, tail: bool = False) -> list[Entry]:
 
 def is_copy(home: Home, entries: list[Entry]) -> bool:
     return bool(entries) and entries[-1].inode != files.identity(path(home, entries[-1].root_id))
+
+
+def is_ahead_of(home: Home, root: Session) -> bool:
+    """Or may be, since it is a copy."""
+    tail = read(home, root.id, tail=True)
+    return any(entry.number > root.accounts.effects_begun for entry in tail) or is_copy(home, tail)

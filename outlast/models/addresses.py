@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-from outlast.errors import ConfigError
+from outlast.base.errors import ConfigError
+from outlast.contracts.settings import Account
+from outlast.contracts.transcript import JsonObject, WireFormat
 from outlast.models.catalogue import Traits, maker_of
 from outlast.models.providers import Known, Service
-from outlast.settings import Account
-from outlast.transcript import JsonObject, WireFormat
 
 _BY_ENDPOINT: dict[str, WireFormat] = {
     "/v1/messages": "anthropic",

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from outlast.errors import ConfigError
+from outlast.base.errors import ConfigError
+from outlast.contracts.settings import Secrets, Settings
+from outlast.contracts.transcript import ModelRef
 from outlast.models import catalogue, local
 from outlast.models.keys import keys_of
 from outlast.models.providers import KNOWN
 from outlast.models.routes import Route, is_enabled, listed, route
-from outlast.settings import Secrets, Settings
-from outlast.transcript import ModelRef
 
 
 def default_model(settings: Settings, secrets: Secrets) -> ModelRef:

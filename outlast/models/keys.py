@@ -2,8 +2,8 @@
 
 import re
 
+from outlast.contracts.settings import Secrets, Settings
 from outlast.models.providers import KNOWN, known
-from outlast.settings import Secrets, Settings
 
 # A shorter one is a placeholder such as "ollama", and masking it would mangle ordinary text.
 _SHORTEST_SECRET = 12

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal, Self
 
-from outlast.settings import Prices
-from outlast.transcript import Tokens
+from outlast.contracts.settings import Prices
+from outlast.contracts.transcript import Tokens
 
 Charge = Literal["input", "output", "cache_read", "cache_write", "hour_write"]
 

@@ -5,15 +5,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from outlast.errors import ConfigError
+from outlast.base.errors import ConfigError
+from outlast.contracts.settings import Connection, Model, Provider, Secrets, Settings
+from outlast.contracts.transcript import JsonObject, ModelRef
 from outlast.models import catalogue
 from outlast.models.addresses import Address, Wanted, address_of, local_url
 from outlast.models.catalogue import Entry, Traits
 from outlast.models.keys import keys_of, variables_of
 from outlast.models.prices import FREE, Metered, Tariff
 from outlast.models.providers import KNOWN, LOGIN_ONLY, PACKAGES, STANDS_FOR, Known, known
-from outlast.settings import Connection, Model, Provider, Secrets, Settings
-from outlast.transcript import JsonObject, ModelRef
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _MOST_OUTPUT = 32_000

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from outlast.contracts.workspace import Workspace
 from outlast.permissions.access import FileChange
 from outlast.permissions.patterns import literal, matches
 from outlast.permissions.rulebook import Rulebook, Test
 from outlast.permissions.verdict import Check
-from outlast.workspace import Workspace
 
 PLAN_FILES = (".outlast/plans/*.md", ".opencode/plans/*.md")
 _CONFIGURATION = re.compile(r"(^|/)((opencode|outlast)\.jsonc?$|(\.opencode|\.outlast|\.git)/)", re.IGNORECASE)

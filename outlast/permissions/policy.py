@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from outlast.contracts.settings import Rule
+from outlast.contracts.workspace import Workspace
 from outlast.permissions.access import Access, FileChange, FileRead, Foreign, Search, ShellCommand, Use
 from outlast.permissions.files import FileRules
 from outlast.permissions.patterns import is_catch_all, literal
 from outlast.permissions.rulebook import Rulebook, Test, is_protection
 from outlast.permissions.shell import check_line
 from outlast.permissions.verdict import Check, Verdict, is_stricter
-from outlast.settings import Rule
-from outlast.workspace import Workspace
 
 # Tools that go by the rules of others.
 _PERMISSIONS_OF = {

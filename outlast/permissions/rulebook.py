@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from outlast.contracts.settings import Rule
 from outlast.permissions.patterns import covers, is_catch_all, literal, matches
 from outlast.permissions.verdict import Check
-from outlast.settings import Rule
 
 Test = Callable[[str], bool]
 """Whether a rule's pattern applies to the thing in question."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from outlast.settings import Action, Rule
+from outlast.contracts.settings import Action, Rule
 
 _STRICTEST_FIRST: tuple[Action, ...] = ("deny", "ask", "allow")
 

@@ -16,7 +16,7 @@ from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, ev
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.schema import CreateSchema
 
-from outlast.errors import ConfigError
+from outlast.base.errors import ConfigError
 
 _LOCK_WAIT_SECONDS = 30
 _POOL_SIZE = 8

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from outlast.contracts.base import Record
+from outlast.contracts.record import Record
 from outlast.store.dialects import Dialect
 from outlast.store.schema import endpoints
 

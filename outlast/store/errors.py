@@ -1,6 +1,6 @@
 """What can be wrong with the store, told apart by what mends it."""
 
-from outlast.errors import OutlastError
+from outlast.base.errors import OutlastError
 
 WAYS_BACK = (
     "`outlast restore FILE` brings back a backup, and `outlast restore --salvage` keeps what can still be read. "

@@ -6,11 +6,11 @@ from pathlib import Path
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
-from outlast.contracts.base import Record
-from outlast.snapshots import Change, Snapshot
-from outlast.snapshots.records import AnyPath, FolderChange, Head, Version
+from outlast.contracts.record import Record
 from outlast.store.schema import footprints, ledger
 from outlast.store.unknown_fields import keeping_unknown
+from outlast.workspaces.snapshots import Change, Snapshot
+from outlast.workspaces.snapshots.records import AnyPath, FolderChange, Head, Version
 
 
 class Moment(Record):

@@ -4,17 +4,19 @@ from typing import Literal
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from outlast.contracts.base import Record
+from outlast.contracts.record import Record
+from outlast.contracts.transcript import Attachment
 from outlast.store.schema import inbox
-from outlast.transcript import Attachment
 
 _WAITING = select(inbox.c.data).where(inbox.c.session_id == bindparam("session"), inbox.c.waiting).order_by(inbox.c.seq)
+
+Timing = Literal["steer", "follow_up"]
 
 
 class Input(Record):
     key: str
     text: str
-    delivery: Literal["steer", "follow_up"] = "steer"
+    delivery: Timing = "steer"
     synthetic: bool = False
     """From outlast or a subagent, not from whoever gave the job."""
     documents: tuple[str, ...] = ()

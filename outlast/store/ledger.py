@@ -4,7 +4,6 @@ Claiming a row raises its token, and every later write of that attempt is condit
 So an attempt that stalls and wakes up after another has taken over changes nothing.
 """
 
-import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, TypeVar
@@ -12,18 +11,22 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from outlast.store.schema import ledger
+from outlast.store.schema import ledger, sessions
 from outlast.store.unknown_fields import keeping_unknown
 
 Note = TypeVar("Note", bound=BaseModel)
 EffectKind = Literal["model", "tool", "check", "merge"]
 EffectState = Literal["planned", "claimed", "sent", "done"]
 
-_COLUMNS = [ledger.c[name] for name in ("key", "session_id", "kind", "state", "token", "claimed_as_of", "note")]
+_ARRIVED = ""
+_NAMES = ("key", "session_id", "kind", "state", "token", "claimed_as_of", "note", "awaits")
+_COLUMNS = [ledger.c[name] for name in _NAMES]
 _ADD = insert(ledger)
 _GET = select(*_COLUMNS).where(ledger.c.key == bindparam("effect"))
 _GET_NOTE = select(ledger.c.note).where(ledger.c.key == bindparam("effect"))
 _OPEN = select(*_COLUMNS).where(ledger.c.open_in == bindparam("session")).order_by(ledger.c.seq)
+_ANY_OPEN = select(ledger.c.seq).where(ledger.c.open_in == bindparam("session")).limit(1)
+_DUE = select(ledger.c.key).where(ledger.c.open_in == bindparam("session"), ledger.c.awaits == _ARRIVED)
 _SET_IF_HELD = update(ledger).where(ledger.c.key == bindparam("effect"), ledger.c.token == bindparam("held"))
 
 
@@ -46,6 +49,8 @@ class Effect:
     token: int
     claimed_as_of: int
     note: str | None
+    awaits: str | None = None
+    """The id of the subagent or the request that it is parked on. Empty once that has ended."""
 
     @property
     def in_flight(self) -> bool:
@@ -59,10 +64,9 @@ class Ledger:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def plan(self, key: str, session_id: str, kind: EffectKind, request: str, note: BaseModel | None = None) -> Effect:
+    def plan(self, key: str, session_id: str, kind: EffectKind, note: BaseModel | None = None) -> Effect:
         effect = Effect(key, session_id, kind, "planned", 0, 0, note.model_dump_json() if note else None)
-        request_hash = hashlib.sha256(request.encode()).hexdigest()[:16]
-        self._connection.execute(_ADD, vars(effect) | {"open_in": session_id, "request_hash": request_hash})
+        self._connection.execute(_ADD, vars(effect) | {"open_in": session_id})
         return effect
 
     def find(self, key: str, as_of: int | None = None) -> Effect | None:
@@ -76,15 +80,27 @@ class Ledger:
     def open(self, session_id: str) -> list[Effect]:
         return [Effect(*row) for row in self._connection.execute(_OPEN, {"session": session_id})]
 
-    def busy_sessions(self, among: Collection[str]) -> set[str]:
-        query = select(ledger.c.open_in).where(ledger.c.open_in.in_(among), ledger.c.state != "planned")
-        return set(self._connection.scalars(query))
+    def has_open(self, session_id: str) -> bool:
+        return self._connection.scalar(_ANY_OPEN, {"session": session_id}) is not None
+
+    def busy_sessions(self, root_id: str) -> set[str]:
+        """Those of this tree that have an effect in flight."""
+        query = select(ledger.c.open_in).join(sessions, sessions.c.id == ledger.c.open_in)
+        return set(self._connection.scalars(query.where(sessions.c.root_id == root_id, ledger.c.state != "planned")))
+
+    def due(self, session_id: str) -> tuple[str, ...]:
+        return tuple(self._connection.scalars(_DUE, {"session": session_id}))
+
+    def make_due(self, session_id: str, awaited: str | None = None) -> None:
+        """The session's calls that are parked on this, or on anything."""
+        parked = ledger.c.awaits.is_not(None) if awaited is None else ledger.c.awaits == awaited
+        self._connection.execute(update(ledger).where(ledger.c.open_in == session_id, parked).values(awaits=_ARRIVED))
 
     def claim(self, effect: Effect, as_of: int = 0) -> Claim:
         """Take the effect over from whoever held it."""
         token = effect.token + 1
         fields = {"token": token, "state": "claimed", "claimed_as_of": max(as_of, effect.claimed_as_of)}
-        self._write(Claim(effect.key, effect.token), fields)
+        self._write(Claim(effect.key, effect.token), fields | {"awaits": None})
         return Claim(effect.key, token)
 
     def check(self, claim: Claim) -> None:
@@ -100,9 +116,9 @@ class Ledger:
         stored = self._connection.scalar(_GET_NOTE, {"effect": claim.key}) if note else None
         self._write(claim, {"state": state, "note": keeping_unknown(stored, note) if note else None})
 
-    def release(self, claim: Claim) -> None:
+    def release(self, claim: Claim, awaits: str | None = None) -> None:
         """Nothing is in flight for now. The note stays."""
-        self._write(claim, {"state": "planned"})
+        self._write(claim, {"state": "planned", "awaits": awaits})
 
     def finish(self, claim: Claim) -> None:
         """The result is in the transcript, so the note goes. No claim holds a finished effect."""

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from outlast.base.ids import now_ms
 from outlast.contracts.session import Pending, State
-from outlast.ids import now_ms
+from outlast.contracts.transcript import Shape
 from outlast.store.schema import notifications
-from outlast.transcript import Shape
 
 
 class Notification(Shape):
@@ -17,6 +17,7 @@ class Notification(Shape):
     title: str
     state: State
     reason: str
+    reason_code: str = ""
     cost: float
     unpriced: bool = False
     pending: tuple[Pending, ...]

@@ -1,17 +1,15 @@
-"""What the store knows of a session."""
+"""The records that a session's parts are made of."""
 
 from typing import Literal
 
 from pydantic import Field
 
-from outlast.contracts.base import Record
-from outlast.contracts.session import EndState, State
-from outlast.settings import Budget, Rule
-from outlast.snapshots.records import AnyPath, Head
-from outlast.transcript import JsonObject, ModelRef, Todo, Tokens
-from outlast.workspace import Merged, Workspace, Worktree
+from outlast.contracts.reasons import Reason
+from outlast.contracts.record import Record
+from outlast.contracts.session import EndState
+from outlast.contracts.transcript import Tokens
+from outlast.workspaces.snapshots.records import AnyPath, Head
 
-END_STATES = ("done", "failed", "aborted")
 SET_BACK = "This job's record was set back: the store was restored from an older copy."
 """Begins the notice of such a job."""
 
@@ -54,22 +52,14 @@ class Clock(Record):
         return Clock(banked_ms=round(self.seconds(now) * 1000), since=now if running else None)
 
 
-class Job(Record):
-    """The terms that a person set when they started the job. They bind its whole tree."""
+class Configuration(Record):
+    """The settings and keys that a root was started with, frozen. They govern its whole tree."""
 
     settings_id: str
     secrets_id: str
-    auto: bool = False
     notifies: bool = False
     inventory_id: str = ""
     """Empty until the first step has looked."""
-    traceparent: str = ""
-    """That of the client that started it."""
-    until: str | None = None
-    answer_schema: JsonObject | None = None
-    budget: Budget = Field(default_factory=Budget)
-    baseline: Usage = Field(default_factory=Usage)
-    """What the tree had used before: the budget counts from here."""
 
 
 class Assignment(Record):
@@ -81,13 +71,8 @@ class Assignment(Record):
 
 
 class Stop(Record):
-    state: Literal["failed", "aborted"]
-    reason: str
-
-
-class Ending(Record):
     state: EndState
-    reason: str
+    reason: Reason
 
 
 class Detour(Record):
@@ -193,96 +178,3 @@ class Trace(Record):
     parent_id: str = ""
     began: int
     is_sent: bool = False
-
-
-class Session(Record):
-    id: str
-    parent_id: str | None = None
-    root_id: str
-    title: str
-    agent: str
-    model: ModelRef
-    workspace: Workspace
-    in_git: bool = False
-    created: int
-    updated: int = 0
-    revision: int = 0
-
-    job: Job | None = None
-    """On the root."""
-    denials: tuple[Rule, ...] = ()
-    """On the root, and binding its whole tree."""
-    assignment: Assignment | None = None
-    host: str = ""
-    """The one that has its workspace. Empty in the embedded stack."""
-    origin: Origin | None = None
-    """On the root."""
-    trace: Trace | None = None
-    direct: bool = False
-    """Its job runs in a client's own process, and no workflow is to be woken for it."""
-
-    state: State = "running"
-    reason: str = ""
-    pending: tuple[str, ...] = ()
-    notice: str = ""
-    hold: str | None = None
-    """Why this session and its descendants may begin nothing new."""
-    stop: Stop | None = None
-    """The job is to end so, once its open calls are closed."""
-    nudges: int = 0
-    effects_begun: int = 0
-    """On the root, for its whole tree. A trail that is longer shows that the store has been set back."""
-
-    step: int = 0
-    """The last one claimed."""
-    reply_due: bool = False
-    """The transcript ends with something that the model has yet to answer."""
-    prompt_id: str = ""
-    """The last user message."""
-    steps_since_input: int = 0
-    replies_cut_short: int = 0
-    false_endings: int = 0
-    """Replies in a row that had no call, and were no answer either."""
-    outage: str = ""
-    """Why its step is waiting for a provider. Clearing it ends the wait."""
-    insists: bool = False
-    """It was resumed, so its next request goes out even if other jobs are backing off."""
-    idle_checks: int = 0
-    """Failures of the job's check since the agent last called a tool."""
-    bad_answers: int = 0
-    """Those in a row that did not fit the job's schema."""
-    ended_as: Ending | None = None
-    """Set while a job that had ended runs only to have its context summarised."""
-    ran_commands: bool = False
-    """Since what they left running was last ended."""
-    detour: Detour = Field(default_factory=Detour)
-    instructions_seen: tuple[str, ...] = ()
-    repeats: tuple[Repeat, ...] = ()
-    todos: tuple[Todo, ...] = ()
-    job_follows: str = ""
-    """The last message before the current job began."""
-    job_mark: int = 0
-    """The last footprint before the current job began."""
-    context: Context = Field(default_factory=Context)
-    undone: tuple[Undone, ...] = ()
-    last_restored: Undone | None = None
-    """The latest undo or redo. One that was cut off counts as done exactly if it is this one."""
-    background: tuple[str, ...] = ()
-    """The keeper folders of the commands that it has left running."""
-    worktree: Worktree | None = None
-    merged: tuple[Merged, ...] = ()
-    merge_report: str = ""
-
-    usage: Usage = Field(default_factory=Usage)
-    tree_usage: Usage = Field(default_factory=Usage)
-    """Its own and its descendants'."""
-    clock: Clock = Field(default_factory=Clock)
-
-    @property
-    def is_blank(self) -> bool:
-        """Created by a client, and never prompted."""
-        return not (self.prompt_id or self.active)
-
-    @property
-    def active(self) -> bool:
-        return self.state not in END_STATES

@@ -4,11 +4,11 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
-from outlast.settings import Rule
+from outlast.contracts.settings import Rule
+from outlast.contracts.transcript import Shape
 from outlast.store.events import Events
 from outlast.store.schema import grants, requests
 from outlast.store.unknown_fields import keeping_unknown
-from outlast.transcript import Shape
 
 RequestKind = Literal["permission", "question", "unknown"]
 

@@ -1,14 +1,16 @@
 """Copies what can still be read of a damaged SQLite store into a new one. It blocks."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from sqlalchemy import Table
+from sqlalchemy import MetaData, Table
 
-from outlast.store import files
-from outlast.store.schema import metadata
+from outlast.store import files, schema
+from outlast.store.dialects import dialect_for
+from outlast.store.migrations import migrate
 
 _FAULTS = (sqlite3.Error, UnicodeDecodeError, MemoryError)
 _MOST_ROWS_SOUGHT = 50_000
@@ -17,21 +19,39 @@ _Row = tuple[object, ...]
 
 
 def copy_rows(damaged: Path, new: Path) -> list[str]:
-    """`new` has the schema. Returns the tables that could not be read to their end."""
+    """`new` gets the same format, which may be an old one. Returns the tables that could not be read to their end."""
     if not (damaged.is_file() and damaged.stat().st_size):
-        return list(metadata.tables)
+        return list(schema.metadata.tables)
+    tables = _create(new, _format_of(damaged))
     partial: list[str] = []
     with files.read_only(damaged) as source, closing(sqlite3.connect(new)) as target, target:
         source.text_factory = lambda data: data.decode(errors="replace")
         with suppress(*_FAULTS):  # It lets SQLite read a file that is shorter than its header says.
             source.execute("PRAGMA writable_schema = ON")
-        for table in metadata.tables.values():
+        for table in tables:
             marks = ", ".join("?" * len(table.columns))
             statement = f"INSERT OR IGNORE INTO {table.name} ({_columns(table)}) VALUES ({marks})"
             for row in _rows(source, table, partial):
                 with suppress(sqlite3.IntegrityError):
                     target.execute(statement, row)
     return partial
+
+
+def _format_of(damaged: Path) -> str:
+    with files.read_only(damaged) as source, suppress(*_FAULTS):
+        source.execute("PRAGMA writable_schema = ON")
+        for (found,) in source.execute("SELECT version_num FROM alembic_version"):
+            if re.fullmatch(r"\d{4}", str(found)) and "0001" <= found <= schema.REVISION:
+                return str(found)
+    return schema.REVISION
+
+
+def _create(new: Path, revision: str) -> list[Table]:
+    dialect, found = dialect_for(f"sqlite:///{new}"), MetaData()
+    migrate(dialect, revision)
+    found.reflect(dialect.engine)
+    dialect.engine.dispose()
+    return [table for name, table in found.tables.items() if name != "alembic_version"]
 
 
 def _rows(source: sqlite3.Connection, table: Table, partial: list[str]) -> Iterator[_Row]:

@@ -1,4 +1,4 @@
-"""The tables. A record is stored as JSON in `data`; other columns exist to be searched by.
+"""The tables. A record is stored as JSON, mostly in `data`; other columns exist to be searched by.
 
 A change here needs a migration in `migrations/versions`, and `REVISION` must name the last one.
 """
@@ -24,7 +24,7 @@ from sqlalchemy import (
 
 from outlast.store.errors import BrokenRecord
 
-REVISION = "0002"
+REVISION = "0003"
 
 _COMPRESS_OVER = 512
 _PLAIN, _DEFLATED = b"t", b"z"
@@ -67,7 +67,16 @@ sessions = Table(
     Column("active", Boolean, nullable=False, index=True),
     Column("host", Text, nullable=False),
     Column("wake_at", BigInteger, index=True),
-    Column("data", Text, nullable=False),
+    Column("parent_id", Text, index=True),
+    Column("state", Text, nullable=False),
+    Column("hindered", Boolean, nullable=False),
+    Column("directory", Text, nullable=False, index=True),
+    Column("created", BigInteger, nullable=False, index=True),
+    Column("updated", BigInteger, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    # A session's parts, each as JSON, so that a change writes only its own.
+    *(Column(part, Text, nullable=False) for part in ("identity", "terms", "standing", "notes", "accounts")),
+    Index("ix_sessions_hindered", "root_id", "hindered"),
 )
 
 messages = Table(
@@ -110,11 +119,11 @@ ledger = Table(
     Column("open_in", Text, index=True),
     Column("session_id", Text, nullable=False),
     Column("kind", Text, nullable=False),
-    Column("request_hash", Text, nullable=False),
     Column("state", Text, nullable=False),
     Column("token", Integer, nullable=False),
     Column("claimed_as_of", BigInteger, nullable=False),
     Column("note", Packed),
+    Column("awaits", Text),
 )
 
 requests = Table(

@@ -1,33 +1,27 @@
 """Sessions and the trees that they form."""
 
-import os
-from collections.abc import Sequence
+from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path
 
-from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
 from sqlalchemy.exc import OperationalError
 
-from outlast.errors import UsageError
-from outlast.ids import now_ms
+from outlast.base.errors import UsageError
+from outlast.base.ids import now_ms
+from outlast.store import session_rows
 from outlast.store.errors import BrokenRecord
 from outlast.store.events import Events
-from outlast.store.records import Session
 from outlast.store.schema import sessions
-from outlast.store.unknown_fields import keeping_unknown
-from outlast.transcript import ModelRef
-from outlast.workspace import Workspace
+from outlast.store.session import Session
+from outlast.store.session_rows import PARTS, Row, stand_in
 
 WAKE_GRACE_MS = 3000
 """How long a wake may stay unanswered before the reconciler sends it again."""
 
-_GET = select(sessions.c.data).where(sessions.c.id == bindparam("session"))
+_ROWS = select(*(sessions.c[name] for name in ("id", "updated", "revision", *PARTS)))
+_GET = _ROWS.where(sessions.c.id == bindparam("session"))
 _UPDATE = update(sessions).where(sessions.c.id == bindparam("session"))
-
-_MOST_REMEMBERED = 256
-# By their JSON. A step reads back what it has just written several times, and need not parse that.
-_written: dict[str, Session] = {}
+_IS_ROOT = sessions.c.id == sessions.c.root_id
 
 
 class NoSuchSession(UsageError):
@@ -35,22 +29,20 @@ class NoSuchSession(UsageError):
 
 
 class Sessions:
-    """A transaction reads each session once, and writes each changed one when it ends."""
+    """A transaction reads each session once, and writes the parts that it has changed when it ends."""
 
     def __init__(self, connection: Connection, events: Events) -> None:
         self._connection = connection
         self._events = events
         self._known: dict[str, Session] = {}
-        self._stored: dict[str, str] = {}
-        self._changed: set[str] = set()
+        self._stored: dict[str, Row] = {}
+        self._changed: defaultdict[str, set[str]] = defaultdict(set)
         self.woken: set[str] = set()
         """Those whose workflows must be signalled once the transaction has committed."""
 
     def find(self, session_id: str) -> Session | None:
-        data = None if session_id in self._known else self._connection.scalar(_GET, {"session": session_id})
-        if data is not None:
-            self._known[session_id] = _written.get(data) or _parse(session_id, data)
-            self._stored[session_id] = data
+        if session_id not in self._known and (row := self._connection.execute(_GET, {"session": session_id}).first()):
+            self._take(row._asdict())
         return self._known.get(session_id)
 
     def get(self, session_id: str) -> Session:
@@ -61,9 +53,9 @@ class Sessions:
     def lookup(self, prefix: str) -> Session:
         """The one session whose id starts so. `ses_` may be left out."""
         start = prefix if prefix.startswith("ses_") else f"ses_{prefix}"
-        query = select(sessions.c.id, sessions.c.root_id).where(sessions.c.id.startswith(start, autoescape=True))
-        rows = self._connection.execute(query).all() if prefix else []
-        found = [self._shown(*row) for row in [row for row in rows if row.id == start] or rows]
+        found = self._listed(sessions.c.id == start)
+        if prefix and not found:
+            found = self._listed(sessions.c.id.startswith(start, autoescape=True))
         if not found:
             raise NoSuchSession(f"No session id starts with {prefix!r}. `outlast sessions` lists them.")
         if len(found) > 1:
@@ -74,25 +66,34 @@ class Sessions:
     def all(self) -> list[Session]:
         return self._select()
 
-    def listing(self) -> list[Session]:
-        """For showing: one that cannot be read has a stand-in. What decides on removal must use `all`."""
-        with suppress(BrokenRecord, OperationalError):  # The second is SQLite's, for text that is not UTF-8.
-            return self.all()
-        found = [self._shown(*row) for row in self._connection.execute(select(sessions.c.id, sessions.c.root_id)).all()]
-        return sorted(found, key=lambda session: (session.created, session.id))
+    def listing(self, latest: int | None = None, directory: str | None = None) -> list[Session]:
+        """For showing: one that cannot be read has a stand-in. What decides on removal must use `all`.
+
+        With `latest`, the trees of so many of the newest roots, and all those that have a job under way.
+        """
+        here = [] if directory is None else [sessions.c.directory == directory]
+        roots = select(sessions.c.id).where(_IS_ROOT, *here)
+        if latest is None:
+            return self._listed(*([sessions.c.root_id.in_(roots)] if here else []))
+        newest = roots.order_by(sessions.c.created.desc(), sessions.c.id.desc()).limit(latest).subquery()
+        under_way = roots.where(sessions.c.id.in_(select(sessions.c.root_id).where(sessions.c.active.is_(True))))
+        return self._listed(sessions.c.root_id.in_(select(newest).union(under_way)))
+
+    def root_count(self) -> int:
+        return self._connection.scalar(select(func.count()).where(sessions.c.parent_id.is_(None))) or 0
 
     def active_ids(self, host: str) -> set[str]:
         return set(self._connection.scalars(select(sessions.c.id).where(sessions.c.active, sessions.c.host == host)))
 
     def root_ids(self, host: str) -> set[str]:
-        query = select(sessions.c.id).where(sessions.c.id == sessions.c.root_id, sessions.c.host == host)
+        query = select(sessions.c.id).where(_IS_ROOT, sessions.c.host == host)
         return set(self._connection.scalars(query).all())
 
     def jobs_on(self, host: str) -> list[Session]:
-        return self._select(sessions.c.active, sessions.c.id == sessions.c.root_id, sessions.c.host == host)
+        return self._select(sessions.c.active, _IS_ROOT, sessions.c.host == host)
 
     def jobs_by_host(self) -> dict[str, int]:
-        roots = (sessions.c.active, sessions.c.id == sessions.c.root_id)
+        roots = (sessions.c.active, _IS_ROOT)
         query = select(sessions.c.host, func.count().label("jobs")).where(*roots).group_by(sessions.c.host)
         return {row.host: row.jobs for row in self._connection.execute(query)}
 
@@ -106,24 +107,46 @@ class Sessions:
             line.append(self.get(parent_id))
         return line
 
-    def subtree(self, session_id: str) -> list[Session]:
-        """The session and its descendants, parents first."""
-        return descend(self._select(sessions.c.root_id == self.get(session_id).root_id), session_id)
+    def is_within(self, session_id: str, top_id: str) -> bool:
+        return any(member.id == top_id for member in self.lineage(session_id))
+
+    def subtree(self, session_id: str, *, active: bool = False) -> list[Session]:
+        """The session and its descendants, parents first. `active`: of the descendants, only those at work."""
+        found = level = [self.get(session_id)]
+        while level := self._select(
+            sessions.c.parent_id.in_([member.id for member in level]), *([sessions.c.active] if active else [])
+        ):
+            found = found + level
+        return found
+
+    def tree_size(self, root_id: str) -> int:
+        return self._connection.scalar(select(func.count()).where(sessions.c.root_id == root_id)) or 0
+
+    def hindered(self, root_id: str) -> list[Session]:
+        """Those of this tree that have a hold of their own, or wait for a provider."""
+        return self._select(sessions.c.root_id == root_id, sessions.c.hindered.is_(True))
 
     def add(self, session: Session) -> Session:
-        row = {"id": session.id, "root_id": session.root_id, "active": session.active, "host": session.host}
-        self._connection.execute(insert(sessions), {**row, "data": session.model_dump_json()})
-        self._known[session.id] = session
+        row = session_rows.columns(session := _stamped(session))
+        self._connection.execute(insert(sessions), row)
+        self._known[session.id], self._stored[session.id] = session, row
         self._events.append(session.root_id, "created", session.id)
-        return self.change(session.id)
+        return session
 
-    def change(self, session_id: str, **fields: object) -> Session:
-        session = self.get(session_id)
-        assert fields.keys() <= Session.model_fields.keys(), fields
-        stamps = {"updated": now_ms(), "revision": _after(session.revision)}
-        self._known[session_id] = session.model_copy(update=fields | stamps)
-        self._changed.add(session_id)
-        return self._known[session_id]
+    def set_identity(self, session_id: str, **fields: object) -> Session:
+        return self._set("identity", session_id, fields)
+
+    def set_terms(self, session_id: str, **fields: object) -> Session:
+        return self._set("terms", session_id, fields)
+
+    def set_standing(self, session_id: str, **fields: object) -> Session:
+        return self._set("standing", session_id, fields)
+
+    def set_notes(self, session_id: str, **fields: object) -> Session:
+        return self._set("notes", session_id, fields)
+
+    def set_accounts(self, session_id: str, **fields: object) -> Session:
+        return self._set("accounts", session_id, fields)
 
     def announce(self, session_id: str) -> None:
         """Tell the clients that follow the event log."""
@@ -134,9 +157,11 @@ class Sessions:
         self.expect_workflow(session_id)
         self.woken.add(session_id)
 
-    def nudge(self, session_id: str) -> None:
-        """Wake the session, and have it ask again for whatever it was waiting for."""
-        self.change(session_id, nudges=_after(self.get(session_id).nudges))
+    def nudge(self, session_id: str, *, stir: bool = False) -> None:
+        """Wake the session, and have its loop ask again for what it was waiting for. `stir`: its parked calls too."""
+        standing = self.get(session_id).standing
+        stirs = _after(standing.stirs) if stir else standing.stirs
+        self.set_standing(session_id, nudges=_after(standing.nudges), stirs=stirs)
         self.wake(session_id)
 
     def expect_workflow(self, session_id: str) -> None:
@@ -155,13 +180,36 @@ class Sessions:
         return list(self._connection.scalars(select(sessions.c.id).where(sessions.c.wake_at <= due)))
 
     def flush(self) -> None:
-        for session in map(self._known.__getitem__, sorted(self._changed)):
-            data = keeping_unknown(self._stored.get(session.id), session)
-            row = {"session": session.id, "active": session.active, "host": session.host, "data": data}
-            self._connection.execute(_UPDATE, row)
-            if len(_written) >= _MOST_REMEMBERED:
-                _written.clear()
-            _written[data] = session
+        for session_id, parts in sorted(self._changed.items()):
+            row = session_rows.columns(self._known[session_id], parts, self._stored[session_id])
+            self._connection.execute(_UPDATE, {"session": session_id, **row})
+            self._stored[session_id] = {**self._stored[session_id], **row}
+        self._changed.clear()
+
+    def _set(self, part: str, session_id: str, fields: dict[str, object]) -> Session:
+        assert fields.keys() <= PARTS[part].model_fields.keys(), fields
+        session = self.get(session_id)
+        before = session if part == "identity" else getattr(session, part)
+        if any(getattr(before, name) != value for name, value in fields.items()):
+            changes = fields if part == "identity" else {part: before.model_copy(update=fields)}
+            self._known[session_id] = _stamped(session, **changes)
+            self._changed[session_id].add(part)
+        return self._known[session_id]
+
+    def _take(self, row: Row) -> Session:
+        if row["id"] not in self._known:
+            self._known[row["id"]], self._stored[row["id"]] = session_rows.read(row), row
+        return self._known[row["id"]]
+
+    def _select(self, *conditions: ColumnElement[bool]) -> list[Session]:
+        self.flush()
+        return _oldest_first([self._take(row._asdict()) for row in self._connection.execute(_ROWS.where(*conditions))])
+
+    def _listed(self, *conditions: ColumnElement[bool]) -> list[Session]:
+        with suppress(BrokenRecord, OperationalError):  # The second is SQLite's, for text that is not UTF-8.
+            return self._select(*conditions)
+        rows = self._connection.execute(select(sessions.c.id, sessions.c.root_id).where(*conditions)).all()
+        return _oldest_first([self._shown(*row) for row in rows])
 
     def _shown(self, session_id: str, root_id: str) -> Session:
         try:
@@ -169,45 +217,15 @@ class Sessions:
         except (BrokenRecord, OperationalError):
             return stand_in(session_id, root_id)
 
-    def _select(self, *conditions: ColumnElement[bool]) -> list[Session]:
-        rows = self._connection.execute(select(sessions.c.id, sessions.c.data).where(*conditions)).all()
-        self._stored |= {row.id: row.data for row in rows}
-        found = [self._known.setdefault(row.id, _parse(row.id, row.data)) for row in rows]
-        return sorted(found, key=lambda session: (session.created, session.id))
+
+def _oldest_first(found: list[Session]) -> list[Session]:
+    return sorted(found, key=lambda session: (session.created, session.id))
+
+
+def _stamped(session: Session, **changes: object) -> Session:
+    return session.model_copy(update=changes | {"updated": now_ms(), "revision": _after(session.revision)})
 
 
 def _after(count: int) -> int:
     """By the clock, so that even in a store that was set back it is above all that a workflow has seen."""
     return max(count + 1, now_ms())
-
-
-def _parse(session_id: str, data: str) -> Session:
-    try:
-        return Session.model_validate_json(data)
-    except ValidationError:
-        raise BrokenRecord(f"the record of {session_id} cannot be read") from None
-
-
-def stand_in(session_id: str, root_id: str) -> Session:
-    """For a session whose record cannot be read. Its folder is one that cannot exist."""
-    nowhere = Path(os.devnull, "unknown")
-    return Session(
-        id=session_id,
-        parent_id=None if session_id == root_id else root_id,
-        root_id=root_id,
-        title="(damaged record)",
-        agent="",
-        model=ModelRef(provider_id="", model_id=""),
-        workspace=Workspace(root=nowhere, directory=nowhere, user_home=nowhere),
-        created=0,
-        state="failed",
-        reason="Its record in the store is damaged. See `outlast doctor`.",
-    )
-
-
-def descend(tree: Sequence[Session], top_id: str) -> list[Session]:
-    """Those of `tree` that are `top_id` or below it, parents first."""
-    found = [session for session in tree if session.id == top_id]
-    for parent in found:
-        found.extend(session for session in tree if session.parent_id == parent.id)
-    return found

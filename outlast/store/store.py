@@ -13,13 +13,13 @@ from pydantic import ValidationError
 from sqlalchemy.exc import DatabaseError, DBAPIError, InterfaceError, InternalError, NoResultFound, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from outlast import faults
+from outlast.base import faults
 from outlast.store import files
 from outlast.store.dialects import Dialect, dialect_for
 from outlast.store.errors import WAYS_BACK, BrokenRecord, StoreDamaged
 from outlast.store.errors import StoreUnavailable as StoreUnavailable
 from outlast.store.migrations import migrate
-from outlast.store.records import Session
+from outlast.store.session import Session
 from outlast.store.transaction import Transaction
 from outlast.store.watching import Listener, Watcher
 

@@ -5,7 +5,7 @@ import secrets
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from outlast.contracts.base import Record
+from outlast.contracts.record import Record
 from outlast.store.dialects import Dialect
 from outlast.store.schema import account, carried, hosts, tokens
 

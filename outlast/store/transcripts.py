@@ -5,11 +5,11 @@ from collections import defaultdict
 from pydantic import ConfigDict, TypeAdapter
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
+from outlast.contracts.transcript import AssistantMessage, Message, MessageInfo, Part, ToolPart
 from outlast.store.events import Events, EventType
 from outlast.store.schema import messages, parts
 from outlast.store.sessions import Sessions
 from outlast.store.unknown_fields import keeping_unknown
-from outlast.transcript import AssistantMessage, Message, MessageInfo, Part, ToolPart
 
 _INFO = TypeAdapter[MessageInfo](MessageInfo, config=ConfigDict(defer_build=True))
 _PART = TypeAdapter[Part](Part, config=ConfigDict(defer_build=True))

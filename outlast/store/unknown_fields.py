@@ -10,10 +10,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from outlast.snapshots import Change
+from outlast.contracts.reasons import Reason
+from outlast.contracts.transcript import ModelRef, Todo
+from outlast.contracts.workspace import Merged, Worktree
 from outlast.store.records import Assignment, Repeat, Stop, Trace
-from outlast.transcript import ModelRef, Todo
-from outlast.workspace import Merged, Worktree
+from outlast.workspaces.snapshots import Change
 
 # If these fields differ, it is another thing in the same place, and what was said of the old one is not true of it.
 # A record that is not listed is known by its place, or in a list by all its fields.
@@ -22,6 +23,7 @@ _IDENTITIES: dict[type[BaseModel], tuple[str, ...]] = {
     Change: ("path",),
     Merged: ("commit",),
     ModelRef: ("provider_id", "model_id"),
+    Reason: ("code", "text"),
     Repeat: ("call",),
     Stop: ("state", "reason"),
     Todo: ("content",),
@@ -79,4 +81,5 @@ def _carry_items(old: Sequence[object], new: Sequence[object], written: list[Any
 
 
 def _identity(record: BaseModel) -> tuple[object, ...]:
-    return tuple(getattr(record, name) for name in _IDENTITIES.get(type(record), ()))
+    values = (getattr(record, name) for name in _IDENTITIES.get(type(record), ()))
+    return tuple(_identity(value) if isinstance(value, BaseModel) else value for value in values)

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import JsonValue, TypeAdapter
 from sqlalchemy import (
+    Column,
     ColumnElement,
     Connection,
     LargeBinary,
     ScalarSelect,
-    Table,
     cast,
     delete,
     func,
@@ -19,14 +19,12 @@ from sqlalchemy import (
     update,
 )
 
-from outlast.store import schema
+from outlast.contracts.transcript import MessageInfo, Part
+from outlast.store import schema, session_rows
 from outlast.store.footprints import Footprint
 from outlast.store.inbox import Input
 from outlast.store.notifications import Notification
-from outlast.store.records import Session
 from outlast.store.requests import Request
-from outlast.store.sessions import stand_in
-from outlast.transcript import MessageInfo, Part
 
 
 @dataclass(frozen=True)
@@ -49,22 +47,22 @@ class Wreckage:
     def find(self, root_id: str | None = None) -> list[Wreck]:
         """It reads every record of that tree, or of the store."""
         message_owner = select(schema.messages.c.session_id).where(schema.messages.c.id == schema.parts.c.message_id)
-        kinds: list[tuple[Table, object, ColumnElement[str] | None]] = [
-            (schema.sessions, Session, schema.sessions.c.root_id),
-            (schema.messages, MessageInfo, _root_of(schema.messages.c.session_id)),
-            (schema.parts, Part, _root_of(message_owner.correlate(schema.parts).scalar_subquery())),
-            (schema.inbox, Input, _root_of(schema.inbox.c.session_id)),
-            (schema.ledger, JsonValue, _root_of(schema.ledger.c.session_id)),
-            (schema.requests, Request, schema.requests.c.root_id),
-            (schema.footprints, Footprint, schema.footprints.c.root_id),
-            (schema.notifications, Notification, None),
-            (schema.blobs, None, None),
+        kinds: list[tuple[Column[Any], object, ColumnElement[str] | None]] = [
+            *((schema.sessions.c[name], part, schema.sessions.c.root_id) for name, part in session_rows.PARTS.items()),
+            (schema.messages.c.data, MessageInfo, _root_of(schema.messages.c.session_id)),
+            (schema.parts.c.data, Part, _root_of(message_owner.correlate(schema.parts).scalar_subquery())),
+            (schema.inbox.c.data, Input, _root_of(schema.inbox.c.session_id)),
+            (schema.ledger.c.note, JsonValue, _root_of(schema.ledger.c.session_id)),
+            (schema.requests.c.data, Request, schema.requests.c.root_id),
+            (schema.footprints.c.data, Footprint, schema.footprints.c.root_id),
+            (schema.notifications.c.data, Notification, None),
+            (schema.blobs.c.data, None, None),
         ]
         return [
             wreck
-            for table, shape, owner in kinds
+            for column, shape, owner in kinds
             if owner is not None or root_id is None
-            for wreck in self._in(table, shape, owner, root_id)
+            for wreck in self._in(column, shape, owner, root_id)
         ]
 
     def remove(self, wreck: Wreck) -> None:
@@ -72,15 +70,17 @@ class Wreckage:
         table = schema.metadata.tables[wreck.table]
         row = next(iter(table.primary_key)) == wreck.key
         if table is schema.sessions:
-            data = stand_in(str(wreck.key), wreck.root_id or str(wreck.key)).model_dump_json()
-            self._connection.execute(update(table).where(row).values(data=data, active=False, wake_at=None))
+            stand_in = session_rows.stand_in(str(wreck.key), wreck.root_id or str(wreck.key))
+            self._connection.execute(update(table).where(row).values(**session_rows.columns(stand_in), wake_at=None))
         elif table is schema.ledger:
             self._connection.execute(update(table).where(row).values(note=None))
         else:
             self._connection.execute(delete(table).where(row))
 
-    def _in(self, table: Table, shape: Any, owner: ColumnElement[str] | None, root: str | None) -> Iterator[Wreck]:
-        column = table.c.note if table is schema.ledger else table.c.data
+    def _in(
+        self, column: Column[Any], shape: Any, owner: ColumnElement[str] | None, root: str | None
+    ) -> Iterator[Wreck]:
+        table = column.table
         is_packed = isinstance(column.type, schema.Packed)
         # As bytes, so that one bad value does not end the query.
         raw: ColumnElement[bytes] = cast(column, LargeBinary)

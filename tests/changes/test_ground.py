@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from outlast.base.home import Home
 from outlast.clients.sdk import UsageError
-from outlast.home import Home
-from outlast.snapshots import Archive
+from outlast.workspaces.snapshots import Archive
 from tests.support.changes import run, saved, sh, state
 from tests.support.scripts import bash, call, task
 

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from outlast.errors import OutlastError
-from outlast.worktrees import hooks
-from outlast.worktrees.merging import WhichBranch
+from outlast.base.errors import OutlastError
+from outlast.workspaces.worktrees import hooks
+from outlast.workspaces.worktrees.merging import WhichBranch
 from tests.support.stack import is_alive
 from tests.support.trees import sample
 from tests.support.waiting import until

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from outlast import faults
+from outlast.base import faults
+from outlast.base.home import Home
 from outlast.clients.sdk import UsageError
-from outlast.home import Home
-from outlast.snapshots import Archive, scanning
+from outlast.workspaces.snapshots import Archive, scanning
 from tests.support.changes import run, saved, sh, state
 from tests.support.scripts import bash, call, gated, task
 

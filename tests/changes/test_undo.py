@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
+from outlast.base.home import Home
 from outlast.clients.sdk import UsageError
-from outlast.home import Home
-from outlast.snapshots import Archive
+from outlast.workspaces.snapshots import Archive
 from tests.support.scripts import Held, bash, call, gated, task
 from tests.support.waiting import until
 

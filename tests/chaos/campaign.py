@@ -9,9 +9,9 @@ from contextlib import suppress
 import httpx
 from temporalio.service import RPCError
 
-from outlast import temporal
 from outlast.clients.sdk import OutlastError
 from outlast.contracts.session import TASK_QUEUE, WORKFLOW
+from outlast.workers import temporal
 from tests.chaos import checker
 from tests.chaos.stories import REFUSED, RULES, Prompter, Story
 from tests.support.http import client_for

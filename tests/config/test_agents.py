@@ -2,7 +2,7 @@
 
 import pytest
 
-from outlast.errors import ConfigError
+from outlast.base.errors import ConfigError
 
 FILE = ".opencode/agents/team/checker.md"
 

@@ -3,8 +3,8 @@
 import pytest
 
 from outlast import config
-from outlast.errors import ConfigError
-from outlast.home import Home
+from outlast.base.errors import ConfigError
+from outlast.base.home import Home
 from tests.support.desk import GLOBAL
 
 AS_TYPED = """\ufeff// Mine. See https://example.com/* and {env:UNSET} {file:missing}

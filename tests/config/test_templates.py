@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from outlast.clients.sdk import prompts
+from outlast.activities import commands
+from outlast.base.errors import UsageError
+from outlast.base.home import Home
 from outlast.config import templates
-from outlast.errors import UsageError
-from outlast.home import Home
 from tests.support.desk import GLOBAL
 
 
@@ -68,7 +68,7 @@ def test_whatever_the_arguments_only_the_lines_that_were_shown_run(template, arg
 async def expanded(desk, template, arguments="", **own):
     desk.write(GLOBAL, {"command": {"c": {"template": template}}} | own)
     loaded = desk.load(PATH="/usr/bin:/bin", ANTHROPIC_API_KEY="sk-planted-0123456789")
-    return await prompts.expand("c", arguments, loaded, desk.workspace, Home.open(desk.home / "outlast"))
+    return await commands.expand("c", arguments, loaded, desk.workspace, Home.open(desk.home / "outlast"))
 
 
 async def test_a_line_has_the_shell_and_the_environment_of_the_bash_tool(desk):

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 import pytest
 
 from outlast import config
-from outlast.clients.sdk import loading
-from outlast.clients.sdk.project import Project
-from outlast.errors import ConfigError, UsageError
-from outlast.home import Home
+from outlast.base.errors import ConfigError, UsageError
+from outlast.base.home import Home
 from outlast.models import local
 from outlast.permissions import Policy
 from outlast.permissions.access import FileRead, Foreign, ShellCommand
+from outlast.services import loading
+from outlast.services.project import Project
 from tests.support.desk import GLOBAL
 
 SERVER = {"command": ["server"]}

@@ -5,8 +5,8 @@ import json
 import pytest
 from temporalio.api.sdk.v1 import WorkflowMetadata
 
-from outlast import temporal
 from outlast.clients.sdk import Outlast
+from outlast.workers import temporal
 from tests.support.lab import Lab
 from tests.support.scripts import bash, call, task
 from tests.support.waiting import until

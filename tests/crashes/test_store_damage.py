@@ -11,11 +11,11 @@ import pytest
 
 from outlast.activities import setbacks
 from outlast.activities.host import Host
+from outlast.base.home import Home
 from outlast.clients.cli import soundness
 from outlast.clients.sdk import Outlast, OutlastError, UsageError
 from outlast.clients.sdk.backups.restoring import restore
 from outlast.clients.sdk.backups.saving import back_up
-from outlast.home import Home
 from outlast.jobs import control
 from outlast.store import Store, files
 from outlast.workers.direct import run_tree
@@ -146,8 +146,8 @@ async def test_salvage_keeps_what_can_be_read(site):
 @pytest.mark.parametrize(
     "harm",
     [
-        "UPDATE sessions SET data = '{\"id' WHERE active",
-        "UPDATE sessions SET data = CAST(x'ff00fe' AS TEXT) WHERE active",
+        "UPDATE sessions SET identity = '{\"id' WHERE active",
+        "UPDATE sessions SET notes = CAST(x'ff00fe' AS TEXT) WHERE active",
         "UPDATE parts SET data = x'7a0102' WHERE id IN (SELECT key FROM ledger WHERE open_in > '')",
         "UPDATE messages SET data = 'text' WHERE seq = (SELECT max(seq) FROM messages)",
         "UPDATE ledger SET note = x'747b' WHERE open_in > ''",

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.lab import outputs_of
-from tests.support.scripts import Held, attempts, bash, call, gated, lines, refusal, task
+from tests.support.scripts import Held, bash, call, gated, lines, refusal, task
 from tests.support.stack import is_alive
 from tests.support.waiting import until
 
@@ -93,7 +93,10 @@ async def test_a_child_past_its_deadline_is_ended_and_can_be_continued(lab):
 
 
 async def test_a_child_that_fails_comes_back_as_a_result(lab):
-    lab.script(go=[task("work"), continued("again")], work=[attempts(refusal(400, "malformed"), "Recovered.")])
+    def refused_until_asked_again(request):
+        return "Recovered." if "again" in request.contents("user") else refusal(400, "malformed")
+
+    lab.script(go=[task("work"), continued("again")], work=[refused_until_asked_again])
     await lab.finish(await lab.start())
     assert 'state="failed"' in lab.told[0] and "malformed" in lab.told[0] and "Recovered." in lab.told[1]
 

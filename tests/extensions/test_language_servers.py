@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from outlast.activities.lsp.pool import LanguageServers
-from outlast.extensions import Helper
+from outlast.contracts.extensions import Helper
 from tests.support.programs import from_conda
 from tests.support.scripts import bash, call, task
 

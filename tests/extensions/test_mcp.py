@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from outlast.activities.tools.external import legalised
-from outlast.extensions import ExternalTool
+from outlast.contracts.extensions import ExternalTool
 from outlast.workers.stack.dev_server import free_port
 from tests.support.programs import from_npm, node_path
 from tests.support.scripts import Held, call

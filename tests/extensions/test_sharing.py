@@ -6,7 +6,7 @@ import sys
 from outlast.activities.keeper.processes import SESSION_VARIABLE
 from outlast.activities.lsp import server as lsp
 from outlast.activities.lsp.pool import LanguageServers
-from outlast.extensions import Helper
+from outlast.contracts.extensions import Helper
 from tests.support.scripts import bash, call, gated, task
 from tests.support.stack import is_alive
 

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from outlast.activities.model.context.fitting import fit
 from outlast.activities.model.context.shortening import estimate
 from outlast.activities.model.exchange import Prompt, ProviderError
-from outlast.settings import Compaction
-from outlast.store.records import Context
-from outlast.transcript import (
+from outlast.contracts.settings import Compaction
+from outlast.contracts.transcript import (
     AssistantMessage,
     Message,
     MessagePath,
@@ -22,6 +21,7 @@ from outlast.transcript import (
     ToolPart,
     UserMessage,
 )
+from outlast.store.records import Context
 
 SIZES = st.sampled_from([1, 200, 3000, 20_000, 100_000])
 # A number is a person's message of that size, and a list a step with results of those sizes.

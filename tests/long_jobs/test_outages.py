@@ -152,7 +152,7 @@ async def test_waiting_for_a_provider_does_not_use_up_the_time_limit(lab):
     job = await lab.start(budget=Budget(seconds=100))
     await until(lambda: _waiting(job), "the wait")
     tree = await lab.outlast._connection.store.read(lambda tx: tx.sessions.subtree(job.id))
-    assert [session.clock.ticks for session in tree] == [False, False]
+    assert [session.accounts.clock.ticks for session in tree] == [False, False]
 
 
 async def test_a_budget_holds_while_a_step_is_tried_again(lab):

@@ -1,7 +1,7 @@
 """A long job is a chain of short workflow runs."""
 
-from outlast import temporal
 from outlast.clients.sdk import Budget
+from outlast.workers import temporal
 from tests.support.lab import parts_of
 from tests.support.scripts import asks_for_a_summary, bash, call, gated, in_turn, lines, task, tokens_in
 from tests.support.waiting import until

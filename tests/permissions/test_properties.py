@@ -5,10 +5,10 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
+from outlast.contracts.settings import Rule
+from outlast.contracts.workspace import Workspace
 from outlast.permissions import Policy
 from outlast.permissions.access import ShellCommand
-from outlast.settings import Rule
-from outlast.workspace import Workspace
 
 HERE = Path(__file__).parent
 BY_STRICTNESS = ["allow", "ask", "deny"]

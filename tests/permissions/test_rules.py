@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from outlast.contracts.settings import Rule, Settings
 from outlast.permissions.access import Search
 from outlast.permissions.patterns import covers, matches, overlaps
-from outlast.settings import Rule, Settings
 from tests.support.desk import GLOBAL
 
 PATTERNS = st.text("ab *?", max_size=5)

@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from outlast.errors import ConfigError
+from outlast.base.errors import ConfigError
+from outlast.contracts.settings import Secrets, Settings
 from outlast.models import default_model, route
 from outlast.models.providers import KNOWN
 from outlast.models.routes import listed
-from outlast.settings import Secrets, Settings
 from tests.support.stack import run_command
 
 IMPORT_WITHOUT_SOCKETS = """

@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from outlast.base.errors import ConfigError
 from outlast.clients.demo.scripted import Raw
-from outlast.errors import ConfigError
+from outlast.contracts.settings import Secrets, Settings
+from outlast.contracts.transcript import ModelRef
 from outlast.models import default_model, route
-from outlast.settings import Secrets, Settings
-from outlast.transcript import ModelRef
 from tests.support.providers import bedrock, format_of, tool_results
 from tests.support.providers.bench import retry_notices
 from tests.support.providers.clouds import (

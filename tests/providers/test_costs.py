@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 import pytest
 
 from outlast.activities.model import prompting
+from outlast.contracts.settings import Secrets, Settings
+from outlast.contracts.transcript import CacheTokens, ModelRef, Tokens
 from outlast.models import route
 from outlast.models.prices import Metered
-from outlast.settings import Secrets, Settings
-from outlast.transcript import CacheTokens, ModelRef, Tokens
 from tests.support.providers import Rich, Text, Usage
 from tests.support.scripts import bash, task
 

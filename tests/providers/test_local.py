@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from outlast.base.errors import ConfigError
 from outlast.clients.demo.scripted import Reply
-from outlast.errors import ConfigError
+from outlast.contracts.settings import Secrets, Settings
+from outlast.contracts.transcript import ModelRef
 from outlast.models import default_model, local, route
-from outlast.settings import Secrets, Settings
-from outlast.transcript import ModelRef
 from tests.support.providers import has_tools, system_of, tokens_of, tool_names
 from tests.support.providers.bench import retry_notices
 from tests.support.providers.servers import LlamaCpp, LlamaCppRouter, LmStudio, Ollama, Vllm

@@ -7,7 +7,7 @@ import pytest
 from outlast.activities.model.retries import Failure, Position, after
 from outlast.config.providers import retries_of
 from outlast.config.schema import RetriesSection
-from outlast.settings import Retries
+from outlast.contracts.settings import Retries
 
 DAY = 24 * 3600
 

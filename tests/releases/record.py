@@ -9,7 +9,8 @@ import sys
 import tarfile
 from pathlib import Path
 
-from outlast import __version__, programs
+from outlast import __version__
+from outlast.base import binaries
 from outlast.clients.demo.scripted import ScriptedModel
 from tests.releases import contents, promises, stories, surface
 from tests.releases.sites import HomeSite, TeamSite
@@ -83,7 +84,7 @@ async def main(commit, releases):
                 await record(site, folder / f"{site.kind}.tar.xz")
             finally:
                 shutil.rmtree(PLACE)
-    tools = (programs.find(programs.TEMPORAL), "pg_dump", "git")
+    tools = (binaries.find(binaries.TEMPORAL), "pg_dump", "git")
     versions = [subprocess.check_output([tool, "--version"], text=True) for tool in tools]
     (folder / "made-by.txt").write_text("".join([f"outlast {__version__}, commit {commit}\n", *versions]))
     (folder / "surface.txt").write_text(promises.as_text(surface.current()))

@@ -8,8 +8,9 @@ import gzip
 from pathlib import Path
 
 from benchmarks.bench import fresh_lab
-from outlast import __version__, temporal
+from outlast import __version__
 from outlast.clients.sdk import Budget
+from outlast.workers import temporal
 from tests.support.scripts import attempts, bash, call, gated, refusal, task
 
 FOLDER = Path(__file__).with_name("histories") / __version__

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from outlast import programs
+from outlast.base import binaries
+from outlast.base.home import Home
 from outlast.clients.sdk import Outlast, OutlastError
-from outlast.home import Home
 from outlast.workers.stack import choosing
 from tests.support import wear
 from tests.support.lab import Lab, lab_on
@@ -33,7 +33,7 @@ def program(folder, body):
 async def test_a_home_keeps_to_the_temporal_that_made_it(tmp_path, monkeypatch):
     home, said = Home.open(tmp_path / "home"), []
     ours = program(tmp_path / "ours", "echo temporal version 1.5.0")
-    monkeypatch.setattr(programs, "installed", lambda _: ours)
+    monkeypatch.setattr(binaries, "installed", lambda _: ours)
     monkeypatch.setattr(choosing, "_PROBE_SECONDS", 0.5)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:/usr/bin:/bin")
     program(tmp_path / "bin", "echo some other program")
@@ -136,7 +136,7 @@ async def test_a_backup_is_taken_and_restored_while_a_job_runs(own_stack, model,
 
 @pytest.mark.slow
 async def test_a_temporal_that_stops_working_gives_way_to_ours(own_stack, tmp_path):
-    real = await programs.ensure(programs.TEMPORAL)
+    real = await binaries.ensure(binaries.TEMPORAL)
     path = {"PATH": f"{tmp_path / 'bin'}:{own_stack.environment['PATH']}"}
     program(tmp_path / "bin", f'exec "{real}" "$@"')
     assert (await own_stack.cli("up", env=path)).code == 0

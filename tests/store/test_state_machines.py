@@ -8,14 +8,14 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule
 
+from outlast.contracts.transcript import ModelRef, Todo
+from outlast.contracts.workspace import Workspace
 from outlast.jobs import control, endings, inputs
 from outlast.store import Fenced, Transaction
 from outlast.store.dialects import dialect_for
 from outlast.store.inbox import Input
-from outlast.store.records import Session
 from outlast.store.schema import metadata
-from outlast.transcript import ModelRef, Todo
-from outlast.workspace import Workspace
+from outlast.store.session import Session
 
 ROOT = "ses_root"
 KEYS = st.sampled_from("abc")
@@ -57,7 +57,7 @@ class Ledger(OnAStore):
         self.holder, self.issued, self.notes, self.finished = {}, dict.fromkeys("abc", 0), {}, set()
         with self.transaction() as tx:
             for key in "abc":
-                tx.ledger.plan(key, ROOT, "tool", key)
+                tx.ledger.plan(key, ROOT, "tool")
 
     @rule(target=claims, key=KEYS, as_of=st.integers(0, 3))
     def claim(self, key, as_of):
@@ -118,10 +118,10 @@ class Inbox(OnAStore):
     def step(self, with_calls, crash):
         with self.perhaps_cut_off(crash) as tx:
             ready, waiting = inputs.ready(tx, ROOT), [item.delivery for item in tx.inbox.waiting(ROOT)]
-            follow_ups = 0 if tx.sessions.get(ROOT).reply_due else min(1, waiting.count("follow_up"))
+            follow_ups = 0 if tx.sessions.get(ROOT).notes.reply_due else min(1, waiting.count("follow_up"))
             assert len(ready) == waiting.count("steer") + follow_ups
             inputs.admit(tx, ROOT, ready)
-            tx.sessions.change(ROOT, reply_due=with_calls)
+            tx.sessions.set_notes(ROOT, reply_due=with_calls)
 
     @rule()
     def abort(self):

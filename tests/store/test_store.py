@@ -8,17 +8,17 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from outlast.errors import ConfigError, OutlastError, UsageError
+from outlast.base.errors import ConfigError, OutlastError, UsageError
+from outlast.base.text import clean
+from outlast.contracts.transcript import ModelRef
+from outlast.contracts.workspace import Workspace
 from outlast.jobs import inputs
 from outlast.store import Fenced, Store
 from outlast.store.dialects import dialect_for
 from outlast.store.inbox import Input
-from outlast.store.records import Session
 from outlast.store.schema import metadata
+from outlast.store.session import Session
 from outlast.store.store import StoreUnavailable
-from outlast.text import clean
-from outlast.transcript import ModelRef
-from outlast.workspace import Workspace
 from tests.support.stack import run_command
 
 ROOT = "ses_root"
@@ -26,7 +26,7 @@ COUNTER = """
 import asyncio, sys
 from outlast.store import Store
 def add_one(tx):
-    tx.sessions.change("ses_root", step=tx.sessions.get("ses_root").step + 1)
+    tx.sessions.set_notes("ses_root", step=tx.sessions.get("ses_root").notes.step + 1)
     tx.sessions.announce("ses_root")
 async def main():
     store = await Store.open(sys.argv[1])
@@ -90,7 +90,7 @@ async def test_eight_processes_migrate_and_write_at_once(url):
     store = await Store.open(url)
     await add(store, ROOT)
     await eight(20)
-    assert (await store.read(lambda tx: tx.sessions.get(ROOT))).step == 160
+    assert (await store.read(lambda tx: tx.sessions.get(ROOT))).notes.step == 160
     store.close()
 
 
@@ -99,7 +99,7 @@ async def test_eight_processes_migrate_and_write_at_once(url):
 )
 async def test_text_comes_back_as_it_went_in(store, words):
     await say(store, words)
-    await store.write(ROOT, lambda tx: tx.sessions.change(ROOT, title=words))
+    await store.write(ROOT, lambda tx: tx.sessions.set_identity(ROOT, title=words))
     messages, session = await store.read(lambda tx: (tx.transcripts.of(ROOT), tx.sessions.get(ROOT)))
     assert (messages[0].text, session.title) == (words, words)
 
@@ -116,7 +116,7 @@ async def test_a_transaction_that_fails_changes_nothing(store):
 
 
 async def test_a_later_claim_fences_an_earlier_one(store):
-    await store.write(ROOT, lambda tx: tx.ledger.plan("k", ROOT, "tool", "request"))
+    await store.write(ROOT, lambda tx: tx.ledger.plan("k", ROOT, "tool"))
     first = await store.write(ROOT, lambda tx: tx.ledger.claim(tx.ledger.find("k", 10), 10))
     second = await store.write(ROOT, lambda tx: tx.ledger.claim(tx.ledger.find("k", 20), 20))
     for stale in (lambda tx: tx.ledger.finish(first), lambda tx: tx.ledger.find("k", 15)):

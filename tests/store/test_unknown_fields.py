@@ -6,18 +6,20 @@ import pytest
 from sqlalchemy import select, update
 
 from outlast.clients.demo.scripted import Raw
+from outlast.contracts.transcript import ModelRef, Todo
+from outlast.contracts.workspace import Workspace
 from outlast.store import schema
 from outlast.store.dialects import dialect_for
-from outlast.store.records import Session
+from outlast.store.session import Notes, Session
+from outlast.store.session_rows import PARTS
 from outlast.store.unknown_fields import keeping_unknown
-from outlast.transcript import ModelRef, Todo
-from outlast.workspace import Workspace
 from tests.support.scripts import Held, attempts, bash, call, gated
 from tests.support.waiting import until
 
 NEW = "fromTheFuture"
 COLUMNS = [
-    *(schema.metadata.tables[name].c.data for name in ("sessions", "messages", "parts", "inbox", "requests")),
+    *(schema.sessions.c[part] for part in PARTS),
+    *(schema.metadata.tables[name].c.data for name in ("messages", "parts", "inbox", "requests")),
     schema.footprints.c.data,
     schema.ledger.c.note,
 ]
@@ -51,7 +53,7 @@ class NewerOutlast:
         with self._dialect.writing(session_id) as connection:
             for column, row_id, data in list(self.rows(session_id)):
                 for path, record in list(records_in(data)):
-                    place = (column.table.name, row_id, *path)
+                    place = (column.table.name, column.name, row_id, *path)
                     record[NEW] = self.marks[place] = [repr(place), None]
                 (key,) = column.table.primary_key
                 connection.execute(update(column.table).where(key == row_id).values({column: json.dumps(data)}))
@@ -59,7 +61,7 @@ class NewerOutlast:
     def check(self, session_id):
         """Each marked record that is still there has its mark. Returns their tables."""
         found = {
-            (column.table.name, row_id, *path): record.get(NEW)
+            (column.table.name, column.name, row_id, *path): record.get(NEW)
             for column, row_id, data in self.rows(session_id)
             for path, record in records_in(data)
         }
@@ -127,8 +129,8 @@ async def test_a_fork_keeps_those_of_the_transcript_and_the_secrets(lab, newer):
         return sorted(record[NEW][0] for data in rows for _, record in records_in(data))
 
     def secrets_file(job):
-        (session,) = stored(job, schema.sessions)
-        return lab.stack.home / "secrets" / f"{session['job']['secrets_id']}.json"
+        identity, *_ = stored(job, schema.sessions)
+        return lab.stack.home / "secrets" / f"{identity['configuration']['secrets_id']}.json"
 
     job = await lab.run(bash("true"))
     newer.mark(job.id)
@@ -149,15 +151,15 @@ def test_they_follow_their_record_and_pass_to_no_other(tmp_path):
         model=ModelRef.parse("a/old"),
         workspace=Workspace.at(tmp_path, tmp_path),
         created=1,
-        todos=(Todo(content="dropped"), Todo(content="kept")),
+        notes=Notes(todos=(Todo(content="dropped"), Todo(content="kept"))),
         denials=({"permission": "edit", "action": "deny"}, {"permission": "bash", "action": "deny"}),
     )
     stored = json.loads(session.model_dump_json())
-    for number, record in enumerate([stored["model"], *stored["todos"], *stored["denials"]]):
+    for number, record in enumerate([stored["model"], *stored["notes"]["todos"], *stored["denials"]]):
         record[NEW] = number
 
     todos = (Todo(content="kept", status="completed"), Todo(content="added"))
-    changes = {"model": ModelRef.parse("a/new"), "todos": todos, "denials": session.denials[1:]}
+    changes = {"model": ModelRef.parse("a/new"), "notes": Notes(todos=todos), "denials": session.denials[1:]}
     written = json.loads(keeping_unknown(json.dumps(stored), session.model_copy(update=changes)))
-    records = [written["model"], *written["todos"], *written["denials"]]
+    records = [written["model"], *written["notes"]["todos"], *written["denials"]]
     assert [record.get(NEW) for record in records] == [None, 2, None, 4]

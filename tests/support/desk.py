@@ -3,9 +3,9 @@
 import json
 
 from outlast import config
+from outlast.contracts.workspace import Workspace
 from outlast.permissions import Policy
 from outlast.permissions.access import FileChange, FileRead, ShellCommand
-from outlast.workspace import Workspace
 
 GLOBAL = "~/.config/opencode/opencode.jsonc"
 

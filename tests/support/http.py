@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 import httpx
 
-from outlast.home import Home
+from outlast.base.home import Home
 from outlast.workers.stack import access
 from tests.support.stack import OUTLAST
 

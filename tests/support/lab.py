@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from unittest.mock import patch
 
 from outlast.clients.sdk import Outlast
-from outlast.transcript import ToolCompleted
+from outlast.contracts.transcript import ToolCompleted
 from tests.support import scripts
 from tests.support.waiting import until
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from outlast import programs
+from outlast.base import binaries
 
 
 def from_conda(command, package):
     with ThreadPoolExecutor() as thread:
-        return thread.submit(asyncio.run, programs.ensure(programs.Program(command, package))).result()
+        return thread.submit(asyncio.run, binaries.ensure(binaries.Program(command, package))).result()
 
 
 def node_path():

@@ -12,10 +12,10 @@ from pathlib import Path
 import platformdirs
 import psutil
 
-from outlast import temporal
 from outlast.activities.keeper import processes
-from outlast.home import Home
+from outlast.base.home import Home
 from outlast.jobs.secrets import JOB_HOME_VARIABLE
+from outlast.workers import temporal
 from outlast.workers.stack.state import read_state
 from tests.support.waiting import until
 

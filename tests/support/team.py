@@ -11,8 +11,9 @@ from unittest.mock import patch
 import httpx
 import psutil
 
-from outlast import programs, temporal
+from outlast.base import binaries
 from outlast.clients.sdk import Outlast
+from outlast.workers import temporal
 from outlast.workers.stack import dev_server
 from tests.support.lab import KEY, Lab, configuration
 from tests.support.stack import OUTLAST, Machine
@@ -85,7 +86,7 @@ class Team(Machine):
         self.environment |= self.variables
 
     async def __aenter__(self):
-        binary, files = await programs.ensure(programs.TEMPORAL), (self.folder / "temporal.db", self.folder / "log")
+        binary, files = await binaries.ensure(binaries.TEMPORAL), (self.folder / "temporal.db", self.folder / "log")
         self.temporal = dev_server.start(str(binary), files[0], self._port, dev_server.free_port(), files[1])
         await until(lambda: dev_server.listens(self.temporal.pid, self._port), "Temporal")
         return self

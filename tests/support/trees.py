@@ -5,13 +5,13 @@ import subprocess
 
 import pytest
 
-from outlast.home import Home
-from outlast.workspace import Workspace
-from outlast.worktrees import making, merging
-from outlast.worktrees.checkout import Checkout
-from outlast.worktrees.hooks import Hooks
-from outlast.worktrees.removing import remove
-from outlast.worktrees.surveying import Copies
+from outlast.base.home import Home
+from outlast.contracts.workspace import Workspace
+from outlast.workspaces.worktrees import making, merging
+from outlast.workspaces.worktrees.checkout import Checkout
+from outlast.workspaces.worktrees.hooks import Hooks
+from outlast.workspaces.worktrees.removing import remove
+from outlast.workspaces.worktrees.surveying import Copies
 
 SESSION = "ses_0123456789abcdef"
 BRANCH = "outlast/0123456789"

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from outlast import sandbox
 from outlast.clients.sdk import ConfigError
-from outlast.settings import Sandbox
+from outlast.contracts.settings import Sandbox
+from outlast.workspaces import sandbox
 from tests.support.programs import from_conda
 from tests.support.scripts import bash, gated
 from tests.support.waiting import until

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from filelock import FileLock
 
-from outlast.home import Home, write_private
-from outlast.settings import Secrets
+from outlast.base.home import Home, write_private
+from outlast.contracts.settings import Secrets
 
 
 def password(home: Home) -> str:

@@ -13,11 +13,11 @@ from typing import Self
 
 from pydantic import ValidationError
 
-from outlast import programs
-from outlast.contracts.base import Record
-from outlast.errors import OutlastError
-from outlast.home import Home, write_private
-from outlast.text import one_line
+from outlast.base import binaries
+from outlast.base.errors import OutlastError
+from outlast.base.home import Home, write_private
+from outlast.base.text import one_line
+from outlast.contracts.record import Record
 from outlast.workers.stack.state import read_state
 
 _PROBE_SECONDS = 10
@@ -60,8 +60,8 @@ async def choose(home: Home, progress: Callable[[str], None]) -> Binary:
     if not (last or (home.path / "temporal.db").exists() or any(home.folder("secrets").iterdir())):
         return await _for_a_new_home(progress)
     earlier = last.path if last else Path(state.binary) if state and state.ready else None
-    ours = programs.installed(programs.TEMPORAL)
-    paths = dict.fromkeys([earlier, ours, shutil.which(programs.TEMPORAL.command)])
+    ours = binaries.installed(binaries.TEMPORAL)
+    paths = dict.fromkeys([earlier, ours, shutil.which(binaries.TEMPORAL.command)])
     working = []
     for path in filter(None, paths):
         try:
@@ -76,11 +76,11 @@ async def choose(home: Home, progress: Callable[[str], None]) -> Binary:
 
 async def own(progress: Callable[[str], None]) -> Binary:
     """The one that outlast installs, whatever is on PATH."""
-    return await asyncio.to_thread(Binary.at, await programs.install(programs.TEMPORAL, progress))
+    return await asyncio.to_thread(Binary.at, await binaries.install(binaries.TEMPORAL, progress))
 
 
 async def _for_a_new_home(progress: Callable[[str], None]) -> Binary:
-    path = await programs.ensure(programs.TEMPORAL, progress)
+    path = await binaries.ensure(binaries.TEMPORAL, progress)
     try:
         return await asyncio.to_thread(Binary.at, path)
     except OutlastError as error:

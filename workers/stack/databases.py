@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from outlast.home import Home
+from outlast.base.home import Home
 from outlast.store import files
 
 _COMPLAINT = re.compile(rb"malformed|not a database|no such table|readonly database")

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import psutil
 
-from outlast.home import Home
+from outlast.base.home import Home
 from outlast.store import Store
 from outlast.workers.stack.state import read_state
 

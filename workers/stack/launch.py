@@ -11,9 +11,10 @@ from contextlib import asynccontextmanager, suppress
 
 import filelock  # Its async lock is slow to load, and loads only when named.
 
-from outlast import programs
-from outlast.errors import OutlastError
-from outlast.home import Home
+from outlast.base import binaries
+from outlast.base.errors import OutlastError
+from outlast.base.home import Home
+from outlast.store.schema import REVISION
 from outlast.workers.stack import choosing, databases
 from outlast.workers.stack.state import STACK_VARIABLE, TEMPORAL_FAILS, StackState, last_lines, log_file, read_state
 
@@ -39,11 +40,24 @@ async def up(home: Home, progress: Callable[[str], None]) -> StackState:
             except _TemporalFails:  # A start afresh has other things to try.
                 await _end(home)
         binary = await choosing.choose(home, progress)
-        await programs.ensure(programs.RIPGREP, progress)
+        await binaries.ensure(binaries.RIPGREP, progress)
         progress("Starting Temporal and the worker")
         state = await _start(home, binary, progress)
         progress(f"The stack is up. Temporal's web UI: {state.ui}")
         return state
+
+
+async def end_if_outdated(home: Home) -> bool:
+    """A worker of an earlier release cannot use the store once this one has migrated it."""
+
+    def is_outdated() -> bool:
+        state = read_state(home)
+        return state is not None and state.store_format < REVISION and any(map(state.process, state.pids))
+
+    if not is_outdated():
+        return False
+    async with filelock.AsyncFileLock(home.path / "launch.lock"):
+        return is_outdated() and await _end(home)
 
 
 async def down(home: Home) -> bool:

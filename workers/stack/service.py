@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from outlast.errors import OutlastError
-from outlast.home import Home
+from outlast.base.errors import OutlastError
+from outlast.base.home import Home
 
 _COMMAND = (sys.executable, "-P", "-m", "outlast.clients.cli")
 _CARRIED = ("PATH", "OUTLAST_CACHE", "OUTLAST_DATABASE_URL")

@@ -7,8 +7,8 @@ from pathlib import Path
 import psutil
 from pydantic import ValidationError
 
-from outlast.contracts.base import Record
-from outlast.home import Home, write_private
+from outlast.base.home import Home, write_private
+from outlast.contracts.record import Record
 
 STACK_VARIABLE = "OUTLAST_STACK"
 """Holds the stack's id in the environment of each of its processes. A pid alone may have been reused."""
@@ -18,6 +18,8 @@ TEMPORAL_FAILS = "Temporal does not start."
 class StackState(Record):
     id: str
     version: str
+    store_format: str = ""
+    """The revision of the store's schema that its worker knows."""
     binary: str
     supervisor: int
     temporal: int | None = None

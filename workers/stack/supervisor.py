@@ -24,9 +24,11 @@ from pathlib import Path
 import platformdirs
 import psutil
 
-from outlast import __version__, garbage
-from outlast.home import Home
+from outlast import __version__
+from outlast.base import garbage
+from outlast.base.home import Home
 from outlast.store.dialects import sqlite_file
+from outlast.store.schema import REVISION
 from outlast.workers.logs import log_to_stderr
 from outlast.workers.stack import databases, dev_server
 from outlast.workers.stack.state import (
@@ -54,7 +56,11 @@ class Supervisor:
         self._home = home
         self._lock = lock
         self._state = StackState(
-            id=os.environ[STACK_VARIABLE], version=__version__, binary=binary, supervisor=os.getpid()
+            id=os.environ[STACK_VARIABLE],
+            version=__version__,
+            store_format=REVISION,
+            binary=binary,
+            supervisor=os.getpid(),
         )
         self._temporal: subprocess.Popen[bytes] | None = None
         self._worker: BaseProcess | None = None

@@ -4,10 +4,10 @@ import re
 
 from outlast.activities.model.exchange import CHARACTERS_A_TOKEN
 from outlast.activities.model.step import OpenStep
-from outlast.ids import now_ms
+from outlast.base.ids import now_ms
+from outlast.contracts.transcript import AssistantMessage, CompactionPart, Span, TextPart, Tokens
 from outlast.store import Transaction
-from outlast.store.records import Session
-from outlast.transcript import AssistantMessage, CompactionPart, Span, TextPart, Tokens
+from outlast.store.session import Session
 
 _MOST_OVERFLOWS_RUNNING = 3
 _BELOW_AN_OVERFLOW = 0.75
@@ -21,8 +21,8 @@ _PREFACE = "The earlier part of this session was replaced by this handover, to m
 
 def prune(tx: Transaction, session_id: str, through: str) -> None:
     # Instructions that came with a file's text have gone with it, so the next read brings them again.
-    context = tx.sessions.get(session_id).context.but(pruned_through=through)
-    tx.sessions.change(session_id, context=context, instructions_seen=())
+    context = tx.sessions.get(session_id).notes.context.but(pruned_through=through)
+    tx.sessions.set_notes(session_id, context=context, instructions_seen=())
 
 
 def adopt_summary(tx: Transaction, step: OpenStep, reply: AssistantMessage, summary: str) -> None:
@@ -31,25 +31,28 @@ def adopt_summary(tx: Transaction, step: OpenStep, reply: AssistantMessage, summ
     sections = [_PREFACE, summary.strip()]
     if requests := _requests(tx, session, through, room):
         sections += ["# What you were asked, word for word, the latest last", *requests]
-    if session.todos:
-        sections += ["# Your todo list", "\n".join(f"- [{todo.status}] {todo.content}" for todo in session.todos)]
-    tx.transcripts.add_part(CompactionPart.of(reply, auto=not session.context.summary_wanted, through_id=through))
+    if session.notes.todos:
+        sections += ["# Your todo list", "\n".join(f"- [{todo.status}] {todo.content}" for todo in session.notes.todos)]
+    tx.transcripts.add_part(CompactionPart.of(reply, auto=not session.notes.context.summary_wanted, through_id=through))
     span = Span(start=reply.time.created, end=now_ms())
     tx.transcripts.add_part(TextPart.of(reply, text="\n\n".join(sections), synthetic=True, time=span))
-    context = session.context.but(
+    context = session.notes.context.but(
         summary_id=reply.id,
         summarised_through=through,
-        summaries=session.context.summaries + session.reply_due,
+        summaries=session.notes.context.summaries + session.notes.reply_due,
         summary_wanted=False,
     )
     # A summary is not one of the agent's own steps.
-    steps = max(0, session.steps_since_input - 1)
-    tx.sessions.change(session.id, context=context, instructions_seen=(), steps_since_input=steps)
+    steps = max(0, session.notes.steps_since_input - 1)
+    tx.sessions.set_notes(session.id, context=context, instructions_seen=(), steps_since_input=steps)
 
 
 def _requests(tx: Transaction, session: Session, through: str, room: int) -> list[str]:
     """The latest always; then, as far as there is room, the job's first and the others from the newest back."""
-    ids, kept = session.context.request_ids, {item.info.id for item in tx.transcripts.of(session.id, after=through)}
+    ids, kept = (
+        session.notes.context.request_ids,
+        {item.info.id for item in tx.transcripts.of(session.id, after=through)},
+    )
     texts: dict[str, str] = {}
     for message_id in dict.fromkeys([*ids[-1:], *ids[:1], *reversed(ids)]):
         text = "" if message_id in kept else tx.transcripts.message(message_id).text
@@ -62,20 +65,20 @@ def learn_density(tx: Transaction, step: OpenStep, tokens: Tokens) -> None:
     """An ordinary reply has come, so the context fits."""
     density = round(min(max(1.0, tokens.sent() / max(1, step.note.input_tokens)), _MOST_DENSITY), 2)
     session = tx.sessions.get(step.scope.session.id)
-    context = session.context.but(used=tokens.count(), window=step.note.window, density=density)
-    tx.sessions.change(session.id, context=context.but(summaries=0, overflows=0))
+    context = session.notes.context.but(used=tokens.count(), window=step.note.window, density=density)
+    tx.sessions.set_notes(session.id, context=context.but(summaries=0, overflows=0))
 
 
 def learn_ceiling(tx: Transaction, step: OpenStep, said: str) -> bool:
     """The provider found the request too long. True if the next step is to try a shorter one."""
     session = tx.sessions.get(step.scope.session.id)
-    context = session.context
+    context = session.notes.context
     if not step.scope.settings.compaction.auto or context.overflows >= _MOST_OVERFLOWS_RUNNING:
         return False
     ceiling = int(step.note.input_tokens * min(_BELOW_AN_OVERFLOW, _share_that_fits(said)))
-    steps = max(0, session.steps_since_input - 1)
+    steps = max(0, session.notes.steps_since_input - 1)
     context = context.but(ceiling=ceiling, overflows=context.overflows + 1)
-    tx.sessions.change(session.id, context=context, steps_since_input=steps)
+    tx.sessions.set_notes(session.id, context=context, steps_since_input=steps)
     return True
 
 

@@ -13,10 +13,10 @@ from outlast.activities.model.context.shortening import (
 )
 from outlast.activities.model.context.summarising import summary_prompt
 from outlast.activities.model.exchange import Prompt, ProviderError
+from outlast.contracts.settings import Compaction
+from outlast.contracts.transcript import Message, Tokens
 from outlast.models import Route
-from outlast.settings import Compaction
 from outlast.store.records import Context
-from outlast.transcript import Message, Tokens
 
 # Shares of the room.
 _FULL = 0.9

@@ -4,8 +4,8 @@ import string
 from collections.abc import Callable, Sequence
 
 from outlast.activities.model.exchange import CHARACTERS_A_TOKEN, Prompt
-from outlast.text import middle_cut
-from outlast.transcript import FilePart, Message, ReasoningPart, TextPart, ToolCompleted, ToolPart
+from outlast.base.text import middle_cut
+from outlast.contracts.transcript import Message, ToolCompleted, ToolPart
 
 _BYTES_A_FILE = 1600 * CHARACTERS_A_TOKEN
 _BYTES_OF_FRAMING = 80
@@ -15,16 +15,8 @@ _DENSE = (string.digits + string.punctuation).encode()
 
 def tokens_in(message: Message) -> int:
     """By bytes, since a character that takes several of them also takes more of a token."""
-    size = 0
-    for part in message.parts:
-        if isinstance(part, TextPart | ReasoningPart):
-            size += _BYTES_OF_FRAMING + len(part.text.encode())
-        elif isinstance(part, FilePart):
-            size += _BYTES_A_FILE
-        elif isinstance(part, ToolPart):
-            size += 2 * _BYTES_OF_FRAMING + len(str(part.state.input).encode()) + len(part.result.encode())
-            size += _BYTES_A_FILE * len(getattr(part.state, "attachments", None) or ())
-    return size // CHARACTERS_A_TOKEN
+    size = message.bulk
+    return (size.text + size.frames * _BYTES_OF_FRAMING + size.files * _BYTES_A_FILE) // CHARACTERS_A_TOKEN
 
 
 def fixed_tokens(prompt: Prompt) -> int:
@@ -49,8 +41,8 @@ def pruned(messages: Sequence[Message], through: str) -> list[Message]:
 
 def within(message: Message, tokens: int) -> Message:
     """Cut the results of one step to share so many tokens. It depends on nothing else, so the cached prefix holds."""
-    sizes = sorted(len(call.result.encode()) for call in message.calls)
     room = tokens * CHARACTERS_A_TOKEN
+    sizes = sorted(len(call.result.encode()) for call in message.calls) if message.bulk.text > room else []
     if sum(sizes) <= room:
         return message
     while sizes[0] * len(sizes) <= room:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from outlast.activities.model.exchange import ToolSchema
+from outlast.contracts.settings import Agent
 from outlast.models import Route
 from outlast.permissions.patterns import matches
-from outlast.settings import Agent
 
 _MOST_TOKENS = 16_000
 # What each is said to do, and the arguments that are shown. The rest still work, and so do the other tools.

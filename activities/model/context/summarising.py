@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from outlast.activities.model.exchange import CHARACTERS_A_TOKEN, Prompt
 from outlast.activities.model.system_prompt import prompt_text
-from outlast.text import middle_cut
-from outlast.transcript import Message, MessageTime, ModelRef, TextPart, UserMessage
+from outlast.base.text import middle_cut
+from outlast.contracts.transcript import Message, MessageTime, ModelRef, TextPart, UserMessage
 
 _WIDTHS = (4000, 1000, 250)
 _SHARE_OF_ROOM = 0.7

@@ -2,14 +2,20 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
+
+from cachetools import LRUCache
+from pydantic_core import to_json
 
 from outlast.activities import images
 from outlast.activities.model.exchange import Prompt, Words
 from outlast.activities.model.provider.earlier import native_of
-from outlast.models import Route
-from outlast.transcript import (
+from outlast.contracts.transcript import (
     AssistantMessage,
     Attachment,
     FilePart,
@@ -20,8 +26,15 @@ from outlast.transcript import (
     ToolCompleted,
     ToolPart,
 )
+from outlast.models import Route
 
 Piece = str | Attachment
+Wire = dict[str, Any]
+"""A piece of a request's JSON."""
+
+_RECENT_REPLIES = 3
+_CONVERSATIONS_KEPT = 128
+_EARLIER: Wire = {"earlier": secrets.token_hex(16)}
 
 
 @dataclass(frozen=True)
@@ -69,35 +82,91 @@ class Answered:
 Turn = Said | Answered
 
 
-@dataclass(frozen=True)
 class Conversation:
-    turns: list[Turn]
-    prefix: str
-    """A digest of the instructions, the tools and the turns."""
+    """The turns of one request. The next request goes on from it, so that a step pays only for what is new."""
 
+    def __init__(self, way: Route, prompt: Prompt) -> None:
+        self.turns: list[Turn] = []
+        self._way, self._setting = way, _setting(way, prompt)
+        tools = [(tool.name, tool.description, tool.parameters) for tool in prompt.tools]
+        self._digest = hashlib.sha256(repr((prompt.system, tools)).encode())
+        self._messages: list[Message] = []
+        self._ids: set[str] = set()
+        self._replies: list[int] = []
+        self._encoded: list[bytes] = []
+        self._turns_encoded = 0
 
-def conversation(way: Route, prompt: Prompt) -> Conversation:
-    digest = hashlib.sha256(
-        repr((prompt.system, [(t.name, t.description, t.parameters) for t in prompt.tools])).encode()
-    )
-    # Claude's newer models refuse a thought unless all before it is as it was when they had it. The older ones are
-    # the reverse: they take it anywhere, and miss it.
-    is_bound = way.maker == "anthropic" and way.traits.thinking != "budget"
-    turns: list[Turn] = []
-    ids: set[str] = set()
-    for message in prompt.history:
-        info = message.info
+    @property
+    def prefix(self) -> str:
+        """A digest of the instructions, the tools and the turns."""
+        return self._digest.hexdigest()[:16]
+
+    @property
+    def recent(self) -> list[Turn]:
+        """Those that a format may yet mark for the provider's cache."""
+        return self.turns[self._first_recent :]
+
+    def leads_to(self, way: Route, prompt: Prompt) -> bool:
+        return self._setting == _setting(way, prompt) and self._messages == list(prompt.history[: len(self._messages)])
+
+    def catch_up(self, history: Sequence[Message]) -> None:
+        for message in history[len(self._messages) :]:
+            self._messages.append(message)
+            if turn := self._turn(message):
+                self._replies += [len(self.turns)] if isinstance(turn, Answered) else []
+                self.turns.append(turn)
+                self._digest.update("\0".join(_changeable(message.info.id, turn)).encode())
+
+    def earlier(self, spell: Callable[[Sequence[Turn]], list[Wire]]) -> list[Wire]:
+        """Stands for the turns before the recent ones. `spell` gets each once, in runs that end before a reply."""
+        if items := spell(self.turns[self._turns_encoded : self._first_recent]):
+            self._encoded += [b","] * bool(self._encoded) + [to_json(items)[1:-1]]
+        self._turns_encoded = self._first_recent
+        return [_EARLIER] if self._encoded else []
+
+    def encode(self, body: Wire) -> bytes:
+        before, _, after = to_json(body).partition(to_json(_EARLIER))
+        return b"".join([before, *self._encoded, after])
+
+    @property
+    def _first_recent(self) -> int:
+        return self._replies[-_RECENT_REPLIES] if len(self._replies) > _RECENT_REPLIES else 0
+
+    def _turn(self, message: Message) -> Turn | None:
+        way, info = self._way, message.info
         if not isinstance(info, AssistantMessage):
-            turns.append(_said(way, message))
-        elif info.finish not in (None, "content-filter") and (message.calls or message.text.strip()):
-            same = (info.provider_id, info.model_id) == (way.ref.provider_id, way.ref.model_id)
-            own = same and info.wire_format in (None, way.address.format)
-            own = own and not (is_bound and info.prefix != digest.hexdigest()[:16])
-            turns.append(Answered(tuple(_blocks(way, message, own, same, ids)), own))
-        else:
-            continue
-        digest.update("\0".join(_changeable(info.id, turns[-1])).encode())
-    return Conversation(turns, digest.hexdigest()[:16])
+            return _said(way, message)
+        if info.finish in (None, "content-filter") or not (message.calls or message.text.strip()):
+            return None
+        # Claude's newer models refuse a thought unless all before it is as it was when they had it. The older ones
+        # are the reverse: they take it anywhere, and miss it.
+        is_bound = way.maker == "anthropic" and way.traits.thinking != "budget"
+        same = (info.provider_id, info.model_id) == (way.ref.provider_id, way.ref.model_id)
+        own = same and info.wire_format in (None, way.address.format)
+        own = own and not (is_bound and info.prefix != self.prefix)
+        return Answered(tuple(_blocks(way, message, own, same, self._ids)), own)
+
+
+_lock = threading.Lock()
+_latest: LRUCache[str, Conversation] = LRUCache(_CONVERSATIONS_KEPT)
+
+
+@contextmanager
+def conversation(way: Route, prompt: Prompt) -> Iterator[Conversation]:
+    """While one is in use, no other attempt can get it."""
+    with _lock:
+        last = _latest.pop(prompt.cache_key, None)
+    shown = last if last and last.leads_to(way, prompt) else Conversation(way, prompt)
+    shown.catch_up(prompt.history)
+    yield shown
+    if prompt.cache_key:
+        with _lock:
+            _latest[prompt.cache_key] = shown
+
+
+def _setting(way: Route, prompt: Prompt) -> tuple[object, ...]:
+    """All that decides how a message is shown, but the messages."""
+    return way.ref, way.address, way.traits, way.vendor, way.maker, prompt.system, list(prompt.tools), prompt.without
 
 
 def _changeable(message_id: str, turn: Turn) -> Iterator[str]:

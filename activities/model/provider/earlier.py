@@ -1,6 +1,6 @@
 """Release 0.1.0 kept only a part's signature, under LiteLLM's name for it. This rebuilds the provider's block."""
 
-from outlast.transcript import JsonObject, ReasoningPart, TextPart, ToolPart, WireFormat
+from outlast.contracts.transcript import JsonObject, ReasoningPart, TextPart, ToolPart, WireFormat
 
 
 def native_of(part: TextPart | ReasoningPart | ToolPart, wire_format: WireFormat) -> tuple[JsonObject, ...]:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from outlast.activities.model.exchange import FailureKind, ProviderError
-from outlast.text import cleaned, one_line
+from outlast.base.text import cleaned, one_line
 
 _LONGEST_READ = 20_000
 

@@ -13,8 +13,8 @@ from botocore.credentials import Credentials
 from pydantic import BaseModel
 
 from outlast.activities.model.exchange import ProviderError
+from outlast.base.text import clean, one_line
 from outlast.models import Route
-from outlast.text import clean, one_line
 
 NO_CREDENTIALS = "No credentials"
 

@@ -9,7 +9,6 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx
 from pydantic.alias_generators import to_snake
-from pydantic_core import to_json
 
 from outlast.activities.model.context.shortening import estimate
 from outlast.activities.model.exchange import (
@@ -27,11 +26,11 @@ from outlast.activities.model.provider.conversation import conversation
 from outlast.activities.model.provider.formats import FORMATS
 from outlast.activities.model.provider.formats.base import Failed, Question, Reader, Wire, as_object, options_of
 from outlast.activities.model.provider.framing import DONE, AwsEvents, Framing, ServerSentEvents
-from outlast.ids import new_id
+from outlast.base.ids import new_id
+from outlast.base.text import MASK, MOST_NESTING, clean, cleaned, nesting, one_line
+from outlast.contracts.transcript import Tokens
 from outlast.models import Route, catalogue, local
 from outlast.models.prices import Metered
-from outlast.text import MASK, MOST_NESTING, clean, cleaned, nesting, one_line
-from outlast.transcript import Tokens
 
 _IDLE_SECONDS = 300
 # On a laptop, reading a long prompt alone takes many minutes.
@@ -84,15 +83,15 @@ async def stream(way: Route, prompt: Prompt, key: str | None) -> AsyncGenerator[
 
 
 def _outgoing(way: Route, prompt: Prompt, key: str | None) -> _Outgoing:
-    shown = conversation(way, prompt)
-    request = FORMATS[way.address.format].request(
-        Question(way, prompt, shown.turns, options_of(way, prompt), key or "none")
-    )
-    body = _without(request.body, prompt.without)
+    with conversation(way, prompt) as shown:
+        question = Question(way, prompt, shown, options_of(way, prompt), key or "none")
+        request = FORMATS[way.address.format].request(question)
+        body = _without(request.body, prompt.without)
+        encoded, prefix = shown.encode(body), shown.prefix
     base, (path, _, query) = urlsplit(way.address.url), request.path.partition("?")
     url = base._replace(path=base.path.rstrip("/") + path, query="&".join(filter(None, (base.query, query)))).geturl()
     session = {"x-opencode-session": prompt.cache_key} if way.vendor.startswith("opencode") and prompt.cache_key else {}
-    return _Outgoing(url, request.headers | session, to_json(body), shown.prefix, frozenset(_fields(body, prompt)))
+    return _Outgoing(url, request.headers | session, encoded, prefix, frozenset(_fields(body, prompt)))
 
 
 def _without(options: Wire, refused: frozenset[str]) -> Wire:

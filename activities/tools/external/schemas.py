@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
-from outlast.extensions import ExternalTool
+from outlast.contracts.extensions import ExternalTool
 
 _NAME_LENGTH = 64
 _MOST_DEPTH = 12

@@ -9,16 +9,16 @@ from typing import get_type_hints
 from pydantic import RootModel, ValidationError
 from pydantic_core import to_json
 
-from outlast import faults
 from outlast.activities.mcp.pool import McpFailure
 from outlast.activities.plugins import loading
 from outlast.activities.tools.base import CallContext, OutcomeUnknown, Tool, ToolError, ToolResult, capped
-from outlast.contracts.base import Record
-from outlast.extensions import ExternalTool
+from outlast.base import faults
+from outlast.contracts.extensions import ExternalTool
+from outlast.contracts.record import Record
+from outlast.contracts.transcript import JsonObject
+from outlast.contracts.workspace import Workspace
 from outlast.permissions.access import Access, Foreign, Use
 from outlast.plugins import Blocked, Context
-from outlast.transcript import JsonObject
-from outlast.workspace import Workspace
 
 _UNKNOWN = "The outcome of this call is unknown: {}. It was not made again. Check what it did before you repeat it."
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from outlast.activities.lsp.places import Place
 from outlast.activities.lsp.pool import LspFailure, helper_for
 from outlast.activities.tools.base import CallContext
-from outlast.extensions import Helper
-from outlast.text import one_line
+from outlast.base.text import one_line
+from outlast.contracts.extensions import Helper
 
 _FORMAT_SECONDS = 60
 _DIAGNOSTIC_SECONDS = 5

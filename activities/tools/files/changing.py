@@ -8,9 +8,9 @@ from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import ToolError
 from outlast.activities.tools.files import matching, patches
 from outlast.activities.tools.files.document import BOM, Document, with_lf
-from outlast.activities.tools.files.landing import Change, FileTool, Plan, existing_content
+from outlast.activities.tools.files.landing import FileTool, Plan, Rewrite, existing_content
+from outlast.contracts.workspace import Workspace
 from outlast.permissions.access import Access, FileChange
-from outlast.workspace import Workspace
 
 
 class WriteArguments(ToolArguments):
@@ -45,7 +45,7 @@ class Write(FileTool[WriteArguments]):
     def plan(self, arguments: WriteArguments, workspace: Workspace) -> Plan:
         path, name = workspace.resolve(arguments.file_path), self.title(arguments, workspace)
         if not path.exists():
-            return Plan([Change(path, None, arguments.content.encode())], f"Created {name}.")
+            return Plan([Rewrite(path, None, arguments.content.encode())], f"Created {name}.")
         before = existing_content(path)
         document, content = Document.of(before, path), arguments.content
         if "\n" in document.text:
@@ -53,7 +53,7 @@ class Write(FileTool[WriteArguments]):
         after = document.encode(content.removeprefix(BOM) if document.bom else content)
         if after == before:
             return Plan([], f"{name} has this content already. It was not changed.")
-        return Plan([Change(path, before, after, is_blind=True)], f"Replaced {name}.")
+        return Plan([Rewrite(path, before, after, is_blind=True)], f"Replaced {name}.")
 
 
 class Edit(FileTool[EditArguments]):
@@ -76,7 +76,7 @@ class Edit(FileTool[EditArguments]):
             before = existing_content(path) if path.exists() else None
             if before or before == arguments.new_string.encode():
                 raise ToolError(f"An empty oldString only creates a file, and {name} exists. Give the text to replace.")
-            return Plan([Change(path, before, arguments.new_string.encode())], f"Created {name}.")
+            return Plan([Rewrite(path, before, arguments.new_string.encode())], f"Created {name}.")
         before = existing_content(path)
         document = Document.of(before, path)
         text, count = matching.replace(
@@ -85,7 +85,7 @@ class Edit(FileTool[EditArguments]):
         if text == document.text:
             raise ToolError(f"This edit would leave {name} as it is. Nothing was changed.")
         places = f" in {count} places" if count > 1 else ""
-        return Plan([Change(path, before, document.encode(text))], f"Edited {name}{places}.")
+        return Plan([Rewrite(path, before, document.encode(text))], f"Edited {name}{places}.")
 
 
 class ApplyPatch(FileTool[PatchArguments]):
@@ -111,7 +111,7 @@ class ApplyPatch(FileTool[PatchArguments]):
         return accesses
 
     def plan(self, arguments: PatchArguments, workspace: Workspace) -> Plan:
-        changes: dict[Path, Change] = {}
+        changes: dict[Path, Rewrite] = {}
         for patch in patches.parse(arguments.patch_text):
             for change in _changes(patch, workspace):
                 if changes.setdefault(change.path, change) is not change:
@@ -136,19 +136,19 @@ def _source_and_target(patch: patches.FilePatch, workspace: Workspace) -> tuple[
     return source, target
 
 
-def _changes(patch: patches.FilePatch, workspace: Workspace) -> list[Change]:
+def _changes(patch: patches.FilePatch, workspace: Workspace) -> list[Rewrite]:
     source, target = _source_and_target(patch, workspace)
     if target and (patch.action == "Add" or target != source) and target.exists():
         raise ToolError(f"{workspace.display(target)} exists already. Nothing was changed. Use `*** Update File:`.")
     if patch.action == "Add":
-        return [Change(source, None, patch.added_text.encode())]
+        return [Rewrite(source, None, patch.added_text.encode())]
     before = existing_content(source)
     if target is None:
-        return [Change(source, before, None)]
+        return [Rewrite(source, before, None)]
     document = Document.of(before, source)
     after = document.encode(patches.apply(document, patch))
     if target != source:
-        return [Change(target, None, after, like=source), Change(source, before, None)]
+        return [Rewrite(target, None, after, like=source), Rewrite(source, before, None)]
     if after == before:
         raise ToolError(f"The patch would leave {patch.path} as it is. Nothing was changed.")
-    return [Change(source, before, after)]
+    return [Rewrite(source, before, after)]

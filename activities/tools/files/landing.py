@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from outlast import faults
 from outlast.activities.tools.base import (
     Arguments,
     CallContext,
@@ -23,11 +22,12 @@ from outlast.activities.tools.files import aftercare, seen
 from outlast.activities.tools.files.document import split_lines
 from outlast.activities.tools.files.read import FILE_BYTES, no_such_file
 from outlast.activities.tools.files.staging import Stage, Staged, digest
-from outlast.contracts.base import Record
+from outlast.base import faults
+from outlast.base.text import MASK
+from outlast.contracts.record import Record
+from outlast.contracts.transcript import JsonObject
+from outlast.contracts.workspace import Workspace
 from outlast.permissions.access import FileChange
-from outlast.text import MASK
-from outlast.transcript import JsonObject
-from outlast.workspace import Workspace
 
 _DIFF_LINES = 20_000
 _DIFF_CHARACTERS = 50_000
@@ -39,7 +39,7 @@ _UNSEEN = {
 
 
 @dataclass(frozen=True)
-class Change:
+class Rewrite:
     path: Path
     before: bytes | None
     after: bytes | None
@@ -55,7 +55,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Plan:
-    changes: Sequence[Change]
+    changes: Sequence[Rewrite]
     output: str
 
 
@@ -165,7 +165,7 @@ def _describe(plan: Plan, context: CallContext) -> _Landing:
     )
 
 
-def _sight(change: Change, plan: Plan) -> seen.Sight:
+def _sight(change: Rewrite, plan: Plan) -> seen.Sight:
     whole = seen.Sight(path=change.path, version=seen.version_of(change.after or b""))
     source = next(item for item in plan.changes if item.path == (change.like or change.path))
     if change.is_blind or not source.before:
@@ -179,7 +179,7 @@ def _as_now(sight: seen.Sight) -> seen.Sight:
     return sight.model_copy(update={"version": seen.version_of(sight.path.read_bytes())})
 
 
-def _would_store_a_mask(change: Change, context: CallContext) -> bool:
+def _would_store_a_mask(change: Rewrite, context: CallContext) -> bool:
     before = (change.before or b"").decode(errors="replace")
     return MASK.encode() in (change.after or b"") and MASK not in before and MASK in context.mask(before)
 
@@ -209,7 +209,7 @@ def _account(stage: Stage, landing: _Landing, workspace: Workspace) -> str:
     return "; ".join(f"{name}: {words[state]}" for name, state in states) + "."
 
 
-def _diff(change: Change, workspace: Workspace) -> str:
+def _diff(change: Rewrite, workspace: Workspace) -> str:
     before, after = (split_lines((data or b"").decode(errors="replace")) for data in (change.before, change.after))
     name = workspace.display(change.path)
     if max(len(before), len(after)) > _DIFF_LINES:

@@ -17,10 +17,10 @@ from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult
 from outlast.activities.tools.files import seen
 from outlast.activities.tools.search.tools import listing
+from outlast.base.text import clean
+from outlast.contracts.transcript import Attachment
+from outlast.contracts.workspace import Workspace
 from outlast.permissions.access import Access, FileRead
-from outlast.text import clean
-from outlast.transcript import Attachment
-from outlast.workspace import Workspace
 
 FILE_BYTES = 20_000_000
 """The most that the tools which change files take."""

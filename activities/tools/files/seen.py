@@ -10,9 +10,9 @@ from typing import Literal
 
 from pydantic import JsonValue, TypeAdapter
 
-from outlast.contracts.base import Record
+from outlast.contracts.record import Record
+from outlast.contracts.transcript import Message, TextPart, ToolCompleted, attached_text
 from outlast.store import Transaction
-from outlast.transcript import Message, TextPart, ToolCompleted, attached_text
 
 Knowledge = Literal["all", "part", "an earlier version", "nothing"]
 Lines = tuple[int, int | None]

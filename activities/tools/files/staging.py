@@ -13,9 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from outlast import faults
 from outlast.activities.durable import sync_folder
-from outlast.contracts.base import Record
+from outlast.base import faults
+from outlast.contracts.record import Record
 
 Progress = Literal["landed", "ready", "overtaken", "unknown"]
 

@@ -10,11 +10,11 @@ from pydantic import Field
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import SessionCall, ToolError, ToolResult
 from outlast.activities.tools.session.base import SessionTool
+from outlast.base.text import middle_cut, one_line
+from outlast.contracts.transcript import Message, TextPart, ToolPart
+from outlast.contracts.workspace import Workspace
 from outlast.permissions.access import Access
-from outlast.store.records import Session
-from outlast.text import middle_cut, one_line
-from outlast.transcript import Message, TextPart, ToolPart
-from outlast.workspace import Workspace
+from outlast.store.session import Session
 
 _MOST_SESSIONS = 40
 _MOST_LINES = 5
@@ -57,7 +57,7 @@ def finished(call: SessionCall) -> list[Session]:
 def _overview(sessions: Sequence[tuple[Session, list[Message]]]) -> Iterator[str]:
     failures: defaultdict[str, list[str]] = defaultdict(list)
     for session, messages in sessions:
-        yield f"## {session.id} ({session.state}, {session.step} steps): {session.title}"
+        yield f"## {session.id} ({session.standing.state}, {session.notes.step} steps): {session.title}"
         calls = [call for message in messages for call in message.calls]
         said = [part.text for item in messages if item.info.role == "user" for part in item.parts if _is_persons(part)]
         rejections = [call.result for call in calls if "The person rejected" in call.result]

@@ -8,12 +8,12 @@ from pydantic import Field
 
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import SessionCall, ToolError
-from outlast.activities.tools.files.landing import Change, FileTool, Plan, existing_content
+from outlast.activities.tools.files.landing import FileTool, Plan, Rewrite, existing_content
 from outlast.activities.tools.learning.evidence import finished
+from outlast.base.text import MASK
+from outlast.contracts.workspace import Workspace
 from outlast.models import secret_values
 from outlast.permissions.access import Access, FileChange
-from outlast.text import MASK
-from outlast.workspace import Workspace
 
 _LOOKS_SECRET = re.compile(
     r"\b(sk-|gh[pousr]_|github_pat_|xox[abprs]-|glpat-|AKIA|AIza)[\w-]{12,}|-----BEGIN [A-Z ]*PRIVATE KEY"
@@ -52,7 +52,7 @@ class ProposeSkill(FileTool[Proposal]):
 
     def plan(self, arguments: Proposal, workspace: Workspace) -> Plan:
         path = _path(arguments, workspace)
-        change = Change(path, existing_content(path) if path.exists() else None, _text(arguments).encode())
+        change = Rewrite(path, existing_content(path) if path.exists() else None, _text(arguments).encode())
         return Plan([change], f"Approved, and saved as {workspace.display(path)}.")
 
 

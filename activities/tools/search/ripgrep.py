@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-from outlast import programs
 from outlast.activities.tools.base import ToolError
+from outlast.base import binaries
 
 _SECONDS = 30
 _ALWAYS = ("--no-config", "--no-messages", "--no-require-git", "--hidden", "--sort=path", "--null", "--glob=!.git")
@@ -49,7 +49,7 @@ async def matches(path: Path, pattern: str, include: str) -> AsyncGenerator[Matc
 
 
 async def _records(folder: Path, options: list[str], target: str, separator: bytes) -> AsyncGenerator[bytes]:
-    rg = await programs.ensure(programs.RIPGREP)
+    rg = await binaries.ensure(binaries.RIPGREP)
     search = await asyncio.create_subprocess_exec(
         rg, *options, *_ALWAYS, "--", target, cwd=folder, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, limit=2**20
     )

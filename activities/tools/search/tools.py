@@ -12,10 +12,10 @@ from pydantic import Field
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult
 from outlast.activities.tools.search import ripgrep
+from outlast.contracts.workspace import Workspace
 from outlast.jobs.policy import policy_of
 from outlast.permissions.access import Access, Search
 from outlast.permissions.patterns import matches
-from outlast.workspace import Workspace
 
 _MOST_RESULTS = 100
 _MOST_ENTRIES = 500

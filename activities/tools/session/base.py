@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 
 from outlast.activities.tools.base import Arguments, BaseTool, SessionCall, ToolResult
 from outlast.contracts.steps import Child
-from outlast.transcript import JsonObject
+from outlast.contracts.transcript import JsonObject
 
 
 @dataclass(frozen=True)
 class NotYet:
-    """The call stays open, and the tool is asked again when the session is nudged."""
+    """The call stays open, and the tool is asked again when what it awaits has ended."""
 
+    awaits: str
+    """The id of a subagent or of a request."""
     reason: str = ""
     child: Child | None = None
     metadata: JsonObject = field(default_factory=dict)

@@ -5,10 +5,10 @@ from pydantic import Field
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import SessionCall, ToolError, ToolResult
 from outlast.activities.tools.session.base import NotYet, SessionTool
+from outlast.contracts.workspace import Workspace
 from outlast.jobs import decisions
 from outlast.permissions.access import Access, Use
 from outlast.store.requests import Question
-from outlast.workspace import Workspace
 
 
 class Choice(ToolArguments):
@@ -47,9 +47,9 @@ class AskPerson(SessionTool[QuestionArguments]):
             questions = [Question.model_validate(asked.model_dump()) for asked in arguments.questions]
             title = self.title(arguments, session.workspace)
             decisions.ask(call.tx, session, call.id, "question", title, questions=questions)
-        decision = call.tx.requests.about(call.id)[-1].decision
-        if decision is None:
-            return NotYet()
+        request = call.tx.requests.about(call.id)[-1]
+        if (decision := request.decision) is None:
+            return NotYet(request.id)
         if decision.verdict != "answered":
             raise ToolError(f"The person declined to answer. {decision.message or 'Use your own judgement.'}")
         if len(decision.answers) == len(arguments.questions):

@@ -5,9 +5,9 @@ from pydantic import Field
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import SessionCall, ToolError, ToolResult
 from outlast.activities.tools.session.base import SessionTool
+from outlast.contracts.transcript import ToolPart
+from outlast.contracts.workspace import Workspace
 from outlast.permissions.access import Access
-from outlast.transcript import ToolPart
-from outlast.workspace import Workspace
 
 
 class RecallArguments(ToolArguments):

@@ -7,21 +7,22 @@ from pydantic import AliasChoices, Field
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import SessionCall, ToolError, ToolResult
 from outlast.activities.tools.session.base import Dispatched, NotYet, SessionTool
+from outlast.base.errors import ConfigError
+from outlast.base.ids import derived_id, now_ms
+from outlast.base.text import one_line
+from outlast.contracts.settings import Agent
 from outlast.contracts.steps import Child
-from outlast.errors import ConfigError
-from outlast.ids import derived_id, now_ms
+from outlast.contracts.transcript import JsonObject, ModelRef
+from outlast.contracts.workspace import Workspace
 from outlast.jobs import control, endings, inputs, states
 from outlast.jobs.model_choice import check_models
 from outlast.jobs.policy import policy_of
 from outlast.jobs.scope import Scope
 from outlast.permissions.access import Access, Use
-from outlast.settings import Agent
 from outlast.store.inbox import Input
-from outlast.store.records import Assignment, Clock, Session
-from outlast.text import one_line
-from outlast.transcript import JsonObject, ModelRef
-from outlast.workspace import Workspace
-from outlast.worktrees import making
+from outlast.store.records import Assignment, Clock
+from outlast.store.session import Session
+from outlast.workspaces.worktrees import making
 
 
 class TaskArguments(ToolArguments):
@@ -71,8 +72,8 @@ class Task(SessionTool[TaskArguments]):
             note = "It is working in the background. Its result will come as a message: do not wait or poll for it."
             return Dispatched(f'<task id="{child_id}" state="running">\n{note}\n</task>', metadata, child=child)
         if session.active:
-            return NotYet(f"Waiting for {session.title}", child, metadata)
-        return ToolResult(endings.report(call.tx, child_id), metadata | {"state": session.state})
+            return NotYet(child_id, f"Waiting for {session.title}", child, metadata)
+        return ToolResult(endings.report(call.tx, child_id), metadata | {"state": session.standing.state})
 
     def _assign(self, arguments: TaskArguments, call: SessionCall, child_id: str) -> None:
         tx, parent = call.tx, call.scope.session
@@ -102,17 +103,18 @@ class Task(SessionTool[TaskArguments]):
             worktree, workspace = making.plan(
                 call.home, child_id, parent.workspace, len(earlier.merged) if earlier else 0
             )
-            tx.sessions.change(child_id, worktree=worktree, workspace=workspace)
+            tx.sessions.set_identity(child_id, worktree=worktree, workspace=workspace)
         inputs.enqueue(tx, child_id, Input(key=call.id, text=arguments.prompt))
         assignment = Assignment(call_id=call.id, background=arguments.background, seconds=arguments.timeout)
         session = tx.sessions.get(child_id)
-        clock = Clock().set_running(session.state == "running", now_ms())
-        tx.sessions.change(
-            child_id, model=model, direct=parent.direct, assignment=assignment, clock=clock, nudges=session.nudges + 1
-        )
+        clock = Clock().set_running(session.standing.state == "running", now_ms())
+        tx.sessions.set_identity(child_id, model=model, direct=parent.direct)
+        tx.sessions.set_terms(child_id, assignment=assignment)
+        tx.sessions.set_accounts(child_id, clock=clock)
+        states.refresh(tx, child_id, informed=True)
         # The parent's workflow starts or wakes it, so that Temporal links the two.
-        tx.sessions.expect_workflow(child_id)
-        states.refresh(tx, parent.id, informed=True)
+        tx.sessions.nudge(child_id)
+        tx.sessions.woken.discard(child_id)
 
 
 def _subagents(scope: Scope) -> list[Agent]:
@@ -141,7 +143,7 @@ def _own_child(call: SessionCall, child_id: str, agent: Agent) -> Session:
 def _model(asked_for: str, otherwise: ModelRef, agent: Agent, call: SessionCall) -> ModelRef:
     try:
         model = ModelRef.parse(asked_for) if asked_for else otherwise
-        check_models(model, agent, call.scope.job.budget, call.scope.settings, call.secrets)
+        check_models(model, agent, call.scope.cost_limit, call.scope.settings, call.secrets)
     except (ValueError, ConfigError) as error:
         raise ToolError(f"The task was not started. {error}") from None
     return model
@@ -152,7 +154,7 @@ def _check_room(call: SessionCall) -> None:
     limits, root = call.scope.settings.delegation, call.scope.root
     if len(call.scope.lineage) > limits.max_depth:
         raise ToolError(f"Subagents may nest only {limits.max_depth} deep. Do this work yourself.")
-    if len(call.tx.sessions.subtree(root.id)) > limits.max_sessions:
+    if call.tx.sessions.tree_size(root.id) > limits.max_sessions:
         raise ToolError(
             f"This session has started its limit of {limits.max_sessions} subagents. "
             "Continue one by its session_id, or do this work yourself."

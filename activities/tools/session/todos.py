@@ -7,9 +7,9 @@ from pydantic import Field
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import SessionCall, ToolResult
 from outlast.activities.tools.session.base import SessionTool
+from outlast.contracts.transcript import Todo
+from outlast.contracts.workspace import Workspace
 from outlast.permissions.access import Access, Use
-from outlast.transcript import Todo
-from outlast.workspace import Workspace
 
 
 class Item(ToolArguments):
@@ -41,7 +41,7 @@ class TodoWrite(SessionTool[TodoArguments]):
         todos = tuple(
             Todo(content=item.content, status=item.status, priority=item.priority) for item in arguments.todos
         )
-        session = call.tx.sessions.change(call.scope.session.id, todos=todos)
+        session = call.tx.sessions.set_notes(call.scope.session.id, todos=todos)
         call.tx.sessions.announce(session.id)
         output = f"The list is saved: {self.title(arguments, session.workspace)}."
         return ToolResult(output, {"todos": [todo.model_dump() for todo in todos]})

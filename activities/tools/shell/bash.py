@@ -8,7 +8,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from outlast import faults
 from outlast.activities.keeper import Ending, Keeper, Launch
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, OutcomeUnknown, Tool, ToolError, ToolResult
@@ -16,10 +15,11 @@ from outlast.activities.tools.shell import time_limit
 from outlast.activities.tools.shell.aftermath import describe_unknown
 from outlast.activities.tools.shell.launching import UNATTENDED, confinement, shell_for
 from outlast.activities.tools.shell.output import LiveOutput, excerpt
-from outlast.contracts.base import Record
+from outlast.base import faults
+from outlast.contracts.record import Record
+from outlast.contracts.workspace import Workspace
 from outlast.permissions.access import Access, ShellCommand
 from outlast.permissions.shell import only_reads
-from outlast.workspace import Workspace
 
 _COMMAND_BYTES = 120_000  # Linux takes 128 KiB in one argument.
 _FIRST_LOOK_SECONDS = 0.5

@@ -4,11 +4,11 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from outlast import sandbox
 from outlast.activities.tools.base import ToolError
-from outlast.home import Home
-from outlast.settings import Settings
-from outlast.workspace import Workspace
+from outlast.base.home import Home
+from outlast.contracts.settings import Settings
+from outlast.contracts.workspace import Workspace
+from outlast.workspaces import sandbox
 
 UNATTENDED = {
     "TERM": "dumb",

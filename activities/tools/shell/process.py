@@ -11,8 +11,8 @@ from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult
 from outlast.activities.tools.shell.bash import follow, verdict
 from outlast.activities.tools.shell.output import excerpt
+from outlast.contracts.workspace import Workspace
 from outlast.permissions.access import Access
-from outlast.workspace import Workspace
 
 
 class ProcessArguments(ToolArguments):
@@ -37,7 +37,7 @@ class Process(Tool[ProcessArguments]):
         return arguments.wait > 0
 
     async def run(self, arguments: ProcessArguments, context: CallContext) -> ToolResult:
-        own = context.scope.session.background
+        own = context.scope.session.notes.background
         if arguments.id not in own:
             raise ToolError(f"This job has no background command {arguments.id}. It has: {', '.join(own) or 'none'}.")
         keeper = Keeper(context.host.home.calls / arguments.id)

@@ -10,9 +10,9 @@ from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult, capped
 from outlast.activities.tools.files.read import as_media
 from outlast.activities.tools.web.fetching import Leave, Page, fetch
+from outlast.contracts.workspace import Workspace
 from outlast.jobs.policy import policy_of
 from outlast.permissions.access import Access, Use
-from outlast.workspace import Workspace
 
 _MOST_SECONDS = 120
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from outlast.base.errors import UsageError
 from outlast.clients.cli.commands import common
-from outlast.errors import UsageError
 
 if TYPE_CHECKING:
     from outlast.config import Keyring
@@ -52,8 +52,8 @@ def list_keys() -> None:
 
 
 def _keyring() -> "Keyring":
+    from outlast.base.home import Home
     from outlast.config import Keyring
-    from outlast.home import Home
 
     return Keyring(Home.open())
 

@@ -16,8 +16,8 @@ def backup(file: Path) -> None:
     """
     import asyncio
 
+    from outlast.base.home import Home
     from outlast.clients.sdk.backups.saving import back_up
-    from outlast.home import Home
 
     common.note("\n".join(asyncio.run(back_up(Home.open(), file.absolute()))))
 
@@ -34,8 +34,8 @@ def restore(file: Path | None, salvage: bool) -> None:
         raise click.UsageError("Give either FILE or --salvage.")
     import asyncio
 
+    from outlast.base.home import Home
     from outlast.clients.sdk.backups import restoring
-    from outlast.home import Home
 
     asyncio.run(restoring.restore(Home.open(), file and file.absolute(), common.note))
 

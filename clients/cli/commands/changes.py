@@ -57,7 +57,7 @@ async def redo(outlast: "Outlast", session: str, partial: bool) -> None:
 @common.with_sdk
 async def merge(outlast: "Outlast", session: str, into: str | None, no_verify: bool) -> None:
     """Merge the branch of a job that ran with --worktree."""
-    from outlast.worktrees.merging import WhichBranch
+    from outlast.workspaces.worktrees.merging import WhichBranch
 
     job = await outlast.job(session)
     try:

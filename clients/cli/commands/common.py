@@ -11,7 +11,7 @@ import click
 
 if TYPE_CHECKING:
     from outlast.clients.sdk import Budget, Outlast
-    from outlast.clients.sdk.loading import Trust
+    from outlast.services.loading import Trust
 
 Options = ParamSpec("Options")
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -40,8 +40,8 @@ def with_sdk(command: Callable[Concatenate["Outlast", Options], Awaitable[int | 
     def run(*args: Options.args, **kwargs: Options.kwargs) -> None:
         import asyncio
 
+        from outlast.base.home import Home
         from outlast.clients.sdk import Outlast
-        from outlast.home import Home
 
         if lack := Home.open().lack_of_room():  # On a disk that is quite full, no job can record this of itself.
             note(lack)
@@ -62,7 +62,7 @@ def note(text: str) -> None:
 
 
 def lend_environment(outlast: "Outlast") -> None:
-    from outlast.clients.sdk.loading import environment_or_ours
+    from outlast.services.loading import environment_or_ours
     from outlast.workers.stack import access
 
     access.lend_environment(outlast.live.home, environment_or_ours(None) | {"PWD": str(Path.cwd())})

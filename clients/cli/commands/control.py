@@ -91,8 +91,8 @@ async def resume(
 @common.session_argument
 def abort(session: str) -> None:
     """End a job's streams and commands now, subagents included."""
+    from outlast.base.home import Home
     from outlast.clients.sdk.aborting import abort_lost
-    from outlast.home import Home
     from outlast.store.errors import StoreDamaged
     from outlast.store.sessions import NoSuchSession
 
@@ -121,7 +121,7 @@ async def _abort(outlast: "Outlast", session: str) -> None:
         common.note(after.notice)
     if before and before.has_ended:
         common.note(f"The job had already ended ({before.state}).")
-    elif after.reason == ABORTED.reason:
+    elif after.reason == ABORTED.reason.text:
         common.note("Aborted. The session can be prompted again.")
     else:
         common.note(after.reason or f"The job is {after.state}.")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from outlast.base.errors import UsageError
 from outlast.clients.cli.commands import common
-from outlast.errors import UsageError
 
 if TYPE_CHECKING:
     from outlast.clients.sdk import Outlast

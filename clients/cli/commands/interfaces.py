@@ -46,8 +46,8 @@ def serve(port: int, listen: str, hosts: tuple[str, ...]) -> None:
     """Run the HTTP server in the foreground. Its password is OUTLAST_SERVER_PASSWORD, or else the home's."""
     import socket
 
+    from outlast.base.home import Home
     from outlast.clients.server import app
-    from outlast.home import Home
     from outlast.workers.stack import access
 
     home, door = Home.open(), socket.create_server((listen, port))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from outlast.base.errors import UsageError
 from outlast.clients.cli.commands import common
-from outlast.errors import UsageError
 
 if TYPE_CHECKING:
     from outlast.clients.sdk import Outlast
@@ -125,7 +125,7 @@ def _schema(path: Path) -> dict[str, Any]:
 def _prompt_and_input(words: tuple[str, ...], *, has_command: bool) -> tuple[str, str]:
     """A last word of `-` says that standard input is meant, and is to be waited for."""
     from outlast.clients.cli import piped
-    from outlast.clients.sdk.inputs import TEXT_LIMIT
+    from outlast.services.inputs import TEXT_LIMIT
 
     is_meant = words[-1:] == ("-",)
     prompt = " ".join(words[:-1] if is_meant else words)
@@ -140,7 +140,7 @@ def _prompt_and_input(words: tuple[str, ...], *, has_command: bool) -> tuple[str
 
 async def _latest_session(outlast: "Outlast", directory: str | None) -> str:
     here = str(Path(directory or ".").expanduser().resolve())
-    found = [info for info in await outlast.sessions() if info.directory == here and not info.parent_id]
+    found = [info for info in await outlast.sessions(directory=here) if not info.parent_id]
     if not found:
         raise UsageError(f"There is no session to continue in {here}.")
     return max(found, key=lambda info: info.time.updated).id

@@ -23,7 +23,7 @@ async def pending(outlast: "Outlast", as_json: bool) -> None:
     if as_json:
         terminal.print_json(found)
         return
-    titles = {info.id: info.title for info in await outlast.sessions()}
+    titles = {info.id: info.title for info in await outlast.sessions(latest=0)}
     for request in found:
         path = dict.fromkeys([request.root_id, request.session_id])
         terminal.out.print(requests.described(request, " > ".join(titles[member] for member in path)))

@@ -9,22 +9,27 @@ from outlast.clients.cli.commands import common
 if TYPE_CHECKING:
     from outlast.clients.sdk import Outlast
 
+_JOBS_LISTED = 50
+
 
 @click.command()
+@click.option("--all", "everything", is_flag=True, help="Older jobs too. With --json, all are always listed.")
 @common.json_option
 @common.with_sdk
-async def sessions(outlast: "Outlast", as_json: bool) -> None:
-    """List sessions and their subagents, with state and cost."""
+async def sessions(outlast: "Outlast", everything: bool, as_json: bool) -> None:
+    """List the latest jobs and all that are under way, with their subagents, state and cost."""
     from outlast.clients.cli.output import terminal
     from outlast.clients.cli.output.sessions import session_table
 
-    found = await outlast.sessions()
+    found = await outlast.sessions(latest=None if everything or as_json else _JOBS_LISTED)
     if as_json:
         terminal.print_json(found)
     elif not found:
         common.note('There are no sessions yet. Start one: outlast run "what to do"')
     else:
         terminal.out.print(session_table(found))
+        if (older := await outlast.live.job_count() - sum(not info.parent_id for info in found)) > 0:
+            common.note(f"`outlast sessions --all` lists {older:,} more.")
         if any(info.state == "running" for info in found) and not outlast.status().up:
             common.note("The stack is down, so nothing is moving. `outlast up` lets running jobs go on.")
 

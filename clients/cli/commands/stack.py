@@ -29,16 +29,18 @@ def down() -> None:
 
 async def _down() -> None:
     """It comes before the store is opened, which may be damaged."""
+    from outlast.base.home import Home
     from outlast.clients.sdk import Outlast, OutlastError
-    from outlast.clients.sdk.connection import refuse_agents
-    from outlast.home import Home
+    from outlast.services.caller import refuse_agents
     from outlast.workers.stack import launch
 
     refuse_agents(home := Home.open())
     common.note("The stack is down." if await launch.down(home) else "The stack was not running.")
     try:
         async with Outlast.open(progress=common.note) as outlast:
-            if unfinished := sum(not info.has_ended and not info.parent_id for info in await outlast.sessions()):
+            if unfinished := sum(
+                not info.has_ended and not info.parent_id for info in await outlast.sessions(latest=0)
+            ):
                 common.note(f"Unfinished jobs: {unfinished}. Their running commands go on; `outlast up` picks them up.")
     except OutlastError as error:
         common.note(str(error))
@@ -76,7 +78,7 @@ def service() -> None:
 @service.command()
 def install() -> None:
     """Add a systemd user unit, or on macOS a launchd agent."""
-    from outlast.home import Home
+    from outlast.base.home import Home
     from outlast.workers.stack import service
 
     common.note(f"Installed {service.install(Home.open())}")
@@ -85,7 +87,7 @@ def install() -> None:
 @service.command()
 def uninstall() -> None:
     """Remove it."""
-    from outlast.home import Home
+    from outlast.base.home import Home
     from outlast.workers.stack import service
 
     common.note("Removed." if service.uninstall(Home.open()) else "There was none.")

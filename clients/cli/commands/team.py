@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from outlast.base.errors import OutlastError, UsageError
 from outlast.clients.cli.commands import common
-from outlast.errors import OutlastError, UsageError
 
 if TYPE_CHECKING:
     from outlast.clients.sdk import Outlast
@@ -26,8 +26,8 @@ def worker(name: str, **limits: Any) -> None:
     """Serve this host's workspaces for a team, in the foreground."""
     import asyncio
 
-    from outlast import programs
-    from outlast.home import Home, is_team, write_private
+    from outlast.base import binaries
+    from outlast.base.home import Home, is_team, write_private
 
     home = Home.open()
     if not is_team():
@@ -41,7 +41,7 @@ def worker(name: str, **limits: Any) -> None:
     from outlast.workers import worker
     from outlast.workers.membership import Terms
 
-    asyncio.run(programs.ensure(programs.RIPGREP, common.note))
+    asyncio.run(binaries.ensure(binaries.RIPGREP, common.note))
     worker.preload()
     try:
         asyncio.run(worker.serve(home, None, lambda: common.note(f"Serving {name}."), Terms(name, **limits)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from outlast.clients.cli.output.terminal import styled
-from outlast.transcript import Todo, ToolCompleted, ToolFailed, ToolPart
+from outlast.contracts.transcript import Todo, ToolCompleted, ToolFailed, ToolPart
 
 _DIFF_LINES = 40
 _OUTPUT_LINES = 8

@@ -4,12 +4,12 @@ import json
 
 import click
 
+from outlast.base.ids import now_ms
 from outlast.clients.cli.output import requests
 from outlast.clients.cli.output.terminal import err
 from outlast.clients.sdk import PartUpdate, PendingRequest, SessionInfo, Update
-from outlast.clients.sdk.following import is_finished
-from outlast.ids import now_ms
-from outlast.transcript import NamedError, Shape, TextPart
+from outlast.contracts.transcript import NamedError, Shape, TextPart
+from outlast.services.following import is_finished
 
 _LINE_TYPES = {
     "step-start": "step_start",

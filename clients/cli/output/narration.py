@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from rich.console import Console
 from rich.text import Text
 
+from outlast.base.text import one_line
 from outlast.clients.cli.output import calls, requests
 from outlast.clients.cli.output.sessions import STATE_STYLES
 from outlast.clients.cli.output.terminal import err, printable, styled
 from outlast.clients.sdk import Delta, PartUpdate, PendingRequest, Retraction, SessionInfo, Update
-from outlast.clients.sdk.following import is_finished
 from outlast.contracts.display import dollars
-from outlast.text import one_line
-from outlast.transcript import Part, ReasoningPart, RetryPart, TextPart, ToolPart, ToolPending
+from outlast.contracts.transcript import Part, ReasoningPart, RetryPart, TextPart, ToolPart, ToolPending
+from outlast.services.following import is_finished
 
 _LIVE_OUTPUT_LINES = 30
 

@@ -7,8 +7,7 @@ import click
 from pydantic import JsonValue
 
 from outlast.clients.sdk import Delta, PartUpdate, PendingRequest, SessionInfo, Update
-from outlast.clients.sdk.following import is_finished
-from outlast.transcript import (
+from outlast.contracts.transcript import (
     AssistantMessage,
     JsonObject,
     ReasoningPart,
@@ -20,6 +19,7 @@ from outlast.transcript import (
     ToolPart,
     ToolPending,
 )
+from outlast.services.following import is_finished
 
 _STOP_REASONS = {"stop": "stop", "tool-calls": "toolUse", "length": "length"}
 

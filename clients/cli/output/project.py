@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from rich.table import Column, Table
 
 from outlast.clients.cli.output.terminal import err, out, styled
-from outlast.clients.sdk.project import Project
-from outlast.clients.sdk.project_views import Ability, AgentInfo, ModelInfo
 from outlast.permissions import Verdict
+from outlast.services.project import Project
+from outlast.services.project_views import Ability, AgentInfo, ModelInfo
 
 _ACTION_STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
 _MOST_PATTERNS = 5

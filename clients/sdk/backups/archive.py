@@ -14,10 +14,10 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from outlast import __version__
-from outlast.contracts.base import Record
-from outlast.errors import UsageError
-from outlast.home import Home
-from outlast.ids import now_ms
+from outlast.base.errors import UsageError
+from outlast.base.home import Home
+from outlast.base.ids import now_ms
+from outlast.contracts.record import Record
 
 STORE = "outlast.db"
 _MANIFEST = "manifest.json"

@@ -11,15 +11,15 @@ from outlast.activities import setbacks
 from outlast.activities.durable import sync_folder
 from outlast.activities.ending.writing_off import shelve
 from outlast.activities.host import Host
+from outlast.base.errors import OutlastError, UsageError
+from outlast.base.home import Home
 from outlast.clients.sdk.backups import archive
 from outlast.clients.sdk.backups.saving import checked_copy, store_file
-from outlast.clients.sdk.connection import refuse_agents
-from outlast.errors import OutlastError, UsageError
-from outlast.home import Home
 from outlast.jobs import direct, trail
+from outlast.services.caller import refuse_agents
 from outlast.store import Store, Transaction, files, salvage
 from outlast.store.errors import StoreDamaged
-from outlast.store.records import Session
+from outlast.store.session import Session
 from outlast.workers.stack import databases, launch
 
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -101,10 +101,10 @@ async def _salvage(file: Path, staged: Path, shelf: Path, progress: Callable[[st
         return tx.sessions.all()
 
     staged.touch(mode=0o600)
+    if partial := await asyncio.to_thread(salvage.copy_rows, file, staged):
+        progress(f"Some or all rows of these tables are lost: {', '.join(partial)}.")
     store = await Store.open(f"sqlite:///{staged}")
     try:
-        if partial := await asyncio.to_thread(salvage.copy_rows, file, staged):
-            progress(f"Some or all rows of these tables are lost: {', '.join(partial)}.")
         return await store.write("", clear)
     finally:
         store.close()
@@ -114,7 +114,7 @@ def _put_in_place(home: Home, folder: Path, file: Path, sessions: list[Session],
     """The store comes last: until then, the home has only gained files."""
     for job in (session for session in sessions if session.active and not session.parent_id):
         # It may have gone on elsewhere, so even a trail with nothing new does not vouch for it.
-        trail.append(home, trail.Entry(number=job.effects_begun + 1, root_id=job.id))
+        trail.append(home, trail.Entry(number=job.accounts.effects_begun + 1, root_id=job.id))
     live_calls = {path.name for path in home.calls.glob("*")}
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
@@ -158,9 +158,9 @@ async def _report(home: Home, sessions: list[Session], shelf: Path, progress: Ca
         progress(f"What this replaced is in {shelf}")
     else:
         shelf.rmdir()
-    counts = {session.id: session.effects_begun for session in sessions}
+    counts = {session.id: session.accounts.effects_begun for session in sessions}
     for job in jobs:
-        if job.effects_begun != counts.get(job.id):
+        if job.accounts.effects_begun != counts.get(job.id):
             progress(setbacks.summary(job))
     if lost := sorted(trail.root_ids(home) - counts.keys()):
         progress(f"These jobs are not in this store, and what they did stays done: {', '.join(lost)}")

@@ -6,10 +6,11 @@ import tempfile
 import time
 from pathlib import Path
 
+from outlast.base.errors import UsageError
+from outlast.base.home import Home, own_tenant
 from outlast.clients.sdk.backups import archive
-from outlast.clients.sdk.connection import open_store, refuse_agents
-from outlast.errors import UsageError
-from outlast.home import Home, own_tenant
+from outlast.clients.sdk.connection import open_store
+from outlast.services.caller import refuse_agents
 from outlast.store import Store, files
 from outlast.store.dialects import sqlite_file
 from outlast.store.errors import WAYS_BACK, StoreDamaged

@@ -8,9 +8,9 @@ from fastapi.responses import RedirectResponse
 from pydantic import Field
 
 from outlast.clients.sdk import Budget, Message, PendingRequest, SessionInfo
-from outlast.clients.sdk.team import HostInfo
 from outlast.clients.server.context import Body, Directory, Environment, Sdk, TheJob
-from outlast.transcript import RetryPart, Shape, ToolPart, ToolPending
+from outlast.contracts.transcript import RetryPart, Shape, ToolPart, ToolPending
+from outlast.services.team import HostInfo
 
 _TIMELINE_MESSAGES = 200
 

@@ -9,12 +9,12 @@ from fastapi import APIRouter, Header, Query
 from pydantic import JsonValue
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
+from outlast.base.ids import now_ms
 from outlast.clients.sdk import Outlast
-from outlast.clients.sdk.live import Asked, Change, PartRemoved, SessionChanged, SessionDeleted, TextAdded
 from outlast.clients.server import shapes
 from outlast.clients.server.context import NamedDirectory, Sdk
-from outlast.ids import now_ms
-from outlast.transcript import AssistantMessage, JsonObject, NamedError, UserMessage
+from outlast.contracts.transcript import AssistantMessage, JsonObject, NamedError, UserMessage
+from outlast.services.live import Asked, News, PartRemoved, SessionChanged, SessionDeleted, TextAdded
 
 _ID = r"^(\d{1,15}(\.\d)?)?$"
 _HEARTBEAT_SECONDS = 10
@@ -65,7 +65,7 @@ async def _stream(
     )
 
 
-def _slots(change: Change, html: bool) -> list[Slot]:
+def _slots(change: News, html: bool) -> list[Slot]:
     match change:
         case SessionChanged():
             return _about_session(change)

@@ -8,11 +8,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from outlast.activities.tools.search import ripgrep
+from outlast.base.text import clean
 from outlast.clients.sdk import Outlast, UsageError
-from outlast.clients.sdk.project import Project
 from outlast.clients.server.context import Sdk, TheProject
-from outlast.text import clean
-from outlast.transcript import Shape
+from outlast.contracts.transcript import Shape
+from outlast.services.project import Project
 
 router = APIRouter(tags=["files"])
 

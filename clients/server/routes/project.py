@@ -9,14 +9,14 @@ from fastapi import APIRouter
 from pydantic import JsonValue
 
 from outlast import __version__
+from outlast.base.ids import derived_id
 from outlast.clients.sdk import ConfigError
-from outlast.clients.sdk.project import Project
-from outlast.clients.sdk.project_views import ModelInfo
 from outlast.clients.server import shapes
 from outlast.clients.server.context import Sdk, TheProject
-from outlast.git import Git
-from outlast.ids import derived_id
-from outlast.transcript import JsonObject
+from outlast.contracts.transcript import JsonObject
+from outlast.services.project import Project
+from outlast.services.project_views import ModelInfo
+from outlast.workspaces.git import Git
 
 # OpenCode's terminal client asks for these as it starts, and we have nothing to put in them.
 _EMPTY: dict[str, JsonValue] = {

@@ -6,11 +6,11 @@ from pathlib import Path
 from fastapi import APIRouter
 
 from outlast.clients.sdk import Job, Outlast, OutlastError, SessionInfo, UsageError
-from outlast.clients.sdk.uploads import as_files
 from outlast.clients.server import shapes
 from outlast.clients.server.context import Body, Environment, Sdk, TheJob
-from outlast.transcript import JsonObject, ModelRef
-from outlast.workspace import Workspace
+from outlast.contracts.transcript import JsonObject, ModelRef
+from outlast.contracts.workspace import Workspace
+from outlast.services.uploads import as_files
 
 router = APIRouter(prefix="/session/{session_id}", tags=["prompts"])
 

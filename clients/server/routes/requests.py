@@ -7,7 +7,7 @@ from pydantic import AliasChoices, Field
 
 from outlast.clients.server import shapes
 from outlast.clients.server.context import Body, Sdk
-from outlast.transcript import JsonObject
+from outlast.contracts.transcript import JsonObject
 
 router = APIRouter(tags=["requests"])
 

@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 
+from outlast.base.text import clean
 from outlast.clients.sdk import FileDiff, Job, Message, Outlast
 from outlast.clients.server import shapes
 from outlast.clients.server.context import Body, Directory, Environment, NamedDirectory, Sdk, TheJob
-from outlast.settings import Rule
+from outlast.contracts.settings import Rule
+from outlast.contracts.transcript import JsonObject, Todo
 from outlast.store.sessions import NoSuchSession
-from outlast.text import clean
-from outlast.transcript import JsonObject, Todo
 
 Limit = Annotated[int | None, Query(ge=0, le=10**6)]
 
@@ -63,7 +63,7 @@ async def create(
 
 @router.get("/status")
 async def statuses(outlast: Sdk) -> dict[str, JsonObject]:
-    return {info.id: shapes.status(info) for info in await outlast.sessions() if not info.has_ended}
+    return {info.id: shapes.status(info) for info in await outlast.sessions(latest=0) if not info.has_ended}
 
 
 @router.get("/{session_id}")

@@ -38,8 +38,8 @@ function drawJobs() {
 }
 
 function resume() {
-  const limit = shown().reason.match(/--max-(\w+)/)?.[1];
-  const raised = limit && prompt(`${shown().reason.split(" Resume")[0]} The new limit:`);
+  const limit = shown().reasonCode.match(/^max_(\w+)/)?.[1];
+  const raised = limit && prompt(`${shown().reason}\n\nThe new limit:`);
   return raised === null || post(`/session/${shown().id}/resume`, limit ? { budget: { [BUDGETS[limit]]: Number(raised) } } : {});
 }
 

@@ -6,21 +6,24 @@ known to be harmless nor judged by a module here needs trust as soon as it diffe
 
 from collections.abc import Iterator
 
-from outlast.config.needs import programs, protections, providers
-from outlast.config.needs.change import Change, differing
+from outlast.config.needs import launches, protections, providers
+from outlast.config.needs.comparison import Comparison, differing
 from outlast.config.trust import Reason
 
 _HARMLESS = {"model", "tool_output", "retries", "compaction"}
-_JUDGED = {*programs.FIELDS, *protections.FIELDS, *providers.FIELDS}
+_JUDGED = {*launches.FIELDS, *protections.FIELDS, *providers.FIELDS}
 
 
-def reasons_for(change: Change) -> Iterator[Reason]:
-    yield from programs.reasons(change)
-    yield from providers.reasons(change)
-    yield from protections.reasons(change)
-    for before, after in ((change.own.settings, change.full.settings), (change.own.secrets, change.full.secrets)):
+def reasons_for(comparison: Comparison) -> Iterator[Reason]:
+    yield from launches.reasons(comparison)
+    yield from providers.reasons(comparison)
+    yield from protections.reasons(comparison)
+    for before, after in (
+        (comparison.own.settings, comparison.full.settings),
+        (comparison.own.secrets, comparison.full.secrets),
+    ):
         for field, value in differing(before, after, but=_HARMLESS | _JUDGED).items():
-            yield Reason(change.where((field,)), f"changes {field}", value)
-    for layer in change.layers:
+            yield Reason(comparison.where((field,)), f"changes {field}", value)
+    for layer in comparison.layers:
         for where, name in layer.references.told:
             yield Reason(where, f"tells the model the value of your variable {name}", unasked_before=True)

@@ -6,24 +6,24 @@ Safety does not rest on this: a rule that was not trusted can only tighten, as `
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from outlast.config.needs.change import Change
+from outlast.config.needs.comparison import Comparison
 from outlast.config.trust import Reason
+from outlast.contracts.settings import Rule, Settings
 from outlast.permissions.patterns import covers, overlaps
 from outlast.permissions.rulebook import is_protection
 from outlast.permissions.verdict import is_stricter
-from outlast.settings import Rule, Settings
 
 
-def overriding(change: Change) -> dict[Rule, Reason]:
+def overriding(comparison: Comparison) -> dict[Rule, Reason]:
     """Those that undo a rule of the person's or a built-in guard."""
     undone: defaultdict[Rule, dict[str, None]] = defaultdict(dict)
-    for agent in change.full.settings.agents.values():
+    for agent in comparison.full.settings.agents.values():
         guards = [(index, rule) for index, rule in enumerate(agent.rules) if is_protection(rule)]
         for position, rule in enumerate(agent.rules):
             for index, guard in guards if rule.standing != "own" else ():
                 if index < position and _undoes(rule, guard, agent.rules[index + 1 :], agent.rules[position + 1 :]):
                     undone[rule][f"{'your' if guard.is_configured else 'the built-in'} {_text(guard)}"] = None
-    agents = {rule: name for name, group in change.full.rule_groups for rule in group}
+    agents = {rule: name for name, group in comparison.full.rule_groups for rule in group}
     found = {}
     for rule, guards_named in undone.items():
         whose = f" for {agents[rule]}" if agents[rule] else ""
@@ -32,11 +32,11 @@ def overriding(change: Change) -> dict[Rule, Reason]:
     return found
 
 
-def remaining(change: Change, asked_about: Collection[Rule]) -> Reason | None:
+def remaining(comparison: Comparison, asked_about: Collection[Rule]) -> Reason | None:
     """The others. They work untrusted, but lift no guard."""
     rules = [
         (name, rule)
-        for name, group in change.full.rule_groups
+        for name, group in comparison.full.rule_groups
         for rule in group
         if rule.standing != "own" and rule not in asked_about
     ]

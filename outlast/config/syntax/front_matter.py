@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import yaml
 
+from outlast.base.errors import ConfigError
+from outlast.base.text import clean
 from outlast.config.syntax.located import Table
-from outlast.errors import ConfigError
-from outlast.text import clean
 
 _OPENING = re.compile(r"\s*^---[ \t]*(yaml)?\n", re.MULTILINE)
 _CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)

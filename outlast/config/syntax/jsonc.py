@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from outlast.base.errors import ConfigError
+from outlast.base.text import clean
 from outlast.config.syntax.located import Table
-from outlast.errors import ConfigError
-from outlast.text import clean
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _COMMENT_OR_BARE_REFERENCE = re.compile(rf"{_STRING}|//[^\n]*|/\*(?s:.*?)(\*/|\Z)|\{{(?:env|file):[^{{}}\n]+\}}")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from outlast.errors import ConfigError
-from outlast.text import clean
+from outlast.base.errors import ConfigError
+from outlast.base.text import clean
 
 FILE_BYTES = 1_000_000
 

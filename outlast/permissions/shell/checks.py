@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from outlast.contracts.settings import Rule
 from outlast.permissions.access import FileChange, ShellCommand
 from outlast.permissions.files import FileRules
 from outlast.permissions.patterns import is_catch_all
 from outlast.permissions.shell import programs
 from outlast.permissions.shell.syntax import Command, Redirection, Unfamiliar, Word, parse
 from outlast.permissions.verdict import Check
-from outlast.settings import Rule
 
 _DEVICES = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d+)")
 _MOST_NESTED_SCRIPTS = 5

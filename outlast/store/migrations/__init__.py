@@ -4,15 +4,15 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-from outlast.errors import OutlastError
+from outlast.base.errors import OutlastError
 from outlast.store.dialects import Dialect
 from outlast.store.errors import BrokenRecord
 from outlast.store.schema import REVISION
 
 
-def migrate(dialect: Dialect) -> None:
+def migrate(dialect: Dialect, to: str = REVISION) -> None:
     with dialect.reading() as connection:
-        if _revision(connection) == REVISION:
+        if _revision(connection) == to:
             return
     # Alembic takes longer to import than most commands take to run.
     from alembic import command
@@ -27,7 +27,7 @@ def migrate(dialect: Dialect) -> None:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
         try:
-            command.upgrade(config, "head")
+            command.upgrade(config, to)
         except CommandError:
             raise BrokenRecord(f"its schema, {found!r}, is none that outlast ever had") from None
 

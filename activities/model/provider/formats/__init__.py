@@ -2,6 +2,6 @@
 
 from outlast.activities.model.provider.formats import anthropic, chat, gemini, responses
 from outlast.activities.model.provider.formats.base import Format
-from outlast.transcript import WireFormat
+from outlast.contracts.transcript import WireFormat
 
 FORMATS: dict[WireFormat, Format] = {"anthropic": anthropic, "responses": responses, "gemini": gemini, "chat": chat}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -12,8 +13,8 @@ from outlast.activities.model.provider.conversation import Answered, Called, Pie
 from outlast.activities.model.provider.formats import base
 from outlast.activities.model.provider.formats.base import Ending, Fields, Question, Request, Wire, present
 from outlast.activities.model.provider.framing import Event
+from outlast.contracts.transcript import CacheTokens, JsonObject, Tokens
 from outlast.models.prices import Metered
-from outlast.transcript import CacheTokens, JsonObject, Tokens
 
 _VERSIONS = {"bedrock": "bedrock-2023-05-31", "vertex": "vertex-2023-10-16"}
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_000, "xhigh": 24_000, "max": 31_000}
@@ -42,7 +43,9 @@ def request(question: Question) -> Request:
         "tools": [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in prompt.tools]
         or None,
         "tool_choice": {"type": "none"} if prompt.tools and not prompt.calls_allowed else None,
-        "messages": _marked([message for turn in question.turns for message in _messages(turn)], mark),
+        "messages": question.spelled(
+            lambda turns: [item for turn in turns for item in _messages(turn)], partial(_marked, mark=mark)
+        ),
         **_thinking(question, most),
     }
     if body.get("thinking", {}).get("type", "disabled") == "disabled":
@@ -84,7 +87,9 @@ def _thinking(question: Question, most: int) -> Wire:
         thinking = {"type": "adaptive", "display": given.get("display", "summarized")}
         return present({"thinking": thinking, "output_config": level and {"effort": level}})
     budget = min(budget if isinstance(budget, int) else _BUDGETS.get(effort or "", _BUDGETS["medium"]), most * 7 // 8)
-    if budget < _LEAST_BUDGET or (question.way.maker == "anthropic" and _began_without_a_thought(question.turns)):
+    if budget < _LEAST_BUDGET or (
+        question.way.maker == "anthropic" and _began_without_a_thought(question.conversation.turns)
+    ):
         return {}
     return {"thinking": {"type": "enabled", "budget_tokens": budget}}
 

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -10,14 +10,13 @@ from typing import Any, Literal, Protocol
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 from outlast.activities.model.exchange import Delta, Prompt, ProviderError, ToolCall, Words
-from outlast.activities.model.provider.conversation import Turn
+from outlast.activities.model.provider.conversation import Conversation, Turn
+from outlast.activities.model.provider.conversation import Wire as Wire
 from outlast.activities.model.provider.framing import Event
+from outlast.contracts.transcript import Attachment, CacheTokens, JsonObject, Tokens
 from outlast.models import Route
 from outlast.models.prices import Metered
-from outlast.transcript import Attachment, CacheTokens, JsonObject, Tokens
 
-Wire = dict[str, Any]
-"""A piece of a request's JSON."""
 Ending = Literal["stop", "length", "refusal", "overflow", "broken"]
 
 
@@ -65,9 +64,15 @@ class Question:
 
     way: Route
     prompt: Prompt
-    turns: Sequence[Turn]
+    conversation: Conversation
     options: Options
     key: str
+
+    def spelled(
+        self, spell: Callable[[Sequence[Turn]], list[Wire]], finish: Callable[[list[Wire]], list[Wire]] = list
+    ) -> list[Wire]:
+        """The turns in a format's own shape. `finish` gets the recent ones, and may change them."""
+        return [*self.conversation.earlier(spell), *finish(spell(self.conversation.recent))]
 
     @property
     def max_tokens(self) -> int | None:

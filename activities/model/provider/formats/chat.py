@@ -1,6 +1,7 @@
 """OpenAI's chat completions, as each of its many servers takes them. `chat_reader` reads the replies."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from pydantic.alias_generators import to_snake
 
@@ -31,7 +32,7 @@ def request(question: Question) -> Request:
         "model": way.address.model,
         "tools": [{"type": "function", "function": function} for function in functions] or None,
         "tool_choice": "none" if functions and not prompt.calls_allowed else None,
-        "messages": _marked(question, [{"role": "system", "content": prompt.system}, *_messages(way, question.turns)]),
+        "messages": _all_messages(question),
         "max_completion_tokens" if is_openai else "max_tokens": question.max_tokens,
         **(sampling if is_open else sampling | {"top_k": None}),
         "reasoning_effort": options.effort if is_open or way.traits.reasoning is not False else None,
@@ -119,11 +120,23 @@ def _call(call: Called) -> Wire:
     }
 
 
-def _marked(question: Question, messages: list[Wire]) -> list[Wire]:
-    if (question.way.vendor, question.way.maker) == ("openrouter", "anthropic") and (mark := question.cache_mark):
-        asked = [message for message in messages if message["role"] != "assistant"]
-        for message in asked:  # All alike, so that a message looks the same once the mark has moved on.
-            message["content"] = [_piece(content)] if isinstance(content := message["content"], str) else content
-        for message in (asked[0], *asked[1:][-2:]):
-            message["content"][-1] |= mark
+def _all_messages(question: Question) -> list[Wire]:
+    way, system = question.way, [{"role": "system", "content": question.prompt.system}]
+    if (way.vendor, way.maker) != ("openrouter", "anthropic") or not (mark := question.cache_mark):
+        return [*system, *question.spelled(lambda turns: _messages(way, turns))]
+    marked = partial(_marked, mark=mark)
+    return [*marked(_as_pieces(system)), *question.spelled(lambda turns: _as_pieces(_messages(way, turns)), marked)]
+
+
+def _as_pieces(messages: list[Wire]) -> list[Wire]:
+    """All alike, so that a message looks the same once the cache's mark has moved on."""
+    for message in messages:
+        if message["role"] != "assistant" and isinstance(message["content"], str):
+            message["content"] = [_piece(message["content"])]
+    return messages
+
+
+def _marked(messages: list[Wire], mark: Wire) -> list[Wire]:
+    for message in [message for message in messages if message["role"] != "assistant"][-2:]:
+        message["content"][-1] |= mark
     return messages

@@ -13,8 +13,8 @@ from outlast.activities.model.provider.conversation import Answered, Called, Pie
 from outlast.activities.model.provider.formats import base
 from outlast.activities.model.provider.formats.base import Ending, Fields, Question, Request, Wire, present
 from outlast.activities.model.provider.framing import Event
+from outlast.contracts.transcript import CacheTokens, Tokens
 from outlast.models.prices import Metered
-from outlast.transcript import CacheTokens, Tokens
 
 UNSIGNED = "skip_thought_signature_validator"
 """What Google asks for in place of a signature, on a call that Gemini did not make."""
@@ -32,6 +32,7 @@ def checks_signatures(model: str) -> bool:
 
 def request(question: Question) -> Request:
     prompt, model = question.prompt, question.way.address.model
+    must_sign = checks_signatures(model)
     declared = [
         {"name": t.name, "description": t.description, "parametersJsonSchema": t.parameters} for t in prompt.tools
     ]
@@ -45,7 +46,7 @@ def request(question: Question) -> Request:
         "systemInstruction": {"parts": [{"text": prompt.system}]} if prompt.system.strip() else None,
         "tools": [{"functionDeclarations": declared}] if declared else None,
         "toolConfig": {"functionCallingConfig": {"mode": "NONE"}} if declared and not prompt.calls_allowed else None,
-        "contents": [content for turn in question.turns for content in _contents(turn, checks_signatures(model))],
+        "contents": question.spelled(lambda turns: [item for turn in turns for item in _contents(turn, must_sign)]),
         "generationConfig": present(generation),
     }
     path = f"/models/{quote(model.removeprefix('models/'), safe='@')}:streamGenerateContent?alt=sse"

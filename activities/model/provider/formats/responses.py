@@ -46,7 +46,7 @@ def request(question: Question) -> Request:
         "instructions": prompt.system,
         "tools": tools or None,
         "tool_choice": "none" if tools and not prompt.calls_allowed else None,
-        "input": [item for turn in question.turns for item in _items(turn)],
+        "input": question.spelled(lambda turns: [item for turn in turns for item in _items(turn)]),
         "reasoning": present({"effort": options.effort, "summary": summary}) if reasons else None,
         "include": ["reasoning.encrypted_content"] if reasons else None,
         "text": options.verbosity and {"verbosity": options.verbosity},

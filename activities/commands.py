@@ -1,0 +1,96 @@
+"""A slash command, turned into a prompt."""
+
+import asyncio
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from outlast.activities.calls.masking import Masker
+from outlast.activities.mcp.visiting import prompt_from_mcp
+from outlast.activities.tools.base import ToolError
+from outlast.activities.tools.shell.launching import UNATTENDED, confinement, shell_for
+from outlast.base.errors import UsageError
+from outlast.base.home import Home
+from outlast.base.text import MASK, middle_cut
+from outlast.config import Loaded, templates
+from outlast.contracts.workspace import Workspace
+from outlast.models import secret_values
+from outlast.permissions import Policy
+from outlast.services.caller import Expanded
+from outlast.services.mentions import mentioned
+
+_SHELL_SECONDS = 120
+
+
+async def expand(name: str, arguments: str, loaded: Loaded, workspace: Workspace, home: Home) -> Expanded:
+    name, words = name.removeprefix("/"), _words(arguments)
+    server, _, prompt = name.partition(":")
+    if (command := loaded.commands.get(name)) is None:
+        if prompt and server in loaded.secrets.mcp:
+            text = await prompt_from_mcp(home, loaded, workspace, server, prompt, words)
+            return Expanded(text, files=_attached(text, arguments, loaded, workspace))
+        raise UsageError(f"There is no command {name!r}. There are: {', '.join(loaded.commands) or 'none'}.")
+    run = partial(_output, arguments=arguments, words=words, loaded=loaded, workspace=workspace, home=home)
+    text = await asyncio.to_thread(templates.fill, command.template, arguments, words, run)
+    text = _masked(text, loaded)  # A reference can put a key into a template.
+    files = _attached(text, arguments, loaded, workspace)
+    agent = loaded.settings.agents.get(command.agent or "")
+    if command.subtask or (agent and agent.mode == "subagent"):
+        how = f"subagent_type {command.agent or 'general'}" + (f" and model {command.model}" if command.model else "")
+        text = f"Give this to a subagent word for word, with {how}, and report its result:\n\n{text}"
+        return Expanded(text, files=files)
+    return Expanded(text, command.agent, command.model, files)
+
+
+def _words(arguments: str) -> list[str]:
+    with suppress(ValueError):  # An apostrophe in plain speech.
+        return shlex.split(arguments)
+    return arguments.split()
+
+
+def _attached(text: str, arguments: str, loaded: Loaded, workspace: Workspace) -> tuple[Path, ...]:
+    """Only the person can hand over a file that the rules guard."""
+    policy = Policy(loaded.settings.agents[loaded.settings.default_agent].rules, workspace)
+    by_hand = mentioned(arguments, workspace)
+    return tuple(path for path in mentioned(text, workspace) if path in by_hand or policy.may_read(path))
+
+
+def _output(line: str, *, arguments: str, words: list[str], loaded: Loaded, workspace: Workspace, home: Home) -> str:
+    """Started as the `bash` tool would start it. It gets the arguments as parameters, never as code."""
+    settings, directory = loaded.settings, workspace.directory
+    environment = Masker(settings, loaded.secrets).environment(home) | UNATTENDED
+    # The output goes to a file, since what the line leaves running would hold a pipe open.
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
+        try:
+            before = confinement(settings, environment, workspace, home, Path(scratch))
+            process = subprocess.Popen(
+                [*before, shell_for(settings.shell, environment), "-c", line, "outlast", *words],
+                cwd=directory,
+                env=environment | {"PWD": str(directory), "ARGUMENTS": arguments},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except (ToolError, OSError, ValueError) as error:
+            raise UsageError(f"The command's `{line}` could not start. {error}") from None
+        try:
+            process.wait(_SHELL_SECONDS)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            raise UsageError(f"The command's `{line}` took over {_SHELL_SECONDS} s.") from None
+        output.seek(0)
+        text = output.read().decode(errors="replace").rstrip()
+    return middle_cut(_masked(text, loaded), settings.tool_output.max_bytes)
+
+
+def _masked(text: str, loaded: Loaded) -> str:
+    for secret in secret_values(loaded.settings, loaded.secrets):
+        text = text.replace(secret, MASK)
+    return text

@@ -1,0 +1,1 @@
+"""What every layer uses: ids, text, errors, the home, outside binaries and fault points."""

@@ -1,0 +1,70 @@
+"""The folders that a job works in."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from outlast.contracts.record import Record
+
+
+class Workspace(Record):
+    directory: Path
+    """Where the job was started. Relative paths begin here."""
+    root: Path
+    """The top of the git checkout, or `directory` outside of one. Anything else is an outside directory."""
+    user_home: Path
+    """What `~` means to the person who started the job."""
+
+    copy_of: Path | None = None
+    """For a worktree of ours, the root of the checkout that it came from."""
+
+    @property
+    def project(self) -> Path:
+        return self.copy_of or self.root
+
+    def copied_to(self, root: Path) -> "Workspace":
+        directory = root / self.directory.relative_to(self.root)
+        return Workspace(directory=directory, root=root, user_home=self.user_home, copy_of=self.project)
+
+    @classmethod
+    def at(cls, directory: Path, user_home: Path) -> Self:
+        directory = directory.resolve()
+        root = next((folder for folder in (directory, *directory.parents) if (folder / ".git").exists()), directory)
+        return cls(directory=directory, root=root, user_home=user_home.resolve())
+
+    def resolve(self, path: str) -> Path:
+        """The real location of a path as a person or a model writes it. It need not exist."""
+        if path == "~" or path.startswith("~/"):
+            path = str(self.user_home) + path[1:]
+        return Path(os.path.realpath(self.directory / path))
+
+    def display(self, path: Path) -> str:
+        """Relative inside the working directory, absolute elsewhere."""
+        return str(path.relative_to(self.directory) if path.is_relative_to(self.directory) else path)
+
+
+class Worktree(Record):
+    """A session's own branch and folder."""
+
+    branch: str
+    origin: Workspace
+    """Where the work goes back to."""
+    base: str = ""
+    """The commit that it began from. Empty until the folder is there."""
+    began_on: str | None = None
+    """The origin's branch at that time. Empty for a detached head, and None if it was not noted."""
+
+
+class Merged(Record):
+    """A worktree whose work has gone back. Its folder or its branch may have been kept."""
+
+    worktree: Worktree
+    workspace: Workspace
+    commit: str
+    """The last one of the work."""
+    into: str = ""
+    """The branch. Empty if it went into the files."""
+    step: int = 0
+    """The session's last step in the worktree."""
+    patch_id: str = ""
+    """What it changed, unless the session's footprints tell that."""

@@ -1,0 +1,94 @@
+"""What is asked of outlast, and how that becomes a session's terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from outlast.base.errors import UsageError
+from outlast.contracts.settings import Budget
+from outlast.contracts.transcript import JsonObject, ModelRef
+from outlast.jobs import budgets
+from outlast.store import Transaction
+from outlast.store.records import Configuration, Detour, Origin
+from outlast.store.session import Session
+
+Clearable = Literal["until", "budget"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """One request, from a person or a program. What is None is left to the session or the configuration."""
+
+    prompt: str = ""
+    command: str | None = None
+    piped: str = ""
+    files: Sequence[Path | str] = ()
+    title: str | None = None
+    id: str | None = None
+    """The same one twice counts once."""
+    steer: bool = False
+
+    session: str | None = None
+    directory: Path | str | None = None
+    origin: Origin | None = None
+    worktree: bool = False
+    direct: bool = False
+
+    agent: str | None = None
+    model: ModelRef | None = None
+    auto: bool | None = None
+    until: str | None = None
+    answer_schema: JsonObject | None = None
+    budget: Budget = field(default_factory=Budget)
+    clears: frozenset[Clearable] = frozenset()
+    traceparent: str = ""
+
+
+@dataclass(frozen=True)
+class NewConfiguration:
+    """As it has just been read. Its secrets are in their file already."""
+
+    settings_json: str
+    secrets_id: str
+    notifies: bool
+
+    def stored(self, tx: Transaction) -> Configuration:
+        settings_id = tx.blobs.put(self.settings_json)
+        return Configuration(settings_id=settings_id, secrets_id=self.secrets_id, notifies=self.notifies)
+
+
+def apply(tx: Transaction, session: Session, order: Order, new: NewConfiguration | None, *, afresh: bool) -> None:
+    """A session that starts `afresh` keeps its check and its limits, and no other term of its last job."""
+    if new:
+        tx.sessions.set_identity(session.root_id, configuration=new.stored(tx))
+    if afresh:
+        tx.sessions.set_terms(session.id, answer_schema=None, auto=False, traceparent=order.traceparent)
+    if order.auto is not None:
+        tx.sessions.set_terms(session.root_id, auto=order.auto)
+    if order.until or "until" in order.clears:
+        tx.sessions.set_terms(session.id, until=order.until)
+    if order.answer_schema is not None:
+        tx.sessions.set_terms(session.id, answer_schema=order.answer_schema)
+    # With a new configuration, the order already has the limits that are kept.
+    holder, replaces = budgets.holder(tx, session.id), "budget" in order.clears or (afresh and new)
+    tx.sessions.set_terms(
+        holder.id, budget=(Budget() if replaces else holder.terms.budget).with_limits_of(order.budget)
+    )
+    if order.direct:
+        if session.active or session.parent_id:
+            raise UsageError("A job that is under way, or a subagent's, cannot be taken over with --direct.")
+        tx.sessions.set_identity(session.id, direct=True)
+    tx.sessions.set_identity(session.id, agent=order.agent or session.agent)
+    tx.sessions.set_notes(session.id, detour=Detour())
+    if order.model and order.model != session.model:
+        _switch(tx, session, order.model)
+
+
+def _switch(tx: Transaction, session: Session, model: ModelRef) -> None:
+    """Subagents that are at work on the same model have the same reason to leave it."""
+    for member in tx.sessions.subtree(session.id, active=True):
+        if member.model == session.model:
+            context = member.notes.context.but(ceiling=None, density=1.0)
+            tx.sessions.set_identity(member.id, model=model)
+            tx.sessions.set_notes(member.id, context=context, detour=Detour())

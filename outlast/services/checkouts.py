@@ -1,0 +1,110 @@
+"""What `delete` and `gc` do about worktrees and clones."""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+
+from outlast.base.errors import UsageError
+from outlast.base.home import Home, write_private
+from outlast.jobs import clones
+from outlast.services.caller import Caller
+from outlast.store.session import Session
+from outlast.workspaces.snapshots.diffs import Patch
+from outlast.workspaces.worktrees.checkout import Checkout, listed
+from outlast.workspaces.worktrees.removing import finish_removals, remove
+from outlast.workspaces.worktrees.surveying import Copies, survey
+
+
+async def refuse_unmerged(tree: Sequence[Session]) -> None:
+    for session in tree:
+        for checkout, copies in (*_unmerged(session), *_merged(session)):
+            if copies.commit and not checkout.folder.exists():
+                continue  # A branch that outlived its merge is the person's now.
+            if names := (await asyncio.to_thread(survey, checkout, copies)).names(checkout):
+                raise UsageError(
+                    f"The worktree {checkout.folder} has work that is not merged: {'; '.join(names)}.\n"
+                    "Nothing was deleted. --force deletes that too."
+                )
+
+
+async def save_patch(caller: Caller, root: Session) -> None:
+    """With its clone gone or on another host, the store may have the only copy of a job's result."""
+    origin = root.origin
+    if not origin or not origin.result_id or origin.push or caller.is_guest or _clones_of(caller.home, root.id):
+        return
+    patch = Patch.model_validate_json(await caller.store.read(lambda tx: tx.blobs.get(origin.result_id)))
+    if patch.files:
+        write_private(
+            path := caller.home.folder("kept") / f"{root.id}.patch", "".join(item.patch for item in patch.files)
+        )
+        caller.progress(f"Its work was never pushed, so the patch is kept as {path}.")
+
+
+async def remove_all(caller: Caller, tree: Sequence[Session], *, force: bool) -> None:
+    for session in reversed(tree):
+        for checkout, copies in (*_unmerged(session), *_merged(session)):
+            if checkout.folder.exists() or not copies.commit:
+                await _remove(caller, checkout, copies, force=force)
+    for folder in _clones_of(caller.home, tree[0].id):
+        await _remove(caller, Checkout.clone(folder), Copies(), force=force)
+    _drop_locks(caller.home, {session.id for session in tree})
+
+
+async def collect(
+    caller: Caller, sessions: Sequence[Session], live_roots: Collection[str], is_old: Callable[[Path], bool]
+) -> None:
+    """A worktree that waits to be merged stays, however old. A clone is built again if its session goes on."""
+    home = caller.home
+    for parent in (home.worktrees, home.clones):
+        await asyncio.to_thread(finish_removals, parent)
+    waiting = {checkout.folder for session in sessions for checkout, _ in _unmerged(session)}
+    merged = {checkout.folder: (checkout, copies) for session in sessions for checkout, copies in _merged(session)}
+    for folder in _folders(home.worktrees):
+        if folder in merged:
+            await _remove(caller, *merged[folder])
+        elif folder not in waiting and is_old(folder):
+            await _remove(caller, await asyncio.to_thread(Checkout.stray, folder), Copies())
+    for folder in _folders(home.clones):
+        if (root_id := _session_of(folder)) not in live_roots and not await _is_active(caller, root_id):
+            await _remove(caller, Checkout.clone(folder), await caller.store.read(clones.copies, root_id))
+    if kept := [path.name for path in (home.path / "kept").glob("*")]:
+        caller.progress(f"Work with no other copy stays in {home.path / 'kept'} until you remove it: {listed(kept)}.")
+
+
+def _unmerged(session: Session) -> Iterator[tuple[Checkout, Copies]]:
+    if session.worktree:
+        yield Checkout.of(session.worktree, session.workspace), Copies()
+
+
+def _merged(session: Session) -> Iterator[tuple[Checkout, Copies]]:
+    for merged in session.merged:
+        yield Checkout.of(merged.worktree, merged.workspace), Copies(merged.commit)
+
+
+async def _is_active(caller: Caller, root_id: str) -> bool:
+    """Asked afresh, since checking the folders before this one took time."""
+    root = await caller.store.read(lambda tx: tx.sessions.find(root_id))
+    return bool(root and root.active)
+
+
+async def _remove(caller: Caller, checkout: Checkout, copies: Copies, *, force: bool = False) -> None:
+    for note in await asyncio.to_thread(remove, caller.home, checkout, copies, force=force):
+        caller.progress(note)
+
+
+def _folders(parent: Path) -> list[Path]:
+    return sorted(path for path in parent.glob("ses_*") if path.is_dir() and not path.suffix)
+
+
+def _clones_of(home: Home, root_id: str) -> list[Path]:
+    return [folder for folder in _folders(home.clones) if _session_of(folder) == root_id]
+
+
+def _session_of(path: Path) -> str:
+    return path.stem.partition("-")[0]
+
+
+def _drop_locks(home: Home, ids: Collection[str]) -> None:
+    for path in (*home.worktrees.glob("ses_*"), *home.clones.glob("ses_*")):
+        if path.suffix in (".lock", ".merging") and _session_of(path) in ids:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,23 @@
+"""`@file` in a prompt."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from outlast.contracts.workspace import Workspace
+
+_MENTION = re.compile(r"(?<![\w`])@([^\s`,;\"']+)")
+_MENTION_BYTES = 100_000
+_MOST_MENTIONS = 20
+
+
+def mentioned(text: str, workspace: Workspace) -> list[Path]:
+    """The project's small text files that the text names. For any other, the agent has its tools, and their rules."""
+    found = []
+    for name in dict.fromkeys(name.rstrip(".:!?)") for name in _MENTION.findall(text)[:_MOST_MENTIONS]):
+        with suppress(OSError, ValueError):
+            path = workspace.resolve(name)
+            is_plain = path.is_relative_to(workspace.root) and path.is_file() and ".env" not in path.name
+            if is_plain and path.stat().st_size <= _MENTION_BYTES and "\0" not in path.read_text(encoding="utf-8"):
+                found.append(path)
+    return found

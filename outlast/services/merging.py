@@ -1,0 +1,130 @@
+"""Bringing back the work of a job that ran in a worktree."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from filelock import AsyncFileLock
+
+from outlast.base import faults
+from outlast.base.errors import OutlastError, UsageError
+from outlast.contracts.workspace import Merged, Worktree
+from outlast.jobs import changes, control
+from outlast.services.caller import Caller
+from outlast.store import Transaction
+from outlast.store.session import Session
+from outlast.workspaces.snapshots import Archive, FileDiff
+from outlast.workspaces.snapshots.diffs import Patch, between, diffs
+from outlast.workspaces.worktrees import hooks, merging
+from outlast.workspaces.worktrees.checkout import Checkout, git_at
+from outlast.workspaces.worktrees.removing import remove
+from outlast.workspaces.worktrees.surveying import Copies
+
+
+async def merge(caller: Caller, session_id: str, into: str | None, verify: bool) -> None:
+    """Land, record, remove. Cut off at any point, it goes on from there when it is run again."""
+    async with AsyncFileLock(caller.home.folder("worktrees") / f"{session_id}.merging"):
+        session = await caller.store.read(_at_rest, session_id)
+        if session.worktree:
+            await _merge(caller, session, session.worktree, into, verify)
+        elif session.merged:
+            caller.progress(f"It has been merged already, into {session.merged[-1].into or 'the files'}.")
+            await _clear_away(caller, session.merged[-1])
+        else:
+            raise UsageError(f"{session_id} has no worktree: its changes are in {session.workspace.root} already.")
+        for member in await caller.store.read(lambda tx: tx.sessions.subtree(session_id)):
+            if member.worktree and member.worktree.base:
+                caller.progress(f"NOT merged: the work of its subagent {member.title}: outlast merge {member.id}")
+
+
+def _at_rest(tx: Transaction, session_id: str) -> Session:
+    session, *below = tx.sessions.subtree(session_id)
+    if session.worktree and (busy := next((member for member in (session, *below) if member.active), None)):
+        subject = "The job" if busy is session else f"Its subagent {busy.id}"
+        raise UsageError(f"{subject} is {busy.standing.state}. Let it finish, or abort it.")
+    if session.worktree and not session.worktree.base:
+        raise UsageError(f"{session_id} ended before its worktree was made, so there is nothing to merge.")
+    return session
+
+
+async def _merge(caller: Caller, session: Session, worktree: Worktree, into: str | None, verify: bool) -> None:
+    checkout, running = Checkout.of(worktree, session.workspace), hooks.Hooks(caller.progress)
+    landing = await running.during(lambda: _land(session, worktree, running, into, verify))
+    faults.reach("merge.landed")
+    notes = await asyncio.to_thread(merging.deliver_rest, checkout, worktree, landing)
+    files = await asyncio.to_thread(between, git_at(worktree.origin.root), worktree.base, landing.work, "--binary")
+    merged = Merged(worktree=worktree, workspace=session.workspace, commit=landing.work, into=landing.into)
+    where = landing.into or f"the files in {worktree.origin.root}"
+    if landing.is_new:
+        aside = (
+            "" if landing.folder == worktree.origin.root else f", which is not checked out in {worktree.origin.root}"
+        )
+        caller.progress(f"Merged into {where}{aside}.")
+    else:
+        caller.progress(f"Its work was in {where} already." if files else "It left nothing to commit.")
+    _say(caller, notes)
+    patch = await _with_uncommitted(caller, session, files)
+    await caller.store.write(session.id, _record, session, merged, patch)
+    faults.reach("merge.recorded")
+    await _clear_away(caller, merged)
+    if landing.is_new and landing.into and (folder := landing.folder):
+        try:
+            await running.during(lambda: running.run(hooks.folder_of(folder), "post-merge", folder, "0"))
+        except hooks.HookFailed as error:
+            caller.progress(f"The merge stands. {error}")
+
+
+async def _with_uncommitted(caller: Caller, session: Session, committed: Sequence[FileDiff]) -> Patch:
+    """`diff` also showed what no commit carries, such as edits in a submodule."""
+    net = changes.net(await caller.store.read(changes.standing, session.id))
+    names, recorded = {item.file for item in committed}, []
+    with suppress(OutlastError):  # Damaged snapshots are no reason to stop halfway through a merge.
+        recorded = await asyncio.to_thread(diffs, Archive(caller.home, session.workspace.root), net)
+    return Patch(files=(*committed, *(item for item in recorded if item.file not in names)))
+
+
+def _land(
+    session: Session, worktree: Worktree, running: hooks.Hooks, into: str | None, verify: bool
+) -> merging.Landing:
+    checkout = Checkout.of(worktree, session.workspace)
+    if session.parent_id and into:
+        raise UsageError("A subagent's work goes into its parent's files, and not onto a branch.")
+    try:
+        # A subagent's branch begins from uncommitted work, which must not come back as a commit.
+        if session.parent_id:
+            return merging.into_files(checkout, worktree, session.title)
+        return merging.into_branch(checkout, worktree, session.title, running, into, verify=verify)
+    except UsageError:
+        raise
+    except merging.Conflict as conflict:
+        by_hand = f"git diff {worktree.base[:12]}" if session.parent_id else "git merge"
+        raise OutlastError(
+            f"Nothing was merged, because these files conflict: {', '.join(conflict.names)}.\n"
+            f"The work is committed on {worktree.branch}. To settle it by hand: {by_hand} {worktree.branch}"
+        ) from None
+    except hooks.HookFailed as error:
+        raise OutlastError(f"Nothing was merged. {error}\n--no-verify merges without asking the hooks.") from None
+    except OutlastError as error:
+        raise OutlastError(f"Nothing was merged. {error}") from None
+
+
+def _record(tx: Transaction, session: Session, merged: Merged, patch: Patch) -> None:
+    now = tx.sessions.get(session.id)
+    if now.active or now.notes.step != session.notes.step:
+        raise OutlastError("The job has gone on meanwhile, so its worktree stays. Merge again when it has ended.")
+    control.leave_worktree(
+        tx, session.id, merged.model_copy(update={"patch_id": tx.blobs.put(patch.model_dump_json())})
+    )
+
+
+async def _clear_away(caller: Caller, merged: Merged) -> None:
+    checkout = Checkout.of(merged.worktree, merged.workspace)
+    was_there = checkout.folder.exists()
+    _say(caller, await asyncio.to_thread(remove, caller.home, checkout, Copies(merged.commit)))
+    if was_there and not checkout.folder.exists():
+        caller.progress("The worktree is removed.")
+
+
+def _say(caller: Caller, notes: Iterable[str]) -> None:
+    for note in notes:
+        caller.progress(note)

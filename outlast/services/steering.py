@@ -1,0 +1,62 @@
+"""Directing a job that has been started, and deciding what it asks."""
+
+from collections.abc import Sequence
+
+from outlast.base.text import clean
+from outlast.jobs import control, decisions, placement
+from outlast.jobs.orders import Order
+from outlast.jobs.scope import Scope
+from outlast.services import checking, remote
+from outlast.services.caller import Caller
+from outlast.services.inputs import make_input
+from outlast.services.loading import Shell
+from outlast.store.inbox import Timing
+from outlast.store.requests import Decision, RequestKind
+
+
+async def say(caller: Caller, session_id: str, text: str, key: str | None, delivery: Timing) -> None:
+    item = make_input(text, key, delivery)
+    await caller.take_control(session_id)
+    await caller.store.write(session_id, control.steer, session_id, item)
+
+
+async def suspend(caller: Caller, session_id: str) -> None:
+    await caller.take_control(session_id)
+    await caller.store.write(session_id, control.suspend, session_id)
+
+
+async def resume(caller: Caller, session_id: str, text: str | None, order: Order, shell: Shell | None) -> None:
+    """With a shell, on the configuration and the keys that it has now."""
+    store, item = caller.store, None if text is None else make_input(text, None, "steer")
+    scope = await store.read(Scope.of, session_id)
+    root = scope.root
+    if caller.is_elsewhere(root):
+        await caller.take_control(session_id)
+        if shell:
+            lent = remote.lend(caller, shell.environment)
+            await store.write(session_id, remote.reconfigure, root.id, lent, shell.trust is True)
+        await store.write(session_id, control.resume, session_id, item, checking.well_formed(order))
+        return
+    workspace = root.worktree.origin if root.worktree else root.workspace
+    loaded = await shell.configuration(caller, workspace) if shell else None
+    async with checking.checked(caller, order, scope, loaded, afresh=False) as (order, new):
+        await store.write(session_id, control.resume, session_id, item, order, new)
+
+
+async def compact(caller: Caller, session_id: str) -> None:
+    await caller.take_control(session_id)
+    await caller.store.write(session_id, control.compact, session_id)
+
+
+async def move(caller: Caller, session_id: str, host: str | None) -> str:
+    await caller.take_control(session_id)
+    return await caller.store.write(session_id, placement.move, session_id, host)
+
+
+async def decide(
+    caller: Caller, name: str, kinds: Sequence[RequestKind], decision: Decision, *, always: bool = False
+) -> None:
+    """`name` is a request's id, or a session that has only one request of these kinds."""
+    request = await caller.store.read(decisions.find, clean(name), kinds)
+    await caller.take_control(request.session_id)
+    await caller.store.write(request.session_id, decisions.decide, request.id, decision, always=always)

@@ -1,0 +1,155 @@
+"""What the store knows of a session, in five parts. Each has its own owner, and is written only when it changes."""
+
+from pydantic import Field
+
+from outlast.contracts.reasons import NO_REASON, Reason
+from outlast.contracts.record import Record
+from outlast.contracts.session import State
+from outlast.contracts.settings import Budget, Rule
+from outlast.contracts.transcript import JsonObject, ModelRef, Todo
+from outlast.contracts.workspace import Merged, Workspace, Worktree
+from outlast.store.records import (
+    Assignment,
+    Clock,
+    Configuration,
+    Context,
+    Detour,
+    Origin,
+    Repeat,
+    Stop,
+    Trace,
+    Undone,
+    Usage,
+)
+
+
+class Identity(Record):
+    """What it is, and where it works. A step leaves this as it is."""
+
+    id: str
+    parent_id: str | None = None
+    root_id: str
+    title: str
+    agent: str
+    model: ModelRef
+    created: int
+    workspace: Workspace
+    in_git: bool = False
+    worktree: Worktree | None = None
+    merged: tuple[Merged, ...] = ()
+    host: str = ""
+    """The one that has its workspace. Empty in the embedded stack."""
+    direct: bool = False
+    """Its job runs in a client's own process, and no workflow is to be woken for it."""
+    configuration: Configuration | None = None
+    origin: Origin | None = None
+    denials: tuple[Rule, ...] = ()
+    """With the two above, on the root, and for its whole tree."""
+
+
+class Terms(Record):
+    """What it was asked. Only whoever gave it its job changes these. Any session may have them."""
+
+    until: str | None = None
+    answer_schema: JsonObject | None = None
+    budget: Budget = Field(default_factory=Budget)
+    auto: bool = False
+    """With the one above, it binds its subagents too."""
+    assignment: Assignment | None = None
+    traceparent: str = ""
+    """That of the client that started it."""
+
+
+class Standing(Record):
+    """Where it stands. `jobs.states` and `jobs.control` own this."""
+
+    state: State = "running"
+    reason: Reason = NO_REASON
+    pending: tuple[str, ...] = ()
+    notice: str = ""
+    hold: Reason | None = None
+    """Why this session and its descendants may begin nothing new."""
+    stop: Stop | None = None
+    """The job is to end so, once its open calls are closed."""
+    ended_as: Stop | None = None
+    """Set while a job that had ended runs only to have its context summarised."""
+    outage: str = ""
+    """Why its step is waiting for a provider. Clearing it ends the wait."""
+    insists: bool = False
+    """It was resumed, so its next request goes out even if other jobs are backing off."""
+    nudges: int = 0
+    stirs: int = 0
+    """With the one above, as in `Status`."""
+
+
+class Notes(Record):
+    """What the loop keeps from one step to the next."""
+
+    step: int = 0
+    """The last one claimed."""
+    reply_due: bool = False
+    """The transcript ends with something that the model has yet to answer."""
+    prompt_id: str = ""
+    """The last user message."""
+    steps_since_input: int = 0
+    replies_cut_short: int = 0
+    false_endings: int = 0
+    """Replies in a row that had no call, and were no answer either."""
+    idle_checks: int = 0
+    """Failures of the job's check since the agent last called a tool."""
+    bad_answers: int = 0
+    """Those in a row that did not fit the job's schema."""
+    ran_commands: bool = False
+    """Since what they left running was last ended."""
+    background: tuple[str, ...] = ()
+    """The keeper folders of the commands that it has left running."""
+    detour: Detour = Field(default_factory=Detour)
+    instructions_seen: tuple[str, ...] = ()
+    repeats: tuple[Repeat, ...] = ()
+    todos: tuple[Todo, ...] = ()
+    context: Context = Field(default_factory=Context)
+    job_follows: str = ""
+    """The last message before the current job began."""
+    job_mark: int = 0
+    """The last footprint before the current job began."""
+    undone: tuple[Undone, ...] = ()
+    last_restored: Undone | None = None
+    """The latest undo or redo. One that was cut off counts as done exactly if it is this one."""
+    merge_report: str = ""
+    trace: Trace | None = None
+
+
+class Accounts(Record):
+    """What it has used. `jobs.budgets` owns this."""
+
+    usage: Usage = Field(default_factory=Usage)
+    tree_usage: Usage = Field(default_factory=Usage)
+    """Its own and its descendants'."""
+    baseline: Usage = Field(default_factory=Usage)
+    """The one above, as it was when the current job began. The budget counts from here."""
+    clock: Clock = Field(default_factory=Clock)
+    effects_begun: int = 0
+    """On the root, for its whole tree. A trail that is longer shows that the store has been set back."""
+
+
+class Session(Identity):
+    terms: Terms = Field(default_factory=Terms)
+    standing: Standing = Field(default_factory=Standing)
+    notes: Notes = Field(default_factory=Notes)
+    accounts: Accounts = Field(default_factory=Accounts)
+    updated: int = 0
+    revision: int = 0
+
+    @property
+    def is_blank(self) -> bool:
+        """Created by a client, and never prompted."""
+        return not (self.notes.prompt_id or self.active)
+
+    @property
+    def lacks_its_worktree(self) -> bool:
+        """It is planned, and is made before the first step."""
+        return self.worktree is not None and not self.worktree.base
+
+    @property
+    def active(self) -> bool:
+        return self.standing.state not in ("done", "failed", "aborted")

@@ -1,0 +1,1 @@
+"""The folders that jobs work in: git, worktrees, snapshots and the sandbox."""

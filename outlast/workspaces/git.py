@@ -1,0 +1,78 @@
+"""Running git. These functions block."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO
+
+from outlast.base.errors import OutlastError
+from outlast.base.text import one_line
+
+_Stream = int | IO[bytes]
+
+
+class GitError(OutlastError):
+    pass
+
+
+@dataclass(frozen=True)
+class Git:
+    directory: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    timeout: float | None = None
+    settings: tuple[str, ...] = ()
+    """Each as for `git -c`."""
+
+    def start(
+        self, *arguments: str | Path, stdin: _Stream, stdout: _Stream, stderr: _Stream
+    ) -> subprocess.Popen[bytes]:
+        """In a process group of its own."""
+        # A git hook exports variables that would point us at the person's own index.
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        try:
+            return subprocess.Popen(
+                ["git", *(word for setting in self.settings for word in ("-c", setting)), *arguments],
+                cwd=self.directory,
+                env={**inherited, "GIT_TERMINAL_PROMPT": "0", **self.variables},
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise GitError(f"git could not be run in {self.directory}: {error.strerror}.") from None
+
+    def run(self, *arguments: str | Path, input: bytes = b"", accept: tuple[int, ...] = (0,)) -> bytes:
+        with self.start(*arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            try:
+                output, errors = process.communicate(input, self.timeout)
+            except BaseException:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                raise
+        if process.returncode not in accept:
+            said = (errors or output).decode(errors="replace")
+            raise GitError(f"git {arguments[0]} failed: {one_line(said, 400)}")
+        return output
+
+    def line(self, *arguments: str | Path, input: bytes = b"", accept: tuple[int, ...] = (0,)) -> str:
+        return os.fsdecode(self.run(*arguments, input=input, accept=accept)).strip()
+
+    def fields(self, *arguments: str | Path, accept: tuple[int, ...] = (0,)) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.run(*arguments, accept=accept)).split("\0")[:-1]
+
+    def having(self, **variables: str | Path) -> "Git":
+        return replace(self, variables={**self.variables, **{name: str(item) for name, item in variables.items()}})
+
+    def without_hooks(self) -> "Git":
+        """Nor does it follow the person's wish to reach into submodules."""
+        return replace(self, settings=(*self.settings, f"core.hooksPath={os.devnull}", "submodule.recurse=false"))
+
+
+def nul_separated(names: list[str]) -> bytes:
+    return b"".join(os.fsencode(name) + b"\0" for name in names)

@@ -1,0 +1,109 @@
+"""Brings the private index up to date with the workspace, within limits."""
+
+import os
+import stat
+import time
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from outlast.base.errors import OutlastError
+from outlast.workspaces.git import Git, nul_separated
+from outlast.workspaces.snapshots.checkouts import tracked_among
+from outlast.workspaces.snapshots.permissions import PermissionIndex, folder_permissions
+from outlast.workspaces.snapshots.records import Permissions
+
+FILE_BYTES = 10_000_000
+TOTAL_BYTES = 1_000_000_000
+MOST_FILES = 200_000
+STAGING = ".outlast-prt_"
+"""How the names begin of the folders in which outlast stages files."""
+
+
+class TooLarge(OutlastError):
+    pass
+
+
+def update_index(git: Git, leave_out: Path) -> tuple[list[str], Permissions, list[str]]:
+    """Returns what is there and was left out, the permissions of the rest, and the folders that hold it."""
+    root, began, file = git.directory, time.time(), Path(git.variables["GIT_DIR"], "permissions.json")
+    _copy_own_rules(root, file.parent)
+    ours = [f":(exclude,literal){leave_out.relative_to(root)}"] if leave_out.is_relative_to(root) else []
+    new, unseen = _others(git, *ours)
+    stale = git.fields("diff-files", "-z", "--name-only")
+    if len(new) > MOST_FILES:
+        raise TooLarge(f"it has over {MOST_FILES:,} files that are not ignored")
+    statuses = _statuses(root, [*stale, *new, *tracked_among(root, unseen)])
+    kept = _to_keep(root, statuses)
+    unseen += [name for name, status in statuses.items() if status and name not in kept]
+
+    index = PermissionIndex.load(file)
+    again = git.fields("ls-files", "-z") if index.usual is None else index.recent
+    looked_at = _statuses(root, (name for name in again if name not in statuses))
+    permissions = index.update(root, looked_at | {name: kept.get(name) for name in statuses}, began)
+    index.save(file)  # First: until git's index is written too, the next scan looks at the same files.
+    if removed := [name for name in stale if name not in kept]:
+        git.run("update-index", "-z", "--force-remove", "--stdin", input=nul_separated(removed))
+    if kept:
+        git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", input=nul_separated(list(kept)))
+    return [name for name in unseen if name not in kept], permissions, index.folders
+
+
+def can_read(path: Path, status: os.stat_result) -> bool:
+    return stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK))
+
+
+def _to_keep(root: Path, statuses: Mapping[str, os.stat_result | None]) -> dict[str, os.stat_result]:
+    readable = {name: status for name, status in statuses.items() if status and can_read(root / name, status)}
+    kept = {name: status for name, status in readable.items() if status.st_size <= FILE_BYTES}
+    if sum(status.st_size for status in kept.values()) > TOTAL_BYTES:
+        raise TooLarge(f"it has over {TOTAL_BYTES:,} bytes that are not ignored")
+    # Large files have an allowance of their own, so that they never cost the small ones their snapshots.
+    room = TOTAL_BYTES
+    for name in tracked_among(root, sorted(readable.keys() - kept.keys())):
+        if name in readable and readable[name].st_size <= room:
+            kept[name] = readable[name]
+            room -= readable[name].st_size
+    return kept
+
+
+def _statuses(root: Path, names: Iterable[str]) -> dict[str, os.stat_result | None]:
+    """None where there is no file. What lies beyond a link is not at that name."""
+
+    @cache
+    def is_folder(name: str) -> bool:
+        return not name or (is_folder(name.rpartition("/")[0]) and folder_permissions(root / name) is not None)
+
+    def status_of(name: str) -> os.stat_result | None:
+        try:
+            status = os.lstat(f"{root}/{name}")
+        except OSError:
+            return None
+        return status if is_folder(name.rpartition("/")[0]) and not stat.S_ISDIR(status.st_mode) else None
+
+    return {name: status_of(name) for name in names}
+
+
+def _others(git: Git, *paths: str) -> tuple[list[str], list[str]]:
+    """What is not in the index: the new files, and what is ignored."""
+    options = ("--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames")
+    # If it wrote the index, it would hide the change of time by which a `chmod` is found.
+    rows = git.fields("--no-optional-locks", "status", *options, "--", *paths)
+    rows = [row for row in rows if row[0] in "?!" and STAGING not in row]
+    new, ignored = [], [row[3:] for row in rows if row[0] == "!"]
+    for name in (row[3:] for row in rows if row[0] == "?"):
+        # git stops at a nested repository. Once the index has a file in there, it treats it as any other folder.
+        if name.endswith("/"):
+            folder, empty = git.directory / name, Path(git.variables["GIT_DIR"], "no-index")
+            inside = Git(folder, git.variables, git.timeout).having(GIT_WORK_TREE=folder, GIT_INDEX_FILE=empty)
+            inner_new, inner_ignored = _others(inside)
+            new += [name + item for item in inner_new]
+            ignored += [name + item for item in inner_ignored]
+        else:
+            new.append(name)
+    return new, ignored
+
+
+def _copy_own_rules(root: Path, store: Path) -> None:
+    own = root / ".git/info/exclude"
+    (store / "info/exclude").write_bytes(own.read_bytes() if own.is_file() else b"")

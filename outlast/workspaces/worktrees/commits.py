@@ -1,0 +1,195 @@
+"""Reading a repository's state, and turning its files into commits."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from outlast.workspaces.git import Git, nul_separated
+from outlast.workspaces.worktrees.checkout import Checkout
+
+GITLINK = "160000"
+BORROWED = "outlast@localhost Uncommitted work"
+"""The author and subject of a commit that is only a copy of someone's files."""
+
+_WRAPPED_UP = "outlast: the job's files"
+_OURSELVES = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "outlast"), ("EMAIL", "outlast@localhost"))
+}
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick",
+}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Each side is a mode and a hash, or empty where there is no file."""
+
+    old: str
+    new: str
+
+
+def resolve(git: Git, name: str) -> str:
+    """Empty if there is no such commit."""
+    return git.line("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}", accept=(0, 1))
+
+
+def tree_of(git: Git, commit: str) -> str:
+    return git.line("rev-parse", f"{commit}^{{tree}}")
+
+
+def git_folder(git: Git) -> Path:
+    return Path(git.line("rev-parse", "--absolute-git-dir"))
+
+
+def current_branch(git: Git) -> str:
+    """Empty on a detached head."""
+    return git.line("symbolic-ref", "--quiet", "HEAD", accept=(0, 1)).removeprefix("refs/heads/")
+
+
+def checkouts_of(git: Git, branch: str) -> list[Path]:
+    records = "\0".join(git.fields("worktree", "list", "--porcelain", "-z")).split("\0\0")
+    found = (record.split("\0") for record in records)
+    return [Path(fields[0].removeprefix("worktree ")) for fields in found if f"branch refs/heads/{branch}" in fields]
+
+
+def contains(git: Git, commit: str, ancestor: str) -> bool:
+    return not git.line("rev-list", "--max-count=1", ancestor, f"^{commit}", "--")
+
+
+def operation(git: Git) -> str:
+    """What git has been left in the middle of, if anything."""
+    folder = git_folder(git)
+    return next((name for file, name in _OPERATIONS.items() if (folder / file).exists()), "")
+
+
+def entries(git: Git, tree: str) -> dict[str, str]:
+    rows = (row.split("\t", 1) for row in git.fields("ls-tree", "-r", "-z", tree))
+    return {name: " ".join(about.split()[::2]) for about, name in rows}
+
+
+def submodules(git: Git, tree: str) -> dict[str, str]:
+    return {name: entry.split()[1] for name, entry in entries(git, tree).items() if entry.startswith(GITLINK)}
+
+
+def differences(git: Git, old: str, new: str) -> dict[str, Difference]:
+    fields = git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new)
+    found = {}
+    for header, name in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, before, after, _ = header[1:].split()
+        found[name] = Difference(
+            f"{old_mode} {before}" * bool(int(old_mode)), f"{new_mode} {after}" * bool(int(new_mode))
+        )
+    return found
+
+
+def reflog(git: Git, ref: str) -> list[tuple[str, str]]:
+    """Each commit with the reason for the move to it, latest first."""
+    rows = git.line("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", ref, "--", accept=(0, 128))
+    return [(commit, why) for commit, _, why in (row.partition(" ") for row in rows.splitlines())]
+
+
+def left_detached(git: Git) -> list[str]:
+    """Where the head was each time that a checkout took it away from no branch."""
+    moves = (re.match(r"checkout: moving from ([0-9a-f]{40,64}) ", why) for _, why in reflog(git, "HEAD"))
+    return [move[1] for move in moves if move and resolve(git, move[1])]
+
+
+def wrap_ups(git: Git, checkout: Checkout) -> set[str]:
+    """The commits that `commit_work` made. They hold nothing but what the files did."""
+    return {commit for commit, why in reflog(git, checkout.ref) if why == _WRAPPED_UP}
+
+
+@contextmanager
+def spare_index(git: Git) -> Iterator[Git]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield git.having(GIT_INDEX_FILE=Path(scratch, "index"))
+
+
+def files_tree(git: Git, leave_out: Collection[str] = ()) -> str:
+    """The files as they are, but for ignored ones and repositories inside. The index is not touched."""
+    with spare_index(git) as spare:
+        with suppress(FileNotFoundError):
+            shutil.copy2(git_folder(git) / "index", spare.variables["GIT_INDEX_FILE"])
+        _look_at_everything(spare)
+        staged = spare.line("write-tree") if leave_out else ""
+        spare.run("add", "--update")
+        others = spare.fields("ls-files", "-z", "--others", "--exclude-standard")
+        new = [name for name in others if not name.endswith("/") and name not in leave_out]
+        spare.run("update-index", "--add", "--replace", "-z", "--stdin", input=nul_separated(new))
+        if leave_out:
+            changed = differences(spare, staged, spare.line("write-tree")).items()
+            rows = [f"{item.old}\t{name}" for name, item in changed if name in leave_out and item.old]
+            spare.run("update-index", "-z", "--index-info", input=nul_separated(rows))
+        return spare.line("write-tree")
+
+
+def _look_at_everything(git: Git) -> None:
+    """git overlooks edits to a file with one of these flags. One that a sparse checkout left out is not deleted."""
+    rows = [(row[0], row[2:]) for row in git.fields("ls-files", "-v", "-z")]
+    assumed = [name for flag, name in rows if flag.islower()]
+    skipped = [name for flag, name in rows if flag in "Ss" and os.path.lexists(git.directory / name)]
+    for option, names in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
+        if names:
+            git.run("update-index", option, "-z", "--stdin", input=nul_separated(names))
+
+
+def only_staged(git: Git, files: str) -> list[str]:
+    """The files whose staged content is neither in the last commit nor in the tree `files`."""
+    staged = git.fields(
+        "diff-index", "--cached", "-z", "--name-only", "--diff-filter=AMT", "--ita-invisible-in-index", "HEAD", "--"
+    )
+    changed = differences(git, git.line("write-tree"), files) if staged else {}
+    return [name for name in staged if name in changed and not changed[name].old.startswith(GITLINK)]
+
+
+def borrow(git: Git, tree: str, parent: str) -> str:
+    """A commit for our own use."""
+    parents = ["-p", parent] if parent else []
+    return git.having(**_OURSELVES).line("commit-tree", "--no-gpg-sign", tree, *parents, input=b"Uncommitted work")
+
+
+def commit_tree(git: Git, tree: str, parents: Collection[str], message: str, *options: str) -> str:
+    """In the person's name if git has one."""
+    signed = git if git.run("config", "user.email", accept=(0, 1)) else git.having(**_OURSELVES)
+    return signed.line("commit-tree", *options, tree, *(f"-p{parent}" for parent in parents), input=message.encode())
+
+
+def merged(git: Git, ours: str, theirs: str, base: str = "") -> tuple[str, list[str]]:
+    """The tree and the files that conflict. With a `base`, the two may be trees, and their history is not asked."""
+    if base:
+        ours, theirs = (borrow(git, tree_of(git, side), base) for side in (ours, theirs))
+    options = ("--write-tree", "-z", "--name-only", "--no-messages")
+    tree, *conflicts = git.fields("merge-tree", *options, ours, theirs, accept=(0, 1))
+    return tree, conflicts
+
+
+def kept_prefix(checkout: Checkout) -> str:
+    return checkout.branch.replace("outlast/", "outlast-kept/", 1)
+
+
+def keep(git: Git, checkout: Checkout, commit: str, why: str) -> None:
+    """On a branch that outlast never removes."""
+    git.run("update-ref", f"refs/heads/{kept_prefix(checkout)}/{why}-{commit[:8]}", commit)
+
+
+def keep_staged(git: Git, checkout: Checkout) -> None:
+    tree = git.line("write-tree")
+    ref = f"refs/heads/{kept_prefix(checkout)}/staged-{tree[:8]}"
+    if not resolve(git, ref):
+        git.run("update-ref", ref, commit_tree(git, tree, ["HEAD"], "Staged, and changed again since"))
+
+
+def move_branch(git: Git, checkout: Checkout, new: str, old: str) -> None:
+    git.run("update-ref", "--create-reflog", "-m", _WRAPPED_UP, checkout.ref, new, old)

@@ -1,0 +1,76 @@
+"""A branch and a folder for one session."""
+
+from dataclasses import replace
+from itertools import count
+
+from filelock import FileLock
+
+from outlast.base.errors import OutlastError, UsageError
+from outlast.base.home import Home, write_private
+from outlast.contracts.workspace import Workspace, Worktree
+from outlast.workspaces.git import Git
+from outlast.workspaces.worktrees import commits, hooks, submodules
+from outlast.workspaces.worktrees.checkout import Checkout, Start, branch_of, git_at
+from outlast.workspaces.worktrees.removing import remove
+from outlast.workspaces.worktrees.surveying import note_start
+
+
+def plan(home: Home, session_id: str, origin: Workspace, earlier: int = 0) -> tuple[Worktree, Workspace]:
+    """The session's `earlier` worktrees may have been kept, so each has a name of its own."""
+    suffix = f"-{earlier + 1}" if earlier else ""
+    folder = home.worktrees / f"{session_id}{suffix}"
+    return Worktree(branch=branch_of(session_id) + suffix, origin=origin), origin.copied_to(folder)
+
+
+def create(
+    home: Home, worktree: Worktree, workspace: Workspace, running: hooks.Hooks, *, uncommitted: bool
+) -> tuple[Worktree, list[str]]:
+    """From the origin's last commit, or with `uncommitted`, from its files as they are. Also returns warnings."""
+    origin, checkout = git_at(worktree.origin.root), Checkout.of(worktree, workspace)
+    head = commits.resolve(origin, "HEAD") if (origin.directory / ".git").exists() else ""
+    if not (head or uncommitted):
+        raise UsageError(f"A worktree needs a git repository with a commit, and {origin.directory} is not one.")
+    home.folder("worktrees")
+    with FileLock(checkout.folder.with_suffix(".lock")):
+        checkout, notes = replace(checkout, branch=checkout.start().branch or checkout.branch), []
+        if not (checkout.mark.exists() and checkout.folder.exists()):
+            notes = remove(home, checkout) if checkout.folder.exists() or checkout.start_file.exists() else []
+            if checkout.folder.exists():
+                raise OutlastError(f"No worktree was made, since an earlier one is in its place. {' '.join(notes)}")
+            checkout = replace(checkout, branch=_free_branch(origin, worktree.branch))
+            try:
+                base = _add(checkout, origin, head, uncommitted)
+                workspace.directory.mkdir(parents=True, exist_ok=True)
+                notes += _set_up(checkout, origin, base, running, uncommitted)
+                note_start(checkout)
+                write_private(checkout.mark, base)
+            except BaseException:
+                remove(home, checkout)
+                raise
+    made = {"branch": checkout.branch, "base": checkout.mark.read_text(), "began_on": commits.current_branch(origin)}
+    return worktree.model_copy(update=made), notes
+
+
+def _free_branch(origin: Git, wanted: str) -> str:
+    names = (f"{wanted}.{number}" if number > 1 else wanted for number in count(1))
+    return next(name for name in names if not commits.resolve(origin, f"refs/heads/{name}"))
+
+
+def _add(checkout: Checkout, origin: Git, head: str, uncommitted: bool) -> str:
+    checkout.note(Start(checkout.branch, str(origin.directory)))
+    with checkout.turn():
+        base = commits.borrow(origin, commits.files_tree(origin), head) if uncommitted else head
+        origin.run("worktree", "add", "--quiet", "--no-track", "-b", checkout.branch, checkout.folder, base)
+    return base
+
+
+def _set_up(checkout: Checkout, origin: Git, base: str, running: hooks.Hooks, uncommitted: bool) -> list[str]:
+    """What this makes is not the job's work: it is not merged, and goes with the worktree unless the job changes it."""
+    notes = list(submodules.fill(checkout.folder, origin.directory, uncommitted=uncommitted))
+    try:
+        running.run(hooks.folder_of(origin.directory), "post-checkout", checkout.folder, "0" * len(base), base, "1")
+    except hooks.HookFailed as error:
+        if running.interrupted.is_set():
+            raise
+        notes.append(f"The worktree may not be fully set up. {error}")
+    return notes

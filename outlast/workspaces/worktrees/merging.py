@@ -1,0 +1,208 @@
+"""A worktree's ways back: onto a branch, or into its origin's files. Whatever raises has changed nothing there."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from outlast.base import faults
+from outlast.base.errors import OutlastError, UsageError
+from outlast.base.text import clean
+from outlast.contracts.workspace import Worktree
+from outlast.workspaces.git import Git
+from outlast.workspaces.worktrees import commits, files, hooks, submodules
+from outlast.workspaces.worktrees.checkout import Checkout, git_at, listed
+from outlast.workspaces.worktrees.installed import Installed, holds_packages
+from outlast.workspaces.worktrees.surveying import Copies, repository_of, survey
+from outlast.workspaces.worktrees.wrapping_up import commit_work
+
+_DETACHED = "HEAD"
+_GATES = ("pre-merge-commit", "prepare-commit-msg", "commit-msg")
+
+
+class Conflict(OutlastError):
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(f"These files conflict: {listed(names)}.")
+        self.names = names
+
+
+class WhichBranch(UsageError):
+    """The checkout is no longer where the job began."""
+
+    def __init__(self, situation: str, choices: list[str]) -> None:
+        super().__init__(
+            f"{situation} Nothing was merged. Say where it goes: --into {' or --into '.join(choices) or 'BRANCH'}"
+        )
+        self.situation, self.choices = situation, choices
+
+
+@dataclass(frozen=True)
+class Landing:
+    work: str
+    """The commit with all of the job's files."""
+    into: str
+    """The branch, if it went onto one."""
+    folder: Path | None
+    """The checkout that has the work now, if one does."""
+    is_new: bool
+
+
+def into_files(checkout: Checkout, worktree: Worktree, message: str) -> Landing:
+    """Change the origin's files, and neither its index nor its branch."""
+    origin = _origin(checkout, worktree)
+    with checkout.turn():
+        work, ours = _work(checkout, origin, message), commits.files_tree(origin)
+        both, conflicts = commits.merged(origin, ours, work, base=worktree.base)
+        if conflicts:
+            raise Conflict(conflicts)
+        files.switch_files(origin, ours, both)
+    return Landing(work, "", origin.directory, both != ours)
+
+
+def into_branch(
+    checkout: Checkout, worktree: Worktree, message: str, running: hooks.Hooks, into: str | None, *, verify: bool
+) -> Landing:
+    """The merge commit is made and judged apart, so that the checkout only ever sees a fast-forward."""
+    origin = _origin(checkout, worktree)
+    _refuse_busy(origin)
+    branch = _destination(origin, worktree, into)
+    ref = branch if branch == _DETACHED else f"refs/heads/{branch}"
+    folder, old = _checked_out(origin, branch), commits.resolve(origin, ref)
+    with checkout.turn():
+        work = _work(checkout, origin, message)
+    if commits.contains(origin, old, work):
+        return Landing(work, branch, folder, is_new=False)
+    new = work
+    if not commits.contains(origin, work, old):
+        new = _merge_commit(origin, old, work, f"Merge {checkout.branch}\n", running if verify else None)
+    if verify:
+        running.ask_to_move(origin, ref, new, old)
+    faults.reach("merge.prepared")
+    with checkout.turn():
+        if (_checked_out(origin, branch), commits.resolve(origin, ref)) != (folder, old):
+            raise OutlastError(f"{branch} was changed or checked out meanwhile. Merge again.")
+        if folder:
+            _refuse_busy(git_at(folder))
+            files.fast_forward(git_at(folder).having(GIT_REFLOG_ACTION=f"merge {checkout.branch}"), old, new)
+        else:
+            origin.run("update-ref", "-m", f"merge {checkout.branch}", ref, new, old)
+    return Landing(work, branch, folder, is_new=True)
+
+
+def deliver_rest(checkout: Checkout, worktree: Worktree, landing: Landing) -> list[str]:
+    """Copy what no commit carries to where the work went, over nothing. Returns sentences that name it."""
+    if not checkout.folder.exists():
+        return [f"The folder {checkout.folder} was gone, so only what had been committed there is merged."]
+    notes = _left_in_repository(checkout, landing)
+    if landing.folder is None or landing.folder != checkout.origin:
+        return notes
+    with checkout.turn():
+        notes += submodules.bring_back(checkout.folder, landing.folder, checkout.branch, worktree.base)
+    installed, copied = Installed(checkout.folder), []
+    for name in survey(checkout, Copies(landing.work)).loose:
+        try:
+            if not installed.is_package(name) and files.copy_new(checkout.folder / name, landing.folder, name):
+                copied.append(name)
+        except OSError as error:
+            notes.append(clean(f"{name} could not be copied: {error.strerror or error}."))
+    return notes + [f"Copied as they are, since git does not track them: {listed(copied)}."] * bool(copied)
+
+
+def _left_in_repository(checkout: Checkout, landing: Landing) -> list[str]:
+    """Stashes and other branches outlive the worktree, but nobody would look for them."""
+    git, notes = checkout.git, []
+    made = {commit for commit, why in commits.reflog(git, "HEAD") if why.startswith("commit")}
+    apart = git.line("for-each-ref", f"--no-merged={landing.work}", "--format=%(objectname) %(refname)", "refs/heads")
+    rows = (row.partition(" refs/heads/") for row in apart.splitlines())
+    if branches := [name for tip, _, name in rows if tip in made and not name.startswith("outlast-kept/")]:
+        notes.append(f"NOT merged: the job's commits on {listed(branches)}.")
+    stashes = enumerate(commits.reflog(git, "refs/stash"))
+    if own := [f"stash@{{{number}}}" for number, (_, why) in stashes if f"n {checkout.branch}:" in why]:
+        notes.append(f"NOT merged: what the job stashed, in {listed(own)}.")
+    return notes
+
+
+def _origin(checkout: Checkout, worktree: Worktree) -> Git:
+    root = worktree.origin.root
+    if not (root / ".git").exists():
+        raise OutlastError(
+            f"The repository is gone from {root}. Put it back. The job's files are in {checkout.folder}."
+        )
+    own, theirs = repository_of(checkout), repository_of(Checkout(checkout.folder / "none", "", root))
+    if checkout.folder.exists() and not (
+        own == theirs and checkout.git.line("rev-parse", "--git-dir", accept=(0, 128))
+    ):
+        raise OutlastError(f"{checkout.folder} has the job's files, but is no longer a worktree of {root}.")
+    return git_at(root)
+
+
+def _work(checkout: Checkout, origin: Git, message: str) -> str:
+    if checkout.folder.exists():
+        return commit_work(checkout.git, checkout, message)
+    if tip := commits.resolve(origin, checkout.ref):
+        return tip
+    raise OutlastError(f"The folder {checkout.folder} and the branch {checkout.branch} are both gone.")
+
+
+def _refuse_busy(git: Git) -> None:
+    if doing := commits.operation(git):
+        raise OutlastError(f"A {doing} is under way in {git.directory}. Finish or abort it first.")
+
+
+def _destination(origin: Git, worktree: Worktree, into: str | None) -> str:
+    current, began_on = commits.current_branch(origin), worktree.began_on
+    branches = origin.line("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines()
+    if into is None:
+        if began_on:
+            is_unmoved = began_on == current
+        else:  # It began on a detached head, or under a release that did not note where.
+            is_unmoved = (began_on is None or not current) and commits.contains(origin, "HEAD", worktree.base)
+        if not is_unmoved:
+            was = f"on {began_on}" if began_on else f"at {worktree.base[:8]}"
+            gone = ", which is gone" if began_on and began_on not in branches else ""
+            now = f"{current} is checked out" if current else "the head is detached"
+            choices = [name for name in (began_on, current) if name and name in branches and name != worktree.branch]
+            raise WhichBranch(f"The job began {was}{gone}, and now {now}.", choices + [_DETACHED] * (not current))
+    branch = (current or _DETACHED) if into in (None, _DETACHED) else str(into)
+    if branch == worktree.branch:
+        raise UsageError(f"{branch} is the job's own branch. Give another with --into.")
+    if branch not in (*branches, _DETACHED):
+        raise UsageError(f"There is no branch {branch} in {origin.directory}.")
+    return branch
+
+
+def _checked_out(origin: Git, branch: str) -> Path | None:
+    if branch == (commits.current_branch(origin) or _DETACHED):
+        return origin.directory
+    return next((path for path in commits.checkouts_of(origin, branch) if path.exists()), None)
+
+
+def _merge_commit(origin: Git, old: str, work: str, message: str, running: hooks.Hooks | None) -> str:
+    tree, conflicts = commits.merged(origin, old, work)
+    if conflicts:
+        raise Conflict(conflicts)
+    folder = hooks.folder_of(origin.directory)
+    if running and any(hooks.exists(folder, name) for name in _GATES):
+        with tempfile.TemporaryDirectory(prefix="outlast-merge-", ignore_cleanup_errors=True) as scratch:
+            copy = _rehearsal(origin, Path(scratch), old, work, tree)
+            (text := Path(scratch, "git", "MERGE_MSG")).write_text(message)
+            for name, arguments in zip(_GATES, ([], [str(text), "merge"], [str(text)]), strict=True):
+                running.run(folder, name, copy, *arguments)
+            message = text.read_text(errors="replace")
+    signs = origin.line("config", "--type=bool", "commit.gpgSign", accept=(0, 1)) == "true"
+    return commits.commit_tree(origin, tree, [old, work], message, *["--gpg-sign"] * signs)
+
+
+def _rehearsal(origin: Git, scratch: Path, old: str, work: str, tree: str) -> Path:
+    """A checkout in the middle of the merge. The repository does not know of it, so a kill leaves nothing there."""
+    own, copy = scratch / "git", scratch / "files"
+    own.mkdir()
+    copy.mkdir()
+    (own / "commondir").write_bytes(origin.run("rev-parse", "--path-format=absolute", "--git-common-dir"))
+    (own / "HEAD").write_text(f"{old}\n")
+    (own / "MERGE_HEAD").write_text(f"{work}\n")
+    (copy / ".git").write_text(f"gitdir: {own}\n")
+    git_at(copy).having(GIT_WORK_TREE=copy).run("read-tree", "--reset", "-u", tree)
+    for packages in filter(holds_packages, origin.directory.iterdir()):  # A hook's tools are often among them.
+        if not (copy / packages.name).exists():
+            (copy / packages.name).symlink_to(packages)
+    return copy

@@ -1,0 +1,130 @@
+"""The one way in which a worktree, a clone or a job's branch is removed."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from outlast.base.home import Home
+from outlast.base.text import clean
+from outlast.workspaces.git import Git, GitError
+from outlast.workspaces.worktrees import commits
+from outlast.workspaces.worktrees.checkout import Checkout, is_folder, listed
+from outlast.workspaces.worktrees.files import copy_new
+from outlast.workspaces.worktrees.surveying import Copies, Survey, repository_of, survey
+
+NO_COPIES = Copies()
+_DOOMED = ".gone"
+
+
+def remove(home: Home, checkout: Checkout, copies: Copies = NO_COPIES, *, force: bool = False) -> list[str]:
+    """What exists only there is kept, or with `force` goes too. Returns sentences that name it."""
+    found = survey(checkout, copies)
+    if force:
+        notes = [f"Deleted with {checkout.folder}: {'; '.join(names)}."] if (names := found.names(checkout)) else []
+    else:
+        notes, may_go = _secure(home, checkout, copies, found)
+        if not may_go:
+            return notes
+    shared = repository_of(checkout) if checkout.origin else None
+    doomed = checkout.folder.with_suffix(_DOOMED)
+    _erase(doomed)
+    with checkout.turn():
+        checkout.mark.unlink(missing_ok=True)
+        # At once, so that half of a folder is never taken for someone's work.
+        with suppress(FileNotFoundError):
+            checkout.folder.rename(doomed)
+        if found.git_folder:
+            _erase(found.git_folder)
+        if shared and found.tip and (force or not found.is_ahead):
+            notes += _remove_branch(shared, checkout, found.tip)
+    _erase(doomed)
+    checkout.start_file.unlink(missing_ok=True)
+    return notes
+
+
+def foretell(home: Home, checkout: Checkout, copies: Copies) -> list[str]:
+    """Keep what `remove` would, and say so, but remove nothing."""
+    return _secure(home, checkout, copies, survey(checkout, copies))[0]
+
+
+def finish_removals(parent: Path) -> None:
+    """Those that were cut off after the proof."""
+    for folder in parent.glob(f"*{_DOOMED}"):
+        _erase(folder)
+
+
+def _secure(home: Home, checkout: Checkout, copies: Copies, found: Survey) -> tuple[list[str], bool]:
+    """Returns what was kept and where, and whether the folder may now go."""
+    shared = repository_of(checkout) if checkout.origin else None
+    names = "; ".join(found.names(checkout))
+    try:
+        if shared and (found.bound or (found.changed and not copies.commit)):
+            return [f"The worktree {checkout.folder} is kept, for it has the only copy of: {names}."], False
+        if found.bound:
+            place = next(path for path in _places(home, checkout) if not path.exists())
+            checkout.folder.rename(place)
+            return [f"{checkout.folder.name} is kept as {place}, for it has the only copy of: {names}."], True
+        return [*_keep_files(home, checkout, found), *(_keep_commits(shared, checkout, found) if shared else ())], True
+    except (GitError, OSError) as error:
+        return [clean(f"{checkout.folder} is kept, for its work could not be copied ({error}): {names}.")], False
+
+
+def _places(home: Home, checkout: Checkout) -> Iterator[Path]:
+    kept, name = home.folder("kept"), checkout.folder.name
+    return (kept / (f"{name}.{number}" if number > 1 else name) for number in count(1))
+
+
+def _keep_files(home: Home, checkout: Checkout, found: Survey) -> list[str]:
+    changed = [name for name in found.changed if not is_folder(checkout.folder / name)]
+    names = [name for name in (*changed, *found.loose) if os.path.lexists(checkout.folder / name)]
+    if not names:
+        return []
+    place = next(
+        place
+        for place in _places(home, checkout)
+        if all(copy_new(checkout.folder / name, place, name, _link_or_copy) for name in names)
+    )
+    return [f"Kept in {place}, since there is no other copy: {listed(names)}."]
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def _keep_commits(shared: Git, checkout: Checkout, found: Survey) -> list[str]:
+    for commit in found.detached:
+        commits.keep(shared, checkout, commit, "detached")
+    if found.staged:
+        commits.keep_staged(checkout.git, checkout)
+    notes = [f"The branch {checkout.branch} is kept, for no other has its commits."] * found.is_ahead
+    pattern = f"refs/heads/{commits.kept_prefix(checkout)}/"
+    if kept := shared.line("for-each-ref", "--format=%(refname:lstrip=2)", pattern).split():
+        notes.append(f"Commits or staged work that the job left behind are kept on: {listed(kept)}.")
+    return notes
+
+
+def _remove_branch(shared: Git, checkout: Checkout, tip: str) -> list[str]:
+    try:
+        if users := commits.checkouts_of(shared, checkout.branch):
+            return [f"The branch {checkout.branch} is kept, for it is checked out in {users[0]}."]
+        shared.run("update-ref", "-d", checkout.ref, tip)  # This fails if it has moved since the proof.
+    except GitError as error:
+        return [f"The branch {checkout.branch} is kept: {error}"]
+    return []
+
+
+def _erase(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    # Some package managers leave their folders read-only.
+    for parent, names, _ in os.walk(folder):
+        for path in filter(is_folder, (Path(parent, name) for name in (".", *names))):
+            with suppress(OSError):
+                path.chmod(stat.S_IRWXU)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,48 @@
+"""Committing what a job has left in its folder."""
+
+from outlast.base.errors import OutlastError
+from outlast.workspaces.git import Git
+from outlast.workspaces.worktrees import commits
+from outlast.workspaces.worktrees.checkout import Checkout, listed
+from outlast.workspaces.worktrees.files import switch_files
+
+
+def commit_work(git: Git, checkout: Checkout, message: str) -> str:
+    """Put the files on the checkout's own branch, wherever the job has left its head. No other branch moves."""
+    if doing := commits.operation(git):
+        raise OutlastError(f"A {doing} is under way in {checkout.folder}. It must be finished or aborted first.")
+    if unmerged := git.fields("diff-files", "-z", "--name-only", "--diff-filter=U"):
+        raise OutlastError(f"These files in {checkout.folder} have conflicts to settle first: {listed(unmerged)}.")
+    tree, head, tip = (
+        commits.files_tree(git, checkout.untouched()),
+        commits.resolve(git, "HEAD"),
+        commits.resolve(git, checkout.ref),
+    )
+    if head and commits.only_staged(git, tree):
+        commits.keep_staged(git, checkout)
+    if commits.current_branch(git) != checkout.branch:
+        if others := [path for path in commits.checkouts_of(git, checkout.branch) if path.exists()]:
+            raise OutlastError(f"{checkout.branch} is checked out in {others[0]}. Switch to another branch there.")
+        if tip and not (head and commits.contains(git, head, tip)):
+            commits.keep(git, checkout, tip, "left")
+    elif (seen := next(iter(commits.reflog(git, "HEAD")), (head,))[0]) != head and git.line(
+        "write-tree"
+    ) != commits.tree_of(git, head):
+        tree = _catch_up(git, checkout, seen, tree)
+    if head and tree == commits.tree_of(git, head):
+        git.run("update-ref", checkout.ref, head, tip)
+    else:
+        head = commits.commit_tree(git, tree, [parent] if (parent := head or tip) else [], message)
+        commits.move_branch(git, checkout, head, tip)
+    git.run("symbolic-ref", "-m", "outlast: back on its branch", "HEAD", checkout.ref)
+    git.run("reset", "--quiet")
+    return head
+
+
+def _catch_up(git: Git, checkout: Checkout, seen: str, tree: str) -> str:
+    """The branch was moved from another checkout, so committing these files as they are would take that back."""
+    both, conflicts = commits.merged(git, "HEAD", tree, base=seen)
+    if conflicts:
+        raise OutlastError(f"Someone has added commits to {checkout.branch} that conflict in: {listed(conflicts)}.")
+    switch_files(git, tree, both)
+    return both
