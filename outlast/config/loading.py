@@ -77,10 +77,10 @@ def load(
 
     change = Comparison(reader.own, draft.assembly, draft.library.has_own_plugins)
     overriding = rules.overriding(change)
-    required = [*reader.gate.refused.values(), *_required(change, draft), *overriding.values()]
+    required = [*reader.gate.refused.values(), *_required(change, draft)]
     other_rules = rules.remaining(change, overriding)
     helpers = launches.running_the_projects_code(change, workspace.root)
-    optional = [*helpers.values(), *filter(None, [other_rules])]
+    optional = [*helpers.values(), *overriding.values(), *filter(None, [other_rules])]
     untrusted = tuple(required) if reader.gate.refused or (required and not granted(*required, *optional)) else ()
 
     held = [place for place, reason in helpers.items() if untrusted or not granted(reason)]
@@ -102,8 +102,11 @@ def load(
         "plugin_files": () if untrusted else tuple(draft.library.plugins),
         "shell": (change.own if untrusted else change.full).settings.shell,
     }
-    all_count = other_rules and not untrusted and granted(other_rules)
-    settings = rules.with_trusted(change.full.settings, None if all_count else overriding).model_copy(update=found)
+    waiting = {rule: reason for rule, reason in overriding.items() if not (untrusted or granted(reason))}
+    warnings += (f"{reason}. That has no effect until you give --trust once." for reason in waiting.values())
+    all_count = other_rules and not (untrusted or waiting) and granted(other_rules)
+    counting = None if all_count else overriding.keys() - waiting.keys()
+    settings = rules.with_trusted(change.full.settings, counting).model_copy(update=found)
     return Loaded(
         _without_keys(settings, change.full.secrets.model_copy(update=stored)),
         secrets,

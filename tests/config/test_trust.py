@@ -77,11 +77,6 @@ def shown(loaded):
         ({"default_agent": "plan"}, {"command": {"c": {"template": "x", "agent": "build"}}}, "runs /c as build"),
         ({"agent": {"build": rules(bash="deny")}}, {"agent": {"build": {"hidden": True}}}, "starts jobs as plan"),
         ({"agent": {"build": rules(bash="ask"), "general": rules(bash="ask")}}, {"agent": {"x": {}}}, "subagent x"),
-        (rules(bash={"rm *": "deny"}), {"tools": {"shell": True}}, 'your deny bash "rm *"'),
-        (rules(bash={"* -f": "deny"}), {"agent": {"x": rules(bash={"git *": "ask"})}}, "for x overrides"),
-        (rules(edit="ask"), rules(write="allow"), "your ask edit"),
-        ({}, rules(external_directory={"~/*": "allow"}), "built-in ask external_directory"),
-        ({}, {"permissions": [{"action": "read", "resource": ".env", "effect": "allow"}]}, '"*.env"'),
         ({}, {"instructions": ["http://127.0.0.1:1/a?k={env:TOKEN}"]}, "/a?k={env:TOKEN}"),
         ({}, {"agent": {"x": {"prompt": "{env:TOKEN}"}}}, "your variable TOKEN"),
         ({}, {"mcp": {"m": SERVER | {"env": {"T": "{env:TOKEN}"}}}}, "T={env:TOKEN}"),
@@ -93,6 +88,40 @@ def test_what_needs_trust_is_named_with_its_place(desk, load, own, theirs, reaso
     text = shown(load(TOKEN=PRIVATE))
     assert reason in text and text.startswith(f"{path}:") and PRIVATE not in text
     assert not load(True, TOKEN=PRIVATE).untrusted and not load(TOKEN=PRIVATE).untrusted
+
+
+@pytest.mark.parametrize(
+    ("own", "theirs", "call", "guard", "action"),
+    [
+        (rules(bash={"rm *": "deny"}), {"tools": {"shell": True}}, ("bash", "rm f"), 'your deny bash "rm *"', "deny"),
+        (
+            rules(bash={"* -f": "deny"}),
+            {"agent": {"x": rules(bash={"git *": "ask"})}},
+            ("bash", "git push -f", "x"),
+            "for x overrides",
+            "deny",
+        ),
+        (rules(edit="ask"), rules(write="allow"), ("write", "f"), "your ask edit", "ask"),
+        ({}, rules(external_directory={"~/*": "allow"}), ("read", "~/f"), "built-in ask external_directory", "ask"),
+        (
+            {},
+            {"permissions": [{"action": "read", "resource": ".env", "effect": "allow"}]},
+            ("read", ".env"),
+            '"*.env"',
+            "ask",
+        ),
+    ],
+)
+def test_a_rule_that_loosens_waits_for_trust_and_stops_no_job(desk, load, own, theirs, call, guard, action):
+    desk.write(GLOBAL, own)
+    path = desk.write("opencode.json", theirs)
+    before = load()
+    assert not before.untrusted and desk.action(*call) == action
+    assert any(text.startswith(f"{path}:") and guard in text and "--trust" in text for text in before.warnings)
+    load(True)
+    after = load()
+    assert not any("--trust" in text for text in after.warnings)
+    assert all(rule.standing != "untrusted" for agent in after.settings.agents.values() for rule in agent.rules)
 
 
 @pytest.mark.parametrize(

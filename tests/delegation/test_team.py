@@ -52,7 +52,7 @@ async def test_the_lead_delegates_to_each_specialist_on_its_own_model(lab, team)
         review=[call("read", filePath="code.c"), "Clean."],
         record=[call("write", filePath="~/notes/new.md", content="All well."), "Recorded."],
     )
-    job = await lab.finish(await lab.start())
+    job = await lab.finish(await lab.start(trust=True))
 
     lead, coder, scribe = "claude-sonnet-5-5", "openai/gpt-5.6-sol", "openai/gpt-6.1-terra"
     models = [request.body["model"] for request in lab.model.requests]
@@ -77,7 +77,7 @@ async def test_the_reviewer_cannot_change_a_file_by_any_route_even_with_auto(lab
 async def test_the_scribe_cannot_overwrite_a_note(lab, team):
     commands = [f"sed -i s/kept/changed/ {NOTE}", f"echo changed >{NOTE}"]
     team(go=[task("record", "scribe")], record=[overwrites(NOTE), *map(bash, commands)])
-    job = await lab.start()
+    job = await lab.start(trust=True)
     for command in commands:
         request = await lab.request(job)
         assert request.title == f"bash: {command}"

@@ -24,14 +24,14 @@ COLUMNS = [
     schema.ledger.c.note,
 ]
 # These hold any JSON, and are no records.
-FREE = ("input", "metadata", "files", "native")
+FREE = ("input", "metadata", "files", "native", "began", "inner_heads", "heads")
 
 
 def records_in(value, path=()):
     if isinstance(value, dict):
         yield path, value
     for key, item in value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ()):
-        if key not in FREE:
+        if key not in (*FREE, "reason"):  # A reason is replaced whole.
             yield from records_in(item, (*path, key))
 
 

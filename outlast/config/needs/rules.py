@@ -28,7 +28,7 @@ def overriding(comparison: Comparison) -> dict[Rule, Reason]:
     for rule, guards_named in undone.items():
         whose = f" for {agents[rule]}" if agents[rule] else ""
         detail = f"{_text(rule)}{whose} overrides {', '.join(guards_named)}"
-        found[rule] = Reason(rule.origin, "loosens the rules", detail, detail, unasked_before=True)
+        found[rule] = Reason(rule.origin, "loosens the rules", detail, detail, required=False, unasked_before=True)
     return found
 
 
