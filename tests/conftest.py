@@ -1,11 +1,15 @@
 import os
+import sys
 from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from outlast.base import garbage
 from outlast.clients.demo.scripted import ScriptedModel
-from tests.support import postgres
+from tests.support import forks, postgres
 from tests.support.desk import Desk
 from tests.support.lab import lab_on
 from tests.support.stack import Stack
@@ -18,8 +22,26 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Keep the shared stack's store in PostgreSQL.")
+    parser.addoption("--no-shortcuts", action="store_true", help="Start each command afresh, and use Temporal.")
     parser.addoption("--slow", action="store_true", help="Run the tests that are marked as slow too.")
     parser.addoption("--sequences", default="6", metavar="[FIRST-]LAST", help="The seeds for tests/sequences.")
+
+
+def pytest_configure(config):
+    garbage.collect_seldom()
+    if hasattr(config, "workerinput"):
+        forks.meeting_place = (folder := config.workerinput["forks"]) and Path(folder)
+    elif sys.platform == "linux" and not config.getoption("--no-shortcuts"):
+        config.add_cleanup((kept := ExitStack()).close)
+        forks.meeting_place = Path(kept.enter_context(forks.new_meeting_place()))
+
+
+def pytest_configure_node(node):
+    node.workerinput["forks"] = forks.meeting_place and str(forks.meeting_place)
+
+
+def pytest_collection_finish():
+    garbage.settle()
 
 
 def pytest_terminal_summary(terminalreporter):

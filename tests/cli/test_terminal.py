@@ -1,6 +1,7 @@
 """The command line at a real terminal."""
 
 import os
+import signal
 import subprocess
 from contextlib import contextmanager, suppress
 
@@ -35,8 +36,14 @@ class Terminal:
 def terminal(lab, *arguments):
     ours, theirs = os.openpty()
     os.set_blocking(ours, False)
-    command = [*OUTLAST, *arguments]
-    with subprocess.Popen(command, cwd=lab.folder, env=lab.environment, preexec_fn=lambda: os.login_tty(theirs)) as ran:
+
+    def log_in():
+        os.login_tty(theirs)
+        # Under nohup, or in the background of a script, these are ignored, and a child would inherit that.
+        for number in (signal.SIGHUP, signal.SIGINT):
+            signal.signal(number, signal.SIG_DFL)
+
+    with subprocess.Popen([*OUTLAST, *arguments], cwd=lab.folder, env=lab.environment, preexec_fn=log_in) as ran:
         os.close(theirs)
         try:
             yield Terminal(ours, ran)

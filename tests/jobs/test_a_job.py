@@ -169,7 +169,7 @@ async def test_a_repository_cannot_shadow_our_modules(lab):
     for name in ("outlast", "select", "marshal", "click"):
         lab.write(f"{name}.py", "raise SystemExit('shadowed')")
     lab.script(bash("echo fine"))
-    ran = await lab.cli("run", "go")
+    ran = await lab.cli("run", "go", afresh=True)
     assert (ran.code, lab.told) == (0, ["fine\nExit code: 0"])
 
 

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from outlast.base.home import Home
 from outlast.jobs.secrets import JOB_HOME_VARIABLE
 from outlast.workers import temporal
 from outlast.workers.stack.state import read_state
+from tests.support import forks
 from tests.support.waiting import until
 
 OUTLAST = [sys.executable, "-P", "-m", "outlast.clients.cli"]
@@ -70,8 +72,20 @@ class Machine:
         passed = ("OUTLAST_CONDA_CHANNEL", "SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "https_proxy", "NO_PROXY")
         self.environment |= {name: os.environ[name] for name in passed if name in os.environ}
 
-    async def cli(self, *arguments, env=None, **options):
-        return await run_command(*OUTLAST, *arguments, env=self.environment | (env or {}), **options)
+    async def cli(self, *arguments, env=None, cwd=None, stdin=b"", afresh=False):
+        """In a fork, unless there is input to pipe, or the test is about how a process starts `afresh`."""
+        env = self.environment | (env or {})
+        if stdin or afresh:
+            return await run_command(*OUTLAST, *arguments, env=env, cwd=cwd, stdin=stdin)
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            process = forks.popen([*OUTLAST, *arguments], env=env, cwd=cwd, stdout=out, stderr=err)
+            try:
+                await until(lambda: process.poll() is not None, f"outlast {arguments} to end", timeout=600)
+            finally:
+                process.kill()
+            out.seek(0)
+            err.seek(0)
+            return Ran(process.returncode, out.read().decode(), err.read().decode())
 
     def commands(self):
         """The processes that its jobs have started."""
@@ -102,7 +116,10 @@ class Stack(Machine):
         return self
 
     def __exit__(self, *_):
-        subprocess.run([*OUTLAST, "down"], env=self.environment, check=True, capture_output=True)
+        with tempfile.TemporaryFile() as said:
+            code = forks.popen([*OUTLAST, "down"], env=self.environment, stdout=said, stderr=said).wait()
+            said.seek(0)
+            assert code == 0, said.read()
 
     @property
     def state(self):

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import shutil
-import subprocess
 from contextlib import asynccontextmanager, suppress
 from unittest.mock import patch
 
@@ -15,6 +14,7 @@ from outlast.base import binaries
 from outlast.clients.sdk import Outlast
 from outlast.workers import temporal
 from outlast.workers.stack import dev_server
+from tests.support import forks
 from tests.support.lab import KEY, Lab, configuration
 from tests.support.stack import OUTLAST, Machine
 from tests.support.waiting import until
@@ -39,9 +39,7 @@ class Host(Machine):
 
     async def start(self):
         with self._log.open("ab") as log:
-            self.process = subprocess.Popen(
-                self._command, env=self.environment, cwd=self.folder, stdout=log, stderr=log
-            )
+            self.process = forks.popen(self._command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
 
         async def is_ready():
             assert self.process.poll() is None, self.log()

@@ -1,14 +1,12 @@
 """bash, and the keeper under it."""
 
-import os
 import re
-import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from outlast.activities.keeper import Ending, Keeper, Launch
 from outlast.clients.sdk import Delta
-from tests.support.scripts import bash, call, gated
+from tests.support.scripts import Held, bash, call, gated
 from tests.support.stack import is_alive
 from tests.support.waiting import until
 
@@ -26,11 +24,12 @@ async def test_output_exit_code_and_folder(lab):
 
 
 async def test_a_background_child_that_holds_the_pipe_does_not_hold_the_call(lab):
-    result = await lab.result(bash("sleep 600 & echo $! >a; setsid sleep 600 & echo $! >b; echo back"))
-    children = [int(lab.read(name)) for name in "ab"]
-    assert result == "back\nExit code: 0" and all(map(is_alive, children))
-    for child in children:
-        os.kill(child, signal.SIGKILL)
+    lab.script(bash("sleep 600 & echo $! >a; setsid sleep 600 & echo $! >b; echo back"), held := Held("Done."))
+    job = await lab.start()
+    await until(lambda: held.asked, "the call to return")
+    assert lab.told == ["back\nExit code: 0"] and all(is_alive(int(lab.read(name))) for name in "ab")
+    held.release()
+    await lab.finish(job)
 
 
 async def test_a_timeout_ends_the_command_and_its_children_even_if_they_ignore_the_request(lab):

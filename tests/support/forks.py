@@ -1,0 +1,102 @@
+"""Processes of outlast that start in milliseconds, as forks of one that has made the imports.
+
+A worker's imports take as long as thirty jobs. So a run of the tests makes them once, in `fork_server.py`.
+"""
+
+import os
+import pickle
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from filelock import FileLock
+
+from outlast.workers.stack.state import STACK_VARIABLE
+
+_READ_AS_PYTHON_STARTS = ("PYTHON", "LANG", "LC_ALL", "TZ")
+_NEED_THE_WORKERS_CODE = {"outlast.workers.stack.supervisor", "worker", "--direct"}
+
+meeting_place = None
+"""The folder with the servers' sockets. Without one, as in the benchmarks, every process starts afresh."""
+
+
+@contextmanager
+def new_meeting_place():
+    """Its servers start when they are first needed, and end with it or with this process."""
+    with tempfile.TemporaryDirectory(prefix="outlast-forks-") as folder:
+        Path(folder, "owner").write_text(str(os.getpid()))
+        yield folder
+
+
+def are_wanted():
+    with suppress(FileNotFoundError):
+        return psutil.pid_exists(int((meeting_place / "owner").read_text()))
+    return False
+
+
+def popen(command, *, env, stdout, stderr, cwd=None, stdin=subprocess.DEVNULL, start_new_session=False):
+    """`Popen` for `python -P -m MODULE ...`, with no input and with files for its output."""
+    if meeting_place is None or any(name.startswith(_READ_AS_PYTHON_STARTS) for name in env):
+        streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
+        return subprocess.Popen(command, env=env, cwd=cwd, start_new_session=start_new_session, **streams)
+    module, *arguments = words = list(map(str, command[3:]))
+    with socket.socket(socket.AF_UNIX) as line:
+        line.connect(str(_door_of("worker" if _NEED_THE_WORKERS_CODE.intersection(words) else "client")))
+        socket.send_fds(line, [b"."], [stdout.fileno(), stderr.fileno()])
+        line.sendall(pickle.dumps((module, arguments, env, cwd or Path.cwd())))
+        return Fork(line.makefile("rb", buffering=0))
+
+
+def _door_of(kind):
+    path = meeting_place / kind
+    with FileLock(f"{path}.lock"):
+        if not path.exists():
+            with socket.create_server(str(path), family=socket.AF_UNIX) as door, Path(f"{path}.log").open("wb") as log:
+                subprocess.Popen(
+                    [sys.executable, "-m", "tests.support.fork_server", meeting_place, kind, str(door.fileno())],
+                    cwd=Path(__file__).parents[2],
+                    env={STACK_VARIABLE: "-" * 16},  # Room for a stack's id.
+                    pass_fds=[door.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+    assert "Traceback" not in (said := Path(f"{path}.log").read_text()), said
+    return path
+
+
+class Fork:
+    """What the tests use of `Popen`."""
+
+    def __init__(self, reports):
+        self._reports = reports
+        self.pid, self.returncode = int(reports.readline()), None
+
+    def poll(self):
+        if self.returncode is None and select.select([self._reports], [], [], 0)[0]:
+            self.wait()
+        return self.returncode
+
+    def wait(self):
+        if self.returncode is None:
+            with self._reports:
+                self.returncode = int(self._reports.readline())
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
