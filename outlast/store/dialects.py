@@ -5,7 +5,6 @@ On both, the writers of one session tree take turns, and a reader sees one momen
 
 import re
 import sqlite3
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -18,14 +17,18 @@ from sqlalchemy.schema import CreateSchema
 
 from outlast.base.errors import ConfigError
 
+READERS = 4
 _LOCK_WAIT_SECONDS = 30
-_POOL_SIZE = 8
 
 
 class Dialect(ABC):
     engine: Engine
     tenant: str = ""
     file: Path | None = None
+    writers: int
+    """How many transactions may write at once."""
+    largest_group: int | None
+    """How many of those that are queued may share one commit."""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Connection]: ...
@@ -46,13 +49,13 @@ class Dialect(ABC):
 
 
 class SQLite(Dialect):
+    writers, largest_group = 1, None
+
     def __init__(self, url: URL) -> None:
         self.file = Path(url.database or "")
         options = {"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
         # The connection that was used last is the one whose page cache is still valid.
         self.engine = create_engine(url, connect_args=options, max_overflow=-1, pool_use_lifo=True)
-        # SQLite waits for a lock by sleeping and trying again; our own threads can queue instead.
-        self._turn = threading.Lock()
         event.listen(self.engine, "connect", self._configure)
 
     @staticmethod
@@ -67,7 +70,7 @@ class SQLite(Dialect):
 
     @contextmanager
     def writing(self, session_id: str) -> Iterator[Connection]:
-        with self._turn, self.engine.begin() as connection:
+        with self.engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
@@ -86,6 +89,9 @@ class SQLite(Dialect):
 
 
 class PostgreSQL(Dialect):
+    # The server itself syncs once for the commits that arrive together.
+    writers, largest_group = 8, 1
+
     _TREES, _EVENT_LOG, _SCHEMA = 0x6F757401, 0x6F757402, 0x6F757403
     _LOCK = text("SELECT pg_advisory_xact_lock(:space, 0)")
     _LOCK_TREE = text(
@@ -103,7 +109,7 @@ class PostgreSQL(Dialect):
         options += f" -c search_path={self._schema}" if tenant else ""
         self.engine = create_engine(
             url.set(drivername="postgresql+psycopg"),
-            pool_size=_POOL_SIZE,
+            pool_size=READERS + self.writers,
             pool_pre_ping=True,
             connect_args={"options": options, "connect_timeout": 10},
         )

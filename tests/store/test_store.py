@@ -10,18 +10,15 @@ from sqlalchemy import text
 
 from outlast.base.errors import ConfigError, OutlastError, UsageError
 from outlast.base.text import clean
-from outlast.contracts.transcript import ModelRef
-from outlast.contracts.workspace import Workspace
 from outlast.jobs import inputs
 from outlast.store import Fenced, Store
 from outlast.store.dialects import dialect_for
 from outlast.store.inbox import Input
 from outlast.store.schema import metadata
-from outlast.store.session import Session
 from outlast.store.store import StoreUnavailable
+from tests.store.sessions import ROOT, add
 from tests.support.stack import run_command
 
-ROOT = "ses_root"
 COUNTER = """
 import asyncio, sys
 from outlast.store import Store
@@ -34,35 +31,6 @@ async def main():
         await store.write("ses_root", add_one)
 asyncio.run(main())
 """
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def url(request, tmp_path):
-    if request.param == "sqlite":
-        return f"sqlite:///{tmp_path / 'a ?#% name.db'}"
-    return request.getfixturevalue("postgres_server").new_database()
-
-
-@pytest.fixture
-async def store(url):
-    opened = await Store.open(url)
-    await add(opened, ROOT)
-    yield opened
-    opened.close()
-
-
-async def add(store, session_id, parent_id=None):
-    session = Session(
-        id=session_id,
-        parent_id=parent_id,
-        root_id=ROOT if parent_id else session_id,
-        title="t",
-        agent="build",
-        model=ModelRef.parse("a/b"),
-        workspace=Workspace(directory="/w", root="/w", user_home="/h"),
-        created=1,
-    )
-    await store.write(session_id, lambda tx: tx.sessions.add(session))
 
 
 async def say(store, words):
