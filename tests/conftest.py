@@ -22,7 +22,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Keep the shared stack's store in PostgreSQL.")
-    parser.addoption("--no-shortcuts", action="store_true", help="Start each command afresh, and use Temporal.")
+    parser.addoption("--no-shortcuts", action="store_true", help="Fork nothing, and ignore the mark `direct`.")
     parser.addoption("--slow", action="store_true", help="Run the tests that are marked as slow too.")
     parser.addoption("--sequences", default="6", metavar="[FIRST-]LAST", help="The seeds for tests/sequences.")
 
@@ -102,8 +102,10 @@ def model():
 
 
 @pytest.fixture
-async def lab(stack, model, tmp_path):
+async def lab(stack, model, tmp_path, request):
+    marker = request.node.get_closest_marker("direct")
     async with lab_on(stack, model, tmp_path) as opened:
+        opened.direct = bool(marker and all(marker.args)) and not request.config.getoption("--no-shortcuts")
         yield opened
 
 

@@ -12,13 +12,10 @@ from outlast.workspaces.snapshots import Archive
 from tests.support.changes import run, saved, sh, state
 from tests.support.scripts import bash, call, task
 
+pytestmark = pytest.mark.direct
+
 LIBRARY = """git init -q lib; cd lib; echo main >f; git add f; git commit -qm main
 git checkout -qb other; echo other >f; git commit -qam other; git checkout -q main; git pack-refs --all"""
-
-
-@pytest.fixture(autouse=True)
-def direct(lab):
-    lab.direct = True
 
 
 async def test_a_checkout_in_a_repository_inside_stops_undo_and_redo(lab):

@@ -16,10 +16,7 @@ from outlast.workspaces.snapshots import Archive, scanning
 from tests.support.changes import run, saved, sh, state
 from tests.support.scripts import bash, call, gated, task
 
-
-@pytest.fixture(autouse=True)
-def direct(lab):
-    lab.direct = True
+pytestmark = pytest.mark.direct
 
 
 ROUND_TRIPS = {

@@ -2,18 +2,18 @@
 
 import os
 import signal
-import subprocess
 import sys
 from contextlib import asynccontextmanager
 
 import pytest
 
+from tests.support import forks
 from tests.support.scripts import attempts, bash, call
 from tests.support.waiting import until
 
 SECOND_WORKER = """
 import asyncio, sys
-from outlast.home import Home
+from outlast.base.home import Home
 from outlast.workers import worker
 asyncio.run(worker.serve(Home.open(), sys.argv[1]))
 """
@@ -29,7 +29,8 @@ async def stalled(lab, point):
     running = list(stack.home.glob("attempts/*/*"))
     assert running
     command = [sys.executable, "-P", "-c", SECOND_WORKER, stack.state.address]
-    with subprocess.Popen(command, env=stack.environment) as second:
+    with (lab.user_home / "second.log").open("wb") as log:
+        second = forks.popen(command, env=stack.environment, stdout=log, stderr=log)
         try:
             # The stalled worker's open polls would each swallow a task, and hold it for ten seconds.
             await stack.kill("temporal")
@@ -38,6 +39,7 @@ async def stalled(lab, point):
             yield job
         finally:
             second.kill()
+            second.wait()
             os.kill(sleeper, signal.SIGCONT)
     await until(lambda: not any(entry.exists() for entry in running), "the woken attempt to end")
     assert await job.messages() == transcript

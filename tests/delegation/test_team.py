@@ -10,6 +10,8 @@ from tests.support.lab import outputs_of
 from tests.support.providers import StrictProviders, step_of, user_texts
 from tests.support.scripts import as_answer, bash, call, task
 
+pytestmark = pytest.mark.direct
+
 EXAMPLE = Path(__file__).parents[2] / "examples/team/opencode.jsonc"
 NOTE = "~/notes/old.md"
 

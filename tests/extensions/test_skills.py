@@ -8,6 +8,8 @@ from outlast.clients.sdk import ConfigError, UsageError
 from tests.support.lab import KEY
 from tests.support.scripts import bash, call
 
+pytestmark = pytest.mark.direct
+
 
 def skills_offered(lab):
     tools = {tool["function"]["name"]: tool["function"] for tool in lab.model.requests[-1].body["tools"]}

@@ -11,6 +11,8 @@ from outlast.activities.tools.base import ToolError
 from outlast.activities.tools.web import fetching
 from tests.support.scripts import call
 
+pytestmark = pytest.mark.direct
+
 HTML = "<html><script>alert(1)</script><h1>Café</h1><p>See <a href='/x'>this</a>.</p></html>"
 PAGES = {
     "/page": ({"content-type": "text/html; charset=latin-1"}, HTML.encode("latin-1")),

@@ -8,6 +8,8 @@ from outlast.clients.demo.scripted import Reply
 from outlast.clients.sdk import UsageError
 from tests.support.scripts import bash, call
 
+pytestmark = pytest.mark.direct
+
 SCHEMA = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
 
 

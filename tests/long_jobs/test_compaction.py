@@ -9,6 +9,8 @@ from outlast.clients.sdk import UsageError
 from tests.support.lab import outputs_of, parts_of
 from tests.support.scripts import asks_for_a_summary, attempts, bash, call, gated, in_turn, refusal, tokens_in
 
+pytestmark = pytest.mark.direct
+
 WINDOW = 16_000
 TOO_LONG = refusal(400, "This model's maximum context length is 9000 tokens.")
 
@@ -62,6 +64,7 @@ async def test_one_step_with_more_output_than_the_window_is_cut_to_fit(lab):
     assert_all_well_formed(lab)
 
 
+@pytest.mark.direct(False)
 async def test_instructions_todos_and_the_latest_requests_survive_summaries_word_for_word(lab):
     lab.write("AGENTS.md", "Never touch vendor/.")
     todos = [{"content": "Port to Rust", "status": "cancelled"}, {"content": "Fix the parser", "status": "in_progress"}]
@@ -132,6 +135,7 @@ async def test_an_empty_summary_is_never_adopted(lab):
 
 
 @pytest.mark.parametrize("point", ["model.answered", "model.committed"])
+@pytest.mark.direct(False)
 async def test_compact_summarises_an_ended_session_once_across_a_crash(lab, point):
     script(lab, loud(0), "The answer.", "Next.")
     job = await lab.finish(await lab.start("The request.", until="echo x >>checks"))

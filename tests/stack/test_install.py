@@ -31,7 +31,7 @@ def source(tmp_path):
 async def test_the_demo_passes_when_installed_from(form, source, own_stack, tmp_path):
     requirement = f"git+file://{source}"
     if form == "wheel":
-        subprocess.run([sys.executable, "-m", "build", source], check=True, capture_output=True)
+        subprocess.run([sys.executable, "-m", "build", "--no-isolation", source], check=True, capture_output=True)
         (requirement,) = source.glob("dist/*.whl")
     environment = tmp_path / "venv"
     venv.create(environment)

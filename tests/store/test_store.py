@@ -17,7 +17,7 @@ from outlast.store.inbox import Input
 from outlast.store.schema import metadata
 from outlast.store.store import StoreUnavailable
 from tests.store.sessions import ROOT, add
-from tests.support.stack import run_command
+from tests.support.stack import run_forked
 
 COUNTER = """
 import asyncio, sys
@@ -51,7 +51,8 @@ async def test_a_newer_schema_is_refused(store, url):
 
 async def test_eight_processes_migrate_and_write_at_once(url):
     async def eight(writes):
-        runs = await asyncio.gather(*(run_command(sys.executable, "-c", COUNTER, url, writes) for _ in range(8)))
+        command = (sys.executable, "-P", "-c", COUNTER, url, writes)
+        runs = await asyncio.gather(*(run_forked(*command, env={}) for _ in range(8)))
         assert [(ran.code, ran.err) for ran in runs] == [(0, "")] * 8
 
     await eight(0)

@@ -8,6 +8,7 @@ import pickle
 import runpy
 import select
 import signal
+import site
 import socket
 import subprocess
 import sys
@@ -15,11 +16,24 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from outlast.base import faults, garbage
+from outlast.contracts.record import Record
 from tests.support import forks
+
+_OF_A_CLIENT = (
+    "outlast.clients.cli.main",
+    "outlast.clients.cli.watch",
+    "outlast.clients.sdk",
+    "alembic.command",
+    "filelock.asyncio",
+    "psycopg",
+    "sqlalchemy.dialects.postgresql",
+    "sqlalchemy.dialects.sqlite",
+)
+_OF_A_WORKER = ("outlast.activities.mcp.connection", "outlast.workers.direct", "jsonschema", "tree_sitter_bash")
 
 
 def preload(kind):
-    for name in ("outlast.clients.cli.main", "outlast.clients.cli.watch", "outlast.clients.sdk", "filelock.asyncio"):
+    for name in _OF_A_CLIENT + (_OF_A_WORKER if kind == "worker" else ()):
         importlib.import_module(name)
     if kind == "worker":
         importlib.import_module("outlast.workers.worker").preload()
@@ -28,7 +42,14 @@ def preload(kind):
     # A command that starts the stack gets its supervisor from here too.
     launch = importlib.import_module("outlast.workers.stack.launch")
     launch.subprocess = SimpleNamespace(Popen=forks.popen, DEVNULL=subprocess.DEVNULL)
+    _build_validators(Record)
     gc.freeze()
+
+
+def _build_validators(record):
+    record.model_rebuild(raise_errors=False)
+    for kind in record.__subclasses__():
+        _build_validators(kind)
 
 
 def serve(door):
@@ -61,7 +82,7 @@ def _watch_over_a_fork(line):
         os._exit(0)
 
 
-def become(module, arguments, environment, folder):
+def become(words, environment, folder):
     os.setsid()
     os.chdir(folder)
     if stack_id := environment.get(forks.STACK_VARIABLE):
@@ -69,8 +90,16 @@ def become(module, arguments, environment, folder):
     del os.environ[forks.STACK_VARIABLE]
     os.environ.update(environment)  # What is left of ours is what the imports have set.
     importlib.reload(faults)  # It reads the environment as it is imported.
-    sys.argv[1:] = arguments
-    runpy.run_module(module, run_name="__main__", alter_sys=True)
+    sys.orig_argv = [sys.executable, "-P", *words]
+    if search_path := environment.get("PYTHONPATH"):
+        sys.path[:0] = search_path.split(os.pathsep)
+        sys.modules.pop("sitecustomize", None)
+        site.execsitecustomize()
+    option, program, *sys.argv[1:] = words
+    if option == "-m":
+        runpy.run_module(program, run_name="__main__", alter_sys=True)
+    else:
+        exec(program, {"__name__": "__main__"})
 
 
 def _show_in_proc(name, value):

@@ -5,6 +5,7 @@ A worker's imports take as long as thirty jobs. So a run of the tests makes them
 
 import os
 import pickle
+import re
 import select
 import signal
 import socket
@@ -19,8 +20,8 @@ from filelock import FileLock
 
 from outlast.workers.stack.state import STACK_VARIABLE
 
-_READ_AS_PYTHON_STARTS = ("PYTHON", "LANG", "LC_ALL", "TZ")
-_NEED_THE_WORKERS_CODE = {"outlast.workers.stack.supervisor", "worker", "--direct"}
+_READ_AS_PYTHON_STARTS = {"PYTHONIOENCODING", "PYTHONUTF8", "LANG", "LC_ALL", "TZ"}
+_NEEDS_THE_WORKERS_CODE = re.compile(r"outlast\.workers|cli (worker|doctor|mcp)\b| --direct\b")
 
 meeting_place = None
 """The folder with the servers' sockets. Without one, as in the benchmarks, every process starts afresh."""
@@ -41,15 +42,15 @@ def are_wanted():
 
 
 def popen(command, *, env, stdout, stderr, cwd=None, stdin=subprocess.DEVNULL, start_new_session=False):
-    """`Popen` for `python -P -m MODULE ...`, with no input and with files for its output."""
-    if meeting_place is None or any(name.startswith(_READ_AS_PYTHON_STARTS) for name in env):
+    """`Popen` for `python -P -m MODULE ...` or `python -P -c CODE ...`, with no input and with files for its output."""
+    if meeting_place is None or _READ_AS_PYTHON_STARTS & env.keys():
         streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
         return subprocess.Popen(command, env=env, cwd=cwd, start_new_session=start_new_session, **streams)
-    module, *arguments = words = list(map(str, command[3:]))
+    words = list(map(str, command[2:]))
     with socket.socket(socket.AF_UNIX) as line:
-        line.connect(str(_door_of("worker" if _NEED_THE_WORKERS_CODE.intersection(words) else "client")))
+        line.connect(str(_door_of("worker" if _NEEDS_THE_WORKERS_CODE.search(" ".join(words)) else "client")))
         socket.send_fds(line, [b"."], [stdout.fileno(), stderr.fileno()])
-        line.sendall(pickle.dumps((module, arguments, env, cwd or Path.cwd())))
+        line.sendall(pickle.dumps((words, env, cwd or Path.cwd())))
         return Fork(line.makefile("rb", buffering=0))
 
 

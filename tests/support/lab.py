@@ -37,7 +37,7 @@ class Lab:
 
     async def __aexit__(self, *_):
         self.stack.disarm()
-        for info in await self.outlast.sessions():
+        for info in await self.outlast.sessions(latest=1):
             if not info.has_ended and not info.parent_id:
                 await self.stack.up()
                 await (await self.outlast.job(info.id)).abort()

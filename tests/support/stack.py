@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import platformdirs
@@ -47,6 +48,18 @@ async def run_command(*command, env=None, cwd=None, stdin=b""):
     return Ran(process.returncode, out.decode(), err.decode())
 
 
+async def run_forked(*command, env, cwd=None):
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        process = forks.popen(command, env=env, cwd=cwd, stdout=out, stderr=err)
+        try:
+            await until(lambda: process.poll() is not None, f"{command} to end", timeout=600)
+        finally:
+            process.kill()
+        out.seek(0)
+        err.seek(0)
+        return Ran(process.returncode, out.read().decode(), err.read().decode())
+
+
 def is_alive(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
@@ -74,18 +87,8 @@ class Machine:
 
     async def cli(self, *arguments, env=None, cwd=None, stdin=b"", afresh=False):
         """In a fork, unless there is input to pipe, or the test is about how a process starts `afresh`."""
-        env = self.environment | (env or {})
-        if stdin or afresh:
-            return await run_command(*OUTLAST, *arguments, env=env, cwd=cwd, stdin=stdin)
-        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-            process = forks.popen([*OUTLAST, *arguments], env=env, cwd=cwd, stdout=out, stderr=err)
-            try:
-                await until(lambda: process.poll() is not None, f"outlast {arguments} to end", timeout=600)
-            finally:
-                process.kill()
-            out.seek(0)
-            err.seek(0)
-            return Ran(process.returncode, out.read().decode(), err.read().decode())
+        run = partial(run_command, stdin=stdin) if stdin or afresh else run_forked
+        return await run(*OUTLAST, *arguments, env=self.environment | (env or {}), cwd=cwd)
 
     def commands(self):
         """The processes that its jobs have started."""

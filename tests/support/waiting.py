@@ -16,4 +16,4 @@ async def until(condition, what="the condition", timeout=90):
             return value
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         await asyncio.sleep(pause)
-        pause = min(pause * 1.1, 0.1)
+        pause = min(pause * 1.25, 0.1)

@@ -7,6 +7,8 @@ import pytest
 from tests.support.lab import calls_of
 from tests.support.scripts import call
 
+pytestmark = pytest.mark.direct
+
 
 def edit(old, new, path="f", **more):
     return call("edit", filePath=path, oldString=old, newString=new, **more)
@@ -77,6 +79,7 @@ async def test_several_matches_are_an_error_unless_all_are_meant(lab):
     assert "lines 1, 3" in results[0] and lab.read("f") == "z\ny\nz\n"
 
 
+@pytest.mark.direct(False)
 async def test_two_sessions_that_edit_one_file_at_once_lose_no_update(lab):
     lab.write("f", "".join(f"{who}{n} old\n" for who in "ab" for n in range(8)))
     lab.script(**{who: [[edit(f"{who}{n} old", f"{who}{n} new") for n in range(8)]] for who in "ab"})

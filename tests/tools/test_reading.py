@@ -2,7 +2,11 @@
 
 import os
 
+import pytest
+
 from tests.support.scripts import call
+
+pytestmark = pytest.mark.direct
 
 
 async def test_read_numbers_lines_and_says_how_to_go_on(lab):

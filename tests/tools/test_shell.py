@@ -4,11 +4,15 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from outlast.activities.keeper import Ending, Keeper, Launch
 from outlast.clients.sdk import Delta
 from tests.support.scripts import Held, bash, call, gated
 from tests.support.stack import is_alive
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.direct
 
 
 async def test_output_exit_code_and_folder(lab):
@@ -66,6 +70,7 @@ async def test_the_agent_can_read_what_was_cut_without_asking(lab):
     assert "\n5000\n" not in lab.told[0] and lab.told[1].startswith("5000: 5000")
 
 
+@pytest.mark.direct(False)
 async def test_output_can_be_watched_while_the_command_runs(lab):
     lab.script(bash(f"echo live; {gated()}"))
     job = await lab.start()

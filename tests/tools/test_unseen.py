@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.scripts import bash, call
 
+pytestmark = pytest.mark.direct
+
 TEXT = "".join(f"line {number}\n" for number in range(1, 7))
 
 
@@ -25,7 +27,6 @@ def move():
 
 @pytest.fixture(autouse=True)
 def _files(lab):
-    lab.direct = True
     lab.write("f", TEXT)
     lab.write("g", TEXT)
     (lab.folder / "link").symlink_to("f")
