@@ -26,9 +26,7 @@ def note_answer(tx: Transaction, way: Route) -> None:
 
 def note_reply(tx: Transaction, step: OpenStep, way: Route) -> None:
     note_answer(tx, way)
-    name = _name(step, way)
-    if (pause := tx.endpoints.pause(name)) and pause.answered < pause.since:
-        tx.endpoints.set_pause(name, pause.model_copy(update={"answered": now_ms()}))
+    tx.endpoints.note_answer(_name(step, way), now_ms())
 
 
 def has_answered(tx: Transaction, way: Route) -> bool:

@@ -52,8 +52,8 @@ class _Cursor:
         self._finished: set[str] = set()
 
     def begin(self, tx: Transaction) -> list[Update]:
-        self._position = tx.events.position()
         session, *descendants = tx.sessions.subtree(self._session_id)
+        self._position = tx.events.position(session.root_id)
         updates: list[Update] = []
         for message in tx.transcripts.of(session.id, after=session.notes.job_follows):
             for part in message.parts:

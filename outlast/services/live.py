@@ -91,7 +91,7 @@ class Live:
         self._store = caller.store
 
     async def position(self) -> int:
-        return await self._store.read(lambda tx: tx.events.position())
+        return await self._store.read_log(lambda tx: tx.events.position())
 
     async def page(self, session_id: str, limit: int | None, before: str = "") -> Page:
         def read(tx: Transaction) -> Page:
@@ -100,7 +100,7 @@ class Live:
             filled = [Message(info=item.info, parts=tuple(_filled(tx, part) for part in item.parts)) for item in shown]
             return Page(tx.events.position(), filled, len(found) > len(shown))
 
-        return await self._store.read(read)
+        return await self._store.read_log(read)
 
     async def message(self, session_id: str, message_id: str) -> Message | None:
         def read(tx: Transaction) -> Message | None:
@@ -124,7 +124,7 @@ class Live:
         """For ever. Each reader goes at its own pace, and holds nothing while it is slow."""
         watcher = self._store.watcher()
         while True:
-            notices, reached = await self._store.read(_notices, position)
+            notices, reached = await self._store.read_log(_notices, position)
             if notices:
                 yield notices
             await watcher.wait(found_some=reached > position)

@@ -22,11 +22,11 @@ class Blobs:
 
     def put(self, content: str) -> str:
         digest = hashlib.sha256(content.encode()).hexdigest()[:32]
-        self._connection.execute(self._dialect.insert_if_absent(blobs), {"hash": digest, "data": content})
+        self._dialect.add_for_all(self._connection, blobs, {"hash": digest, "data": content})
         return digest
 
     def load(self, digest: str, shape: type[Shape]) -> Shape:
-        """Parsed once in each process: what is under a hash never changes."""
+        """Parsed once in each process: what is under a hash never changes, whatever is rolled back."""
         found = _parsed.get(digest) or shape.model_validate_json(self.get(digest))
         if len(_parsed) > _MOST_PARSED:
             _parsed.clear()

@@ -34,7 +34,7 @@ class Endpoints:
 
     def add(self, name: str) -> None:
         if not self.has(name):
-            self._connection.execute(self._dialect.insert_if_absent(endpoints), {"name": name})
+            self._dialect.add_for_all(self._connection, endpoints, {"name": name})
 
     def pause(self, name: str, *, to_change: bool = False) -> Pause | None:
         """`to_change`: other jobs' transactions wait for this one."""
@@ -42,6 +42,13 @@ class Endpoints:
             self.add(name)
         row = self._connection.execute(_GET.with_for_update() if to_change else _GET, {"endpoint": name}).first()
         return Pause.model_validate_json(row.data) if row and row.data else None
+
+    def note_answer(self, name: str, now: int) -> None:
+        """It waits for nobody. If another job is changing the row, the next reply is noted instead."""
+        if (pause := self.pause(name)) and pause.answered < pause.since:
+            row = self._connection.execute(_GET.with_for_update(skip_locked=True), {"endpoint": name}).first()
+            if row:
+                self.set_pause(name, Pause.model_validate_json(row.data).model_copy(update={"answered": now}))
 
     def set_pause(self, name: str, pause: Pause) -> None:
         self._connection.execute(update(endpoints).where(endpoints.c.name == name).values(data=pause.model_dump_json()))

@@ -1,4 +1,8 @@
-"""The numbered log of changes that clients follow. An event refers to content; only a delta holds any."""
+"""The numbered log of changes that clients follow. An event refers to content; only a delta holds any.
+
+One tree's events commit in the order of their numbers. Those of different trees need not, so whoever follows all trees
+reads with `Store.read_log`, and sees the log only as far as it has no gap that may yet be filled.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -31,9 +35,10 @@ class Event:
 
 
 class Events:
-    def __init__(self, connection: Connection, dialect: Dialect) -> None:
+    def __init__(self, connection: Connection, dialect: Dialect, horizon: int | None = None) -> None:
         self._connection = connection
         self._dialect = dialect
+        self._settled = () if horizon is None else (events.c.seq <= horizon,)
         self._new: list[tuple[str, EventType, str, str | None]] = []
 
     def append(self, root_id: str, kind: EventType, ref: str, text: str | None = None) -> None:
@@ -47,7 +52,7 @@ class Events:
 
     def everywhere_after(self, position: int, most: int) -> list[Event]:
         columns = (events.c.seq, events.c.type, events.c.ref, events.c.text)
-        query = select(*columns).where(events.c.seq > position).order_by(events.c.seq).limit(most)
+        query = select(*columns).where(events.c.seq > position, *self._settled).order_by(events.c.seq).limit(most)
         return [Event(*row) for row in self._connection.execute(query)]
 
     def latest(self, refs: Collection[str], position: int) -> dict[str, int]:
@@ -56,20 +61,22 @@ class Events:
         query = select(events.c.ref, func.max(events.c.seq)).where(*conditions).group_by(events.c.ref)
         return {ref: seq for ref, seq in self._connection.execute(query)}  # noqa: C416 - a result is no mapping.
 
-    def position(self) -> int:
-        return self._connection.scalar(select(func.max(events.c.seq))) or 0
+    def position(self, root_id: str | None = None) -> int:
+        """From where to follow this tree, or all trees."""
+        conditions = self._settled if root_id is None else (events.c.root_id == root_id,)
+        return self._connection.scalar(select(func.max(events.c.seq)).where(*conditions)) or 0
 
     def streamed(self, part_id: str) -> str:
         """What an unfinished part has received so far."""
-        query = select(events.c.text).where(*_DELTAS_OF).order_by(events.c.seq)
+        query = select(events.c.text).where(*_DELTAS_OF, *self._settled).order_by(events.c.seq)
         return "".join(self._connection.scalars(query, {"part": part_id}))
 
     def drop_deltas(self, part_id: str) -> None:
         self._connection.execute(_DROP_DELTAS, {"part": part_id})
 
     def flush(self) -> None:
-        """The transaction's last act, so that events become visible in the order of their numbers."""
+        """The transaction's last act, since followers of all trees cannot pass its numbers until it ends."""
         if self._new:
-            self._dialect.lock_event_log(self._connection)
+            self._dialect.enter_event_log(self._connection, {root for root, *_ in self._new})
             rows = [{"root_id": root, "type": kind, "ref": ref, "text": text} for root, kind, ref, text in self._new]
             self._connection.execute(_INSERT, rows)

@@ -214,6 +214,7 @@ tokens = Table(
     Column("tenant", Text, nullable=False),
 )
 
+# What a tenant has spent is the sum of all rows. The first has its limit.
 account = Table(
     "account",
     metadata,

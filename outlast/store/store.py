@@ -73,6 +73,21 @@ class Store:
 
         return await self._in_reader(run)
 
+    async def read_log(
+        self,
+        work: Callable[Concatenate[Transaction, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """As `read`, for whoever follows the events of all trees, or gives out a position to follow them from."""
+
+        def run() -> Result:
+            horizon = self._dialect.horizon()  # Before the snapshot, which then has all that is below it.
+            with self._dialect.reading() as connection:
+                return work(Transaction(connection, self._dialect, horizon), *args, **kwargs)
+
+        return await self._in_reader(run)
+
     async def write(
         self,
         session_id: str,

@@ -3,11 +3,20 @@
 import hashlib
 import secrets
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from outlast.contracts.record import Record
 from outlast.store.dialects import Dialect
 from outlast.store.schema import account, carried, hosts, tokens
+
+_WITH_LIMIT = 1
+_ACCOUNT = select(func.sum(account.c.spent).label("spent"), func.max(account.c.spending_limit).label("spending_limit"))
+_FREE_ROW = select(account.c.id).where(account.c.id != _WITH_LIMIT).limit(1).with_for_update(skip_locked=True)
+_SPEND = (
+    update(account)
+    .where(account.c.id == _FREE_ROW.correlate(None).scalar_subquery())
+    .values(spent=account.c.spent + bindparam("cost"))
+)
 
 
 class HostRecord(Record):
@@ -43,7 +52,7 @@ class Team:
         if not self._connection.execute(
             update(hosts).where(hosts.c.name == host.name).values(host.model_dump())
         ).rowcount:
-            self._connection.execute(self._dialect.insert_if_absent(hosts), host.model_dump())
+            self._dialect.add_for_all(self._connection, hosts, host.model_dump())
 
     def carry(self, root_id: str, file: CarriedFile) -> None:
         self._connection.execute(delete(carried).where(carried.c.root_id == root_id, carried.c.path == file.path))
@@ -54,13 +63,15 @@ class Team:
         return [CarriedFile(**row._mapping) for row in rows]
 
     def account(self) -> Account:
-        return Account(**self._connection.execute(select(account)).one()._mapping)
+        return Account(**self._connection.execute(_ACCOUNT).one()._mapping)
 
     def spend(self, cost: float) -> None:
-        self._connection.execute(update(account).values(spent=account.c.spent + cost))
+        """Into a row that no other transaction holds. There are as many as have ever spent at the same moment."""
+        if not self._connection.execute(_SPEND, {"cost": cost}).rowcount:
+            self._connection.execute(insert(account), {"id": _WITH_LIMIT + 1 + secrets.randbits(30), "spent": cost})
 
     def limit_spending(self, limit: float | None) -> None:
-        self._connection.execute(update(account).values(spending_limit=limit))
+        self._connection.execute(update(account).where(account.c.id == _WITH_LIMIT).values(spending_limit=limit))
 
     def issue_token(self, tenant: str) -> str:
         """Only its hash is kept."""

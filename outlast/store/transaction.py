@@ -19,10 +19,10 @@ from outlast.store.wreckage import Wreckage
 
 
 class Transaction:
-    def __init__(self, connection: Connection, dialect: Dialect) -> None:
+    def __init__(self, connection: Connection, dialect: Dialect, horizon: int | None = None) -> None:
         self.tenant = dialect.tenant
         self.team = Team(connection, dialect)
-        self.events = Events(connection, dialect)
+        self.events = Events(connection, dialect, horizon)
         self.sessions = Sessions(connection, self.events)
         self.transcripts = Transcripts(connection, self.sessions, self.events)
         self.inbox = Inbox(connection)

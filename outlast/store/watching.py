@@ -6,7 +6,7 @@ from contextlib import suppress
 from outlast.store.dialects import Dialect, PostgreSQL
 
 _POLL_SECONDS = (0.03, 0.25)
-# In case a notification was missed while the connection was down.
+# In case a notification was missed while the connection was down, or its writer died just after the commit.
 _LISTENING_SECONDS = 5
 
 

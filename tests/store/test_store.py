@@ -108,22 +108,25 @@ async def test_the_inbox_takes_a_key_once_even_after_it_was_admitted(store):
     assert [message.text for message in await store.read(lambda tx: tx.transcripts.of(ROOT))] == ["b", "a"]
 
 
-async def test_a_follower_misses_no_event_while_many_write(store):
-    names, start = [f"ses_{number}" for number in range(6)], await store.read(lambda tx: tx.events.position())
-    writing = asyncio.gather(
-        *(
-            store.write(name, lambda tx, n=n: tx.events.append(ROOT, "part", str(n)))
-            for n, name in enumerate(names * 20)
-        )
-    )
+@pytest.mark.parametrize("of_all_trees", [False, True])
+async def test_a_follower_misses_no_event_while_many_write(store, of_all_trees):
+    def append(tx, name, number):
+        tx.events.append(name if of_all_trees else ROOT, "part", str(number))
+
+    async def after(position):
+        if of_all_trees:
+            return await store.read_log(lambda tx: tx.events.everywhere_after(position, 500))
+        return await store.read(lambda tx: tx.events.after(ROOT, position, 500))
+
+    names, start = [f"ses_{number}" for number in range(6)], await store.read_log(lambda tx: tx.events.position())
+    writing = asyncio.gather(*(store.write(name, append, name, number) for number, name in enumerate(names * 20)))
     seen = []
     while len(seen) < 120:
         was_over = writing.done()
-        new = await store.read(
-            lambda tx, position: tx.events.after(ROOT, position, 500), seen[-1].seq if seen else start
-        )
+        new = await after(seen[-1].seq if seen else start)
         assert new or not was_over
         seen += new
+    await writing
     assert sorted(int(event.ref) for event in seen) == list(range(120))
 
 
