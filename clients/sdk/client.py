@@ -17,7 +17,7 @@ from outlast.clients.sdk.job import Job
 from outlast.contracts.settings import Budget
 from outlast.contracts.transcript import JsonObject
 from outlast.jobs.orders import Order
-from outlast.services import copying, housekeeping, loading, remote, stats, steering
+from outlast.services import checkouts, copying, housekeeping, loading, remote, stats, steering
 from outlast.services.checking import checked_clears
 from outlast.services.live import Live
 from outlast.services.loading import Shell
@@ -163,9 +163,15 @@ class Outlast:
         return Job(self._connection, found.id)
 
     async def sessions(self, *, latest: int | None = None, directory: Path | str | None = None) -> list[SessionInfo]:
-        """Oldest first, subagents included. `latest`: only so many of the newest jobs, and all that are under way."""
+        """Oldest first, subagents included. `latest`: only so many of the newest jobs, and all that are under way.
+
+        `directory`: only the jobs there, with those begun there whose worktrees wait to be merged.
+        """
         place = None if directory is None else clean(str(Path(directory).resolve()))
-        return list(map(SessionInfo.of, await self._store.read(lambda tx: tx.sessions.listing(latest, place))))
+        found = await self._store.read(lambda tx: tx.sessions.listing(latest, place))
+        if place and (apart := await self._store.read(checkouts.begun_in, self._connection.home, place)):
+            found = sorted([*found, *apart], key=lambda session: session.created)
+        return list(map(SessionInfo.of, found))
 
     async def pending(self) -> list[PendingRequest]:
         """What waits for a person, in all sessions."""

@@ -2,17 +2,45 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from outlast.base.errors import UsageError
+from outlast.base.errors import OutlastError, UsageError
 from outlast.base.home import Home, write_private
 from outlast.jobs import clones
 from outlast.services.caller import Caller
+from outlast.store import Transaction
 from outlast.store.session import Session
 from outlast.workspaces.snapshots.diffs import Patch
 from outlast.workspaces.worktrees.checkout import Checkout, listed
 from outlast.workspaces.worktrees.removing import finish_removals, remove
 from outlast.workspaces.worktrees.surveying import Copies, survey
+
+
+def refuse_in_use(tx: Transaction, tree: Sequence[Session]) -> None:
+    for session in tree:
+        for checkout, _ in _unmerged(session):
+            if user := _user_of(tx, checkout.folder):
+                raise UsageError(
+                    f"The job {user.root_id} is {user.standing.state} in {checkout.folder}. Let it finish, or abort it."
+                )
+
+
+def _user_of(tx: Transaction, folder: Path) -> Session | None:
+    """A person can start another job in a worktree, as in any folder."""
+    under_way = (session for session in tx.sessions.listing(latest=0) if session.active)
+    return next((session for session in under_way if session.workspace.root.is_relative_to(folder)), None)
+
+
+def begun_in(tx: Transaction, home: Home, directory: str) -> list[Session]:
+    """The jobs that were started in this folder, and work in a worktree of it."""
+    found = []
+    for folder in _folders(home.worktrees):
+        with suppress(OutlastError):  # A stray folder or a damaged record hides no other job.
+            job = tx.sessions.get(folder.name)
+            if job.worktree and not job.parent_id and str(job.worktree.origin.directory) == directory:
+                found += tx.sessions.subtree(job.id)
+    return found
 
 
 async def refuse_unmerged(tree: Sequence[Session]) -> None:
@@ -44,9 +72,9 @@ async def remove_all(caller: Caller, tree: Sequence[Session], *, force: bool) ->
     for session in reversed(tree):
         for checkout, copies in (*_unmerged(session), *_merged(session)):
             if checkout.folder.exists() or not copies.commit:
-                await _remove(caller, checkout, copies, force=force)
+                await remove_one(caller, checkout, copies, force=force)
     for folder in _clones_of(caller.home, tree[0].id):
-        await _remove(caller, Checkout.clone(folder), Copies(), force=force)
+        await remove_one(caller, Checkout.clone(folder), Copies(), force=force)
     _drop_locks(caller.home, {session.id for session in tree})
 
 
@@ -61,12 +89,12 @@ async def collect(
     merged = {checkout.folder: (checkout, copies) for session in sessions for checkout, copies in _merged(session)}
     for folder in _folders(home.worktrees):
         if folder in merged:
-            await _remove(caller, *merged[folder])
+            await remove_one(caller, *merged[folder])
         elif folder not in waiting and is_old(folder):
-            await _remove(caller, await asyncio.to_thread(Checkout.stray, folder), Copies())
+            await remove_one(caller, await asyncio.to_thread(Checkout.stray, folder), Copies())
     for folder in _folders(home.clones):
         if (root_id := _session_of(folder)) not in live_roots and not await _is_active(caller, root_id):
-            await _remove(caller, Checkout.clone(folder), await caller.store.read(clones.copies, root_id))
+            await remove_one(caller, Checkout.clone(folder), await caller.store.read(clones.copies, root_id))
     if kept := [path.name for path in (home.path / "kept").glob("*")]:
         caller.progress(f"Work with no other copy stays in {home.path / 'kept'} until you remove it: {listed(kept)}.")
 
@@ -87,7 +115,10 @@ async def _is_active(caller: Caller, root_id: str) -> bool:
     return bool(root and root.active)
 
 
-async def _remove(caller: Caller, checkout: Checkout, copies: Copies, *, force: bool = False) -> None:
+async def remove_one(caller: Caller, checkout: Checkout, copies: Copies, *, force: bool = False) -> None:
+    if user := await caller.store.read(_user_of, checkout.folder):
+        caller.progress(f"{checkout.folder} is kept, for the job {user.root_id} is {user.standing.state} in it.")
+        return
     for note in await asyncio.to_thread(remove, caller.home, checkout, copies, force=force):
         caller.progress(note)
 

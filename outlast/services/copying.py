@@ -37,6 +37,8 @@ async def fork(caller: Caller, session_id: str, step: int | None) -> str:
     )
     kept = [message for message in messages if step is None or message.info.step <= step]
     await caller.store.write(copy_id, copies.create, copy, kept)
+    if source.worktree:
+        caller.progress(f"The fork works in {copy.workspace.directory} itself, without the files of the worktree.")
     return copy_id
 
 

@@ -89,6 +89,7 @@ def _deletable(tx: Transaction, session_id: str) -> list[Session]:
         raise UsageError(f"{session_id} is a subagent. It goes with its root session, {tree[0].root_id}.")
     if any(session.active for session in tree):
         raise UsageError("The job has not ended. Abort it first.")
+    checkouts.refuse_in_use(tx, tree)
     return tree
 
 

@@ -10,14 +10,15 @@ from outlast.base import faults
 from outlast.base.errors import OutlastError, UsageError
 from outlast.contracts.workspace import Merged, Worktree
 from outlast.jobs import changes, control
+from outlast.services import checkouts
 from outlast.services.caller import Caller
 from outlast.store import Transaction
 from outlast.store.session import Session
+from outlast.workspaces.git import GitError
 from outlast.workspaces.snapshots import Archive, FileDiff
 from outlast.workspaces.snapshots.diffs import Patch, between, diffs
-from outlast.workspaces.worktrees import hooks, merging
-from outlast.workspaces.worktrees.checkout import Checkout, git_at
-from outlast.workspaces.worktrees.removing import remove
+from outlast.workspaces.worktrees import commits, hooks, merging
+from outlast.workspaces.worktrees.checkout import Checkout, git_at, listed
 from outlast.workspaces.worktrees.surveying import Copies
 
 
@@ -28,7 +29,7 @@ async def merge(caller: Caller, session_id: str, into: str | None, verify: bool)
         if session.worktree:
             await _merge(caller, session, session.worktree, into, verify)
         elif session.merged:
-            caller.progress(f"It has been merged already, into {session.merged[-1].into or 'the files'}.")
+            caller.progress(await asyncio.to_thread(_merged_already, session.merged[-1]))
             await _clear_away(caller, session.merged[-1])
         else:
             raise UsageError(f"{session_id} has no worktree: its changes are in {session.workspace.root} already.")
@@ -44,7 +45,19 @@ def _at_rest(tx: Transaction, session_id: str) -> Session:
         raise UsageError(f"{subject} is {busy.standing.state}. Let it finish, or abort it.")
     if session.worktree and not session.worktree.base:
         raise UsageError(f"{session_id} ended before its worktree was made, so there is nothing to merge.")
+    checkouts.refuse_in_use(tx, [session])
     return session
+
+
+def _merged_already(merged: Merged) -> str:
+    said = f"It has been merged already, into {merged.into or 'the files'}."
+    with suppress(GitError):  # The branch or the commit is gone, so there is nothing to compare.
+        if merged.into and not commits.contains(git_at(merged.worktree.origin.root), merged.into, merged.commit):
+            said += (
+                f" But {merged.into} no longer has that commit. If a reset dropped it, and not a rebase or a squash, "
+                f"this brings it back: git merge {merged.commit[:12]}"
+            )
+    return said
 
 
 async def _merge(caller: Caller, session: Session, worktree: Worktree, into: str | None, verify: bool) -> None:
@@ -80,7 +93,21 @@ async def _with_uncommitted(caller: Caller, session: Session, committed: Sequenc
     names, recorded = {item.file for item in committed}, []
     with suppress(OutlastError):  # Damaged snapshots are no reason to stop halfway through a merge.
         recorded = await asyncio.to_thread(diffs, Archive(caller.home, session.workspace.root), net)
-    return Patch(files=(*committed, *(item for item in recorded if item.file not in names)))
+    if not session.workspace.root.exists():  # The record is all that is left of what was not committed.
+        hunks = {item.file: _hunks(item) for item in committed}
+        if lost := {item.file for item in recorded if hunks.get(item.file) != _hunks(item)}:
+            caller.progress(f"NOT merged: changes to {listed(lost)}. `outlast diff {session.id}` still has them.")
+        names -= lost
+    return Patch(
+        files=(
+            *(item for item in committed if item.file in names),
+            *(item for item in recorded if item.file not in names),
+        )
+    )
+
+
+def _hunks(diff: FileDiff) -> str:
+    return diff.patch.partition("\n@@")[2]
 
 
 def _land(
@@ -120,7 +147,7 @@ def _record(tx: Transaction, session: Session, merged: Merged, patch: Patch) -> 
 async def _clear_away(caller: Caller, merged: Merged) -> None:
     checkout = Checkout.of(merged.worktree, merged.workspace)
     was_there = checkout.folder.exists()
-    _say(caller, await asyncio.to_thread(remove, caller.home, checkout, Copies(merged.commit)))
+    await checkouts.remove_one(caller, checkout, Copies(merged.commit))
     if was_there and not checkout.folder.exists():
         caller.progress("The worktree is removed.")
 

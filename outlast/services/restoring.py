@@ -140,6 +140,7 @@ def _prepare(archive: Archive, order: Order, partial: bool) -> tuple[Restoration
     doubts = (
         ("Something else has changed these since", blocked),
         ("A version of these is not known", unknown),
+        ("These were that way already", {change.path for change in clear} - {swap.path for swap in plan.swaps}),
         ("These may be the only copies, moved in from an ignored or outside place, and stay", staying),
         (
             "What these held came from an ignored or outside place, and is now only saved",

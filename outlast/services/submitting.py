@@ -102,6 +102,8 @@ async def _submit_here(
         _place(caller, session_id, workspace, isolated=order.worktree and not current) as place,
     ):
         unused = await caller.store.write(session_id, _submit, session_id, place, item, order, new, caller.home.host)
+    if current and (was := current.session).merged and was.merged[-1].step == was.notes.step:
+        caller.progress(f"Its worktree has been merged, so it now works in {workspace.directory} itself.")
     if unused:
         secrets.discard(caller.home, unused)
 

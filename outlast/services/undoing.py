@@ -80,6 +80,8 @@ def _to_undo(
         before = session.notes.undone[-1].from_step if session.notes.undone else session.notes.step + 2
         prompts = (info for info in infos if isinstance(info, UserMessage) and info.is_prompt)
         from_step = max((prompt.step for prompt in prompts if prompt.step < before), default=None)
+    if from_step is None and session.notes.undone:
+        raise UsageError("Every prompt's changes have been taken back already. `redo` reverses the last undo.")
     if from_step is None or not 1 <= from_step <= session.notes.step + 1:
         raise UsageError(f"There is nothing to undo there. The session has {session.notes.step} steps.")
     footprints = [item for item in changes.of(tx, session_id) if item.step >= from_step]
@@ -99,6 +101,8 @@ def _merged_away(session: Session, from_step: int) -> list[str]:
     return [
         f"The changes up to step {item.step} are merged into {item.into}, and undo takes back no commits. "
         f"They are {item.worktree.base[:10]}..{item.commit[:10]}, for `git revert`."
+        if item.commit != item.worktree.base
+        else f"The changes up to step {item.step} were made in a worktree, and its merge added no commit."
         for item in session.merged
         if item.step >= from_step
     ]

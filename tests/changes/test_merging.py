@@ -149,3 +149,16 @@ def test_a_branch_that_is_checked_out_elsewhere_gets_the_files_there(trees):
     trees.person("git checkout -qb other; git worktree add -q ../second main")
     trees.merge("main")
     assert trees.person("cat f ../second/f; git -C ../second status --short") == "one\ntwo"
+
+
+def test_a_job_begun_in_a_worktree_that_is_gone_is_told_the_way_back(trees):
+    main = trees.project
+    trees.person("git worktree add -qb side ../side")
+    trees.project = trees.root / "side"
+    trees.start(WORK)
+    trees.person("git worktree remove ../side", main)
+    with pytest.raises(OutlastError, match="a worktree that is gone") as refusal:
+        trees.land()
+    trees.person(str(refusal.value).rpartition(": ")[2], main)
+    trees.merge("main")
+    assert (main / "made").exists()

@@ -222,3 +222,11 @@ async def test_a_reviewer_with_no_shell_sees_the_changes_and_a_task_lists_its_fi
     assert "Files changed: .env, src/a.py\n" in lab.told[1] and "Files changed" not in lab.told[2]
     await job.undo()
     assert tree(lab.folder) == {}
+
+
+async def test_undo_says_when_there_was_nothing_left_for_it_to_do(lab):
+    job = await lab.run(bash("echo a >one; echo b >two"))
+    (lab.folder / "one").unlink()
+    assert "These were that way already: one." in (await job.undo()).notes
+    with pytest.raises(UsageError, match="taken back already"):
+        await job.undo()

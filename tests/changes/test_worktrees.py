@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 
 import pytest
 
@@ -114,6 +115,50 @@ async def test_a_merged_job_has_its_diff_and_says_that_it_is_merged(lab, reposit
     assert [item.file for item in before] == ["f", "out"]
     with pytest.raises(UsageError, match="merged into main"):
         await job.undo()
+
+
+async def test_a_second_merge_says_when_a_reset_has_dropped_the_first(lab, repository):
+    job = await lab.run(edit("one", "ONE"), worktree=True)
+    await job.merge()
+    lab.git("reset", "--hard", "HEAD~")
+    again = await lab.cli("merge", job.id)
+    lab.git(*again.err.rpartition(": git ")[2].split())
+    assert again.code == 0 and lab.read("f").startswith("ONE")
+
+
+async def test_a_worktree_stays_while_another_job_works_in_it(lab, repository):
+    first = await lab.run(edit("one", "ONE"), worktree=True)
+    folder = lab.stack.home / "worktrees" / first.id
+    lab.script(guest=[bash("echo yes >begun; sleep 600")])
+    second = await lab.start("guest", directory=folder)
+    await lab.appears(folder / "begun")
+    for removal in (first.merge, lambda: first.delete(force=True)):
+        with pytest.raises(UsageError, match=f"{second.id} is running in"):
+            await removal()
+    await second.abort()
+    await lab.ended(second)
+    await first.merge()
+    assert lab.read("begun") == "yes\n" and not folder.exists()
+
+
+async def test_a_merge_names_what_went_with_a_deleted_folder(lab, repository):
+    commit = "git add .; git -c user.name=a -c user.email=a@example.org commit -qm Some"
+    job = await lab.run(bash(f"echo a >kept; echo b >f; {commit}; echo c >f"), worktree=True)
+    shutil.rmtree(lab.stack.home / "worktrees" / job.id)
+    assert "NOT merged: changes to f. " in (await lab.cli("merge", job.id)).err
+    assert {item.file: item.patch[-3:] for item in await job.diff()} == {"kept": "+a\n", "f": "+c\n"}
+
+
+async def test_continuing_finds_a_job_in_its_worktree_and_says_when_it_has_left_it(lab, repository):
+    lab.script(older=["Done."], go=[bash("pwd"), "Done.", bash("pwd")])
+    await lab.finish(await lab.start("older"))
+    job = await lab.finish(await lab.start(worktree=True))
+    assert (await lab.cli("run", "-c", "again")).code == 0
+    assert lab.told[-1].startswith(f"{lab.stack.home / 'worktrees' / job.id}\n")
+    await job.merge()
+    with pytest.raises(UsageError, match="added no commit"):
+        await job.undo()
+    assert f"now works in {lab.folder} itself" in (await lab.cli("run", "-c", "more")).err
 
 
 async def test_delete_and_gc_leave_what_only_a_worktree_has(lab, repository):

@@ -24,6 +24,7 @@ async def test_a_budget_binds_the_whole_tree_and_resume_raises_it(lab, limit, fl
     assert flag in info.reason and len(lab.model.requests) <= 3
     with pytest.raises(UsageError, match="used up"):
         await job.resume()
+    assert f"outlast resume {job.id} {flag} MORE --attach" in (await lab.cli("attach", job.id)).err
     assert (await lab.cli("resume", job.id, flag, "100000", "--attach")).code == 0
     assert len(lab.model.requests) == 7
 

@@ -121,11 +121,14 @@ async def test_a_backup_is_taken_and_restored_while_a_job_runs(own_stack, model,
     job_id = (await lab.cli("run", "--detach", "go")).out.strip()
     await lab.appears("f")
     backup = str(tmp_path / "backup")
+    assert "There is no folder" in (await lab.cli("backup", f"{backup}/")).err
     assert (await lab.cli("backup", backup)).code == 0
     lab.write("go")
     await _state(lab, job_id, "waiting")
 
+    (later := own_stack.home / "worktrees" / "ses_later").mkdir(parents=True)
     restored = await lab.cli("restore", backup)
+    assert f"The worktree {later} has no job" in restored.err
     assert restored.code == 0 and "bash: echo y >>f (exit code 0)" in restored.err, restored
     lab.script("Unused.", "Done.")
     assert (await lab.cli("resume", job_id)).code == 0

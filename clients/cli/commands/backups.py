@@ -4,12 +4,13 @@ from pathlib import Path
 
 import click
 
+from outlast.base.errors import UsageError
 from outlast.clients.cli.commands import common
 
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path))
-def backup(file: Path) -> None:
+@click.argument("file", type=click.Path())
+def backup(file: str) -> None:
     """Save the store, snapshots and keys in one private file. Jobs may be running.
 
     FILE is a new file, or a folder to put one in. Projects and worktrees are not saved.
@@ -19,7 +20,9 @@ def backup(file: Path) -> None:
     from outlast.base.home import Home
     from outlast.clients.sdk.backups.saving import back_up
 
-    common.note("\n".join(asyncio.run(back_up(Home.open(), file.absolute()))))
+    if file.endswith("/") and not Path(file).is_dir():  # A Path forgets the slash, and would name the file so.
+        raise UsageError(f"There is no folder {file}.")
+    common.note("\n".join(asyncio.run(back_up(Home.open(), Path(file).absolute()))))
 
 
 @click.command()

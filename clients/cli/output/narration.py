@@ -77,7 +77,8 @@ class Narration:
         if info.branch and info.has_ended:
             err.print(styled(f"The work is on {info.branch}. To bring it back: ", (f"outlast merge {info.id}", "cyan")))
         if info.state == "suspended" and not pending and not info.direct:
-            err.print(styled("To go on: ", (f"outlast resume {info.id} --attach", "cyan")))
+            higher = f" --{info.reason_code.replace('_', '-')} MORE" if info.reason_code.startswith("max_") else ""
+            err.print(styled("To go on: ", (f"outlast resume {info.id}{higher} --attach", "cyan")))
 
     def end_line(self) -> None:
         if self._open_line:

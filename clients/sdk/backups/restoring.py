@@ -164,3 +164,6 @@ async def _report(home: Home, sessions: list[Session], shelf: Path, progress: Ca
             progress(setbacks.summary(job))
     if lost := sorted(trail.root_ids(home) - counts.keys()):
         progress(f"These jobs are not in this store, and what they did stays done: {', '.join(lost)}")
+    for folder in sorted(home.worktrees.glob("ses_*")):
+        if folder.is_dir() and not folder.suffix and folder.name not in counts:
+            progress(f"The worktree {folder} has no job in this store. Commit and merge its work with git.")

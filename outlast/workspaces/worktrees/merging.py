@@ -1,5 +1,6 @@
 """A worktree's ways back: onto a branch, or into its origin's files. Whatever raises has changed nothing there."""
 
+import shlex
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -124,6 +125,11 @@ def _left_in_repository(checkout: Checkout, landing: Landing) -> list[str]:
 def _origin(checkout: Checkout, worktree: Worktree) -> Git:
     root = worktree.origin.root
     if not (root / ".git").exists():
+        if checkout.folder.exists() and checkout.git.line("rev-parse", "--git-dir", accept=(0, 128)):
+            again = shlex.join(["git", "worktree", "add", "--force", "--detach", str(root)])
+            raise OutlastError(
+                f"The job began in {root}, a worktree that is gone. Make it again, and then merge with --into: {again}"
+            )
         raise OutlastError(
             f"The repository is gone from {root}. Put it back. The job's files are in {checkout.folder}."
         )
@@ -140,7 +146,10 @@ def _work(checkout: Checkout, origin: Git, message: str) -> str:
         return commit_work(checkout.git, checkout, message)
     if tip := commits.resolve(origin, checkout.ref):
         return tip
-    raise OutlastError(f"The folder {checkout.folder} and the branch {checkout.branch} are both gone.")
+    raise OutlastError(
+        f"The folder {checkout.folder} and the branch {checkout.branch} are both gone. `outlast diff` shows what is on "
+        "record. If the store is an older copy, the work may have been merged since: see `git log`."
+    )
 
 
 def _refuse_busy(git: Git) -> None:
