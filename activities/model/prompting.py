@@ -18,10 +18,15 @@ _TOO_SLOW_FOR_THE_SHORT_CACHE_MS = range(270_000, 3_600_000)
 
 def prompt_for(step: OpenStep, way: Route, history: Sequence[Message]) -> Prompt:
     scope, agent, is_small = step.scope, step.scope.agent, small.applies_to(way)
+    tools = offered(scope)
+    if is_small:
+        tools = small.essential(
+            tools, agent, with_recall=small.may_leave_out(way, scope.session.notes.context, history)
+        )
     return Prompt(
         system=system_prompt(scope, short=is_small),
         history=history,
-        tools=small.essential(offered(scope), agent) if is_small else offered(scope),
+        tools=tools,
         calls_allowed=not step.note.last_step,
         temperature=agent.temperature,
         top_p=agent.top_p,

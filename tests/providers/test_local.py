@@ -66,9 +66,16 @@ async def test_an_address_alone_runs_a_job_in_under_1000_tokens(providers, provi
     job = await run_on(providers, SERVERS[provider](providers.lab.model, 16_000), provider)
 
     first, info = providers.requests[0], await job.info()
-    assert tokens_of(first) < 1000 and set(tool_names(first)) == {"bash", "read", "edit", "write", "recall"}
+    assert tokens_of(first) < 1000 and set(tool_names(first)) == {"bash", "read", "edit", "write"}
     assert providers.lab.told == ["marker\nExit code: 0"] and info.cost == 0
     assert "a context of 16,000 tokens" in info.notice
+
+
+async def test_recall_is_offered_once_a_result_may_have_been_cut(providers):
+    providers.script(bash("seq 9000"))
+    await run_on(providers, SERVERS["llamacpp"](providers.lab.model, 8192), "llamacpp")
+    first, second = providers.requests
+    assert "recall" not in tool_names(first) and "recall" in tool_names(second)
 
 
 async def test_a_larger_window_gets_the_usual_prompt(providers):

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 
+from outlast.activities.model.context.shortening import tokens_in
 from outlast.activities.model.exchange import ToolSchema
 from outlast.contracts.settings import Agent
+from outlast.contracts.transcript import Message
 from outlast.models import Route
 from outlast.permissions.patterns import matches
+from outlast.store.records import Context
 
 _MOST_TOKENS = 16_000
+_FILLING = 0.15
 # What each is said to do, and the arguments that are shown. The rest still work, and so do the other tools.
 _ESSENTIAL = {
     "bash": ("Run a shell command, and get its output.", ("command", "timeout")),
@@ -23,7 +27,14 @@ def applies_to(way: Route) -> bool:
     return way.context_limit is not None and way.context_limit <= _MOST_TOKENS
 
 
-def essential(tools: Sequence[ToolSchema], agent: Agent) -> list[ToolSchema]:
+def may_leave_out(way: Route, context: Context, history: Sequence[Message]) -> bool:
+    """Whether there may be anything to recall. Offered the tool before that, a small model calls it for its answer."""
+    is_large = sum(map(tokens_in, history)) > (way.context_limit or 0) * _FILLING
+    return bool(context.pruned_through or context.summary_id or is_large)
+
+
+def essential(tools: Sequence[ToolSchema], agent: Agent, *, with_recall: bool) -> list[ToolSchema]:
+    tools = [tool for tool in tools if with_recall or tool.name != "recall"]
     has_shell = any(tool.name == "bash" for tool in tools)
     wanted = (*agent.named_tools, *(agent.tools or ()), *(() if has_shell else _INSTEAD_OF_A_SHELL))
     kept = (tool for tool in tools if tool.name in _ESSENTIAL or any(matches(name, tool.name) for name in wanted))
