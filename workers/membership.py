@@ -15,7 +15,6 @@ from outlast.base.errors import UsageError
 from outlast.base.home import Home
 from outlast.base.ids import now_ms
 from outlast.jobs import clones, placement
-from outlast.jobs.secrets import JOB_HOME_VARIABLE
 from outlast.store import Store, Transaction
 from outlast.store.team import HostRecord
 from outlast.workspaces.worktrees.checkout import Checkout
@@ -88,9 +87,8 @@ class Member:
             ]
 
         for folder, sessions in await self._store.read(stale) if folders else ():
-            here = await asyncio.to_thread(processes.marked, JOB_HOME_VARIABLE, [str(self._home.path)])
-            theirs = await asyncio.to_thread(processes.marked, processes.SESSION_VARIABLE, sessions)
-            await asyncio.to_thread(processes.end, [process for process in theirs if process in here])
+            theirs = await asyncio.to_thread(processes.of_sessions, self._home, sessions)
+            await asyncio.to_thread(processes.end, theirs)
             copies = await self._store.read(clones.copies, folder.name.partition("-")[0])
             for note in await asyncio.to_thread(remove, self._home, Checkout.clone(folder), copies):
                 logger.warning("%s", note)

@@ -91,7 +91,7 @@ async def _end_leftovers(host: Host, session_id: str) -> None:
         return {session.id for session in tx.sessions.subtree(session_id) if session.standing.stop}
 
     sessions = await host.store.read(stopped)
-    leftovers = await asyncio.to_thread(processes.marked, processes.SESSION_VARIABLE, sessions)
+    leftovers = await asyncio.to_thread(processes.of_sessions, host.home, sessions)
     # If another attempt has closed a session meanwhile, these may belong to its next job.
     if leftovers and await host.store.read(stopped) == sessions:
         await asyncio.to_thread(processes.end, leftovers)

@@ -26,7 +26,7 @@ async def end(host: Host, session: Session) -> None:
     await asyncio.gather(*(asyncio.to_thread(Keeper(host.home.calls / name).stop) for name in session.notes.background))
     strays: dict[str, None] = {}
     for _ in range(_SWEEPS):  # A process can fork while we look.
-        found = await asyncio.to_thread(processes.marked, processes.SESSION_VARIABLE, [session.id])
+        found = await asyncio.to_thread(processes.of_sessions, host.home, [session.id])
         # If another attempt has ended the job meanwhile, these may belong to its next one.
         if not found or await host.store.read(lambda tx: tx.sessions.get(session.id).notes.step) != session.notes.step:
             break

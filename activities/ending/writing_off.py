@@ -13,7 +13,6 @@ from outlast.base.ids import now_ms
 from outlast.contracts.reasons import Reason
 from outlast.contracts.transcript import Span, ToolFailed
 from outlast.jobs import control, endings, inputs, states
-from outlast.jobs.secrets import JOB_HOME_VARIABLE
 from outlast.store import Transaction, files
 from outlast.store.errors import StoreDamaged
 from outlast.store.requests import Decision
@@ -67,8 +66,7 @@ def _fence(tx: Transaction, session_id: str) -> list[Session]:
 
 def end_commands(home: Home, session_ids: set[str]) -> bool:
     """By the marks in their environment, with no help from the store. False if there were none."""
-    here = processes.marked(JOB_HOME_VARIABLE, [str(home.path)])
-    running = [found for found in processes.marked(processes.SESSION_VARIABLE, session_ids) if found in here]
+    running = processes.of_sessions(home, session_ids)
     processes.end(running)
     return bool(running)
 

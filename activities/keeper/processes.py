@@ -12,6 +12,9 @@ from pathlib import Path
 
 import psutil
 
+from outlast.base.home import Home
+from outlast.jobs.secrets import JOB_HOME_VARIABLE
+
 CALL_VARIABLE = "OUTLAST_JOB_CALL"
 SESSION_VARIABLE = "OUTLAST_JOB_SESSION"
 
@@ -26,6 +29,13 @@ def marked(variable: str, values: Collection[str]) -> list[psutil.Process]:
             if process.environ().get(variable) in values:
                 found.append(process)
     return found
+
+
+def of_sessions(home: Home, session_ids: Collection[str]) -> list[psutil.Process]:
+    """Another home may have sessions with the same ids, from the same --id or a backup."""
+    theirs = marked(SESSION_VARIABLE, session_ids)
+    here = marked(JOB_HOME_VARIABLE, [str(home.path)]) if theirs else []
+    return [process for process in theirs if process in here]
 
 
 def leader(group: int, started: float) -> list[psutil.Process]:

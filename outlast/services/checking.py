@@ -81,7 +81,7 @@ def _say_what_is_kept(order: Order, current: Scope, progress: Callable[[str], No
     if current.session.terms.until and not (order.until or "until" in order.clears):
         progress(f"The job keeps its check: {current.session.terms.until} (--no-until drops it)")
     given = order.budget.model_dump(exclude_none=True)
-    kept = [f"{name} {limit:,g}" for name, limit in _own_limits(current).items() if limit and name not in given]
+    kept = [f"{name} {limit:,.12g}" for name, limit in _own_limits(current).items() if limit and name not in given]
     if kept and "budget" not in order.clears:
         progress(f"The job keeps its limits, counted from this prompt: {', '.join(kept)} (--no-limits drops them)")
 

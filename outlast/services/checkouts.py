@@ -11,9 +11,11 @@ from outlast.jobs import clones
 from outlast.services.caller import Caller
 from outlast.store import Transaction
 from outlast.store.session import Session
+from outlast.store.team import CarriedFile
+from outlast.workspaces.snapshots import Change, FileDiff, disk
 from outlast.workspaces.snapshots.diffs import Patch
 from outlast.workspaces.worktrees.checkout import Checkout, listed
-from outlast.workspaces.worktrees.removing import finish_removals, remove
+from outlast.workspaces.worktrees.removing import finish_removals, free_place, remove
 from outlast.workspaces.worktrees.surveying import Copies, survey
 
 
@@ -55,17 +57,33 @@ async def refuse_unmerged(tree: Sequence[Session]) -> None:
                 )
 
 
-async def save_patch(caller: Caller, root: Session) -> None:
-    """With its clone gone or on another host, the store may have the only copy of a job's result."""
+async def save_stored_work(caller: Caller, root: Session) -> None:
+    """With its clone gone or on another host, the store may have the only copy of a job's work."""
     origin = root.origin
-    if not origin or not origin.result_id or origin.push or caller.is_guest or _clones_of(caller.home, root.id):
+    if not origin or caller.is_guest or (caller.home.clones / f"{root.id}-{origin.generation}").exists():
         return
-    patch = Patch.model_validate_json(await caller.store.read(lambda tx: tx.blobs.get(origin.result_id)))
-    if patch.files:
-        write_private(
-            path := caller.home.folder("kept") / f"{root.id}.patch", "".join(item.patch for item in patch.files)
-        )
-        caller.progress(f"Its work was never pushed, so the patch is kept as {path}.")
+    stored, carried = await caller.store.read(
+        lambda tx: (origin.result_id and tx.blobs.get(origin.result_id), tx.team.carried(root.id))
+    )
+    patch = Patch.model_validate_json(stored).files if stored else ()
+    if origin.push and origin.result_step == root.notes.step:
+        pushed = {item.file for item in patch}
+        patch, carried = (), [file for file in carried if file.path not in pushed]
+    files = [file for file in carried if file.version]
+    if patch or files:
+        place = await asyncio.to_thread(_keep, caller.home, root.id, patch, files)
+        names = {*(item.file for item in patch), *(file.path for file in files)}
+        caller.progress(f"Kept in {place}, since it was never pushed: {listed(names)}.")
+
+
+def _keep(home: Home, root_id: str, patch: Sequence[FileDiff], files: Sequence[CarriedFile]) -> Path:
+    """A patch lacks ignored files, and all that came after the job was last done."""
+    (place := free_place(home, root_id)).mkdir()
+    if patch:
+        write_private(place / "result.patch", "".join(item.patch for item in patch))
+    changes = [Change(path=place / "files" / file.path, before=None, after=file.version) for file in files]
+    disk.write_all(changes, {change.path: file.content for change, file in zip(changes, files, strict=True)})
+    return place
 
 
 async def remove_all(caller: Caller, tree: Sequence[Session], *, force: bool) -> None:

@@ -22,6 +22,8 @@ from outlast.workspaces.snapshots import Archive
 
 # A client makes a secrets file or a worktree a moment before the store knows of it.
 _GRACE_SECONDS = 3600
+# The home may be a folder that had such subfolders already, so only names that we give are taken for ours.
+_OUR_NAMES = {"calls": r"(prt|ses)_.+", "secrets": r"[0-9a-f]{24}\.json|tmp\w{8}", "snapshots": r"[0-9a-f]{16}"}
 
 
 async def delete(caller: Caller, session_id: str, force: bool) -> None:
@@ -29,7 +31,7 @@ async def delete(caller: Caller, session_id: str, force: bool) -> None:
     tree = await caller.store.read(_deletable, session_id)
     if not force:
         await checkouts.refuse_unmerged(tree)
-        await checkouts.save_patch(caller, tree[0])
+        await checkouts.save_stored_work(caller, tree[0])
     owners = await caller.store.write(session_id, _drop, session_id)
     await checkouts.remove_all(caller, tree, force=force)
     ids = {session.id for session in tree}
@@ -46,7 +48,7 @@ async def collect(caller: Caller, older_than: float) -> int:
     caller.refuse_agents()
     home, store = caller.home, caller.store
     before = await asyncio.to_thread(_size, home)
-    folders, trails = list(home.calls.glob("*")), [trail.path(home, root_id) for root_id in trail.root_ids(home)]
+    folders, trails = _ours(home, "calls"), [trail.path(home, root_id) for root_id in trail.root_ids(home)]
     sessions, owners = await store.read(lambda tx: (tx.sessions.all(), tx.removal.effect_owners()))
     cutoff = now_ms() - older_than * 1000
     if lost := _lost_since(cutoff, trails, sessions):
@@ -66,7 +68,7 @@ async def collect(caller: Caller, older_than: float) -> int:
     await checkouts.collect(caller, sessions, live_roots, _is_old)
     _remove(path for path in (home.path / "scratch").glob("ses_*") if _root_of(path) not in live_roots)
     _remove(path for path in trails if path.name not in live_roots)
-    strays = list(home.folder("secrets").iterdir())
+    strays = _ours(home, "secrets")
     _remove(path for path in strays if path.stem not in in_use and (path.stem in known or _is_old(path)))
     sessions, footprints = await store.read(lambda tx: (tx.sessions.all(), tx.footprints.all()))
     await asyncio.to_thread(_collect_snapshots, home, sessions, footprints)
@@ -113,11 +115,15 @@ def _collect_snapshots(home: Home, sessions: Sequence[Session], footprints: Sequ
     for footprint in footprints:
         versions[footprint.workspace] |= footprint.versions
     archives = {archive.folder: archive for archive in (Archive(home, root) for root in versions)}
-    for folder in set(home.folder("snapshots").iterdir()) - busy:
+    for folder in set(_ours(home, "snapshots")) - busy:
         if archive := archives.get(folder):
             archive.keep_only(versions[archive.root])
         else:
             _remove([folder])
+
+
+def _ours(home: Home, folder: str) -> list[Path]:
+    return [path for path in home.folder(folder).iterdir() if re.fullmatch(_OUR_NAMES[folder], path.name)]
 
 
 def _effect_key(folder: Path) -> str:

@@ -1,6 +1,7 @@
 """fork, import, delete and gc."""
 
 import json
+import os
 
 import pytest
 
@@ -102,3 +103,13 @@ async def test_gc_frees_what_old_jobs_left_and_spares_what_is_recent_or_under_wa
     assert lab.told == ["fin\nExit code: 0"] and (await busy.undo()).files == ("began",)
     assert len(await old.messages()) == 4
     await lab.finish(await lab.start("more", session=old.id))
+
+
+async def test_gc_takes_nothing_of_the_persons_in_a_folder_that_became_the_home(lab):
+    names = ("calls/mum.txt", "secrets/bank.json", "snapshots/holiday/1.jpg", "worktrees/old.gone/f")
+    files = [lab.write(lab.stack.home / name, "mine") for name in names]
+    for file in files:
+        os.utime(file, (0, 0))
+    await lab.outlast.gc(older_than=0)
+    for file in files:
+        file.unlink()

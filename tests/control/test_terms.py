@@ -7,8 +7,10 @@ import subprocess
 
 import pytest
 
+from outlast.activities.keeper.processes import SESSION_VARIABLE
 from outlast.clients.demo.scripted import Reply
 from outlast.clients.sdk import Budget, UsageError
+from outlast.jobs.secrets import JOB_HOME_VARIABLE
 from tests.support.scripts import bash, call, gated, task
 from tests.support.stack import OUTLAST, is_alive
 from tests.support.waiting import until
@@ -90,6 +92,22 @@ async def test_what_commands_left_running_serves_the_check_and_then_ends_with_th
     job = await lab.run(leaving, until="kill -0 $(cat one two) && { sleep 903 & echo $! >three; }")
     assert not any(is_alive(int(lab.read(name))) for name in ("one", "two", "three"))
     assert "sleep 901" in (await job.info()).notice
+
+
+@pytest.mark.parametrize("ending", ["done", "aborted"])
+async def test_a_job_ends_no_command_of_another_homes_job_with_its_id(lab, ending):
+    lab.script(go=[bash("echo x >began; until [ -e go ]; do sleep 0.05; done")])
+    job = await lab.start(auto=True)
+    await lab.appears("began")
+    marks = {SESSION_VARIABLE: job.id, JOB_HOME_VARIABLE: str(lab.folder / "another home")}
+    other = await asyncio.create_subprocess_exec("/bin/cat", env=marks, stdin=subprocess.PIPE, start_new_session=True)
+    if ending == "done":
+        lab.write("go")
+    else:
+        await job.abort()
+    await lab.reaches(job, ending)
+    await other.communicate(b"")
+    assert other.returncode == 0
 
 
 async def test_the_same_id_is_one_job_in_each_project(direct, tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.scripts import bash, in_turn
+from tests.support.scripts import bash, call, in_turn
 
 
 @pytest.fixture
@@ -83,3 +83,22 @@ async def test_deleting_a_job_keeps_a_clone_that_was_never_pushed(origin):
     job = await origin.run(bash("echo job >a"), directory=None, repo=str(origin.folder))
     await job.delete()
     assert [path.read_text() for path in origin.stack.home.glob(f"kept/{job.id}*/a")] == ["job\n"]
+
+
+@pytest.mark.parametrize("ending", ["aborted", "pushed", pytest.param("done", marks=pytest.mark.slow)])
+async def test_deleting_a_job_keeps_the_work_that_only_the_store_has(origin, ending):
+    steps = [bash("printf 'caf\\351\\n' >a"), call("write", filePath="out/r", content="report\n")]
+    plays(origin, *steps, *[bash(f"echo x >{origin.folder}/began; sleep 600")] * (ending == "aborted"))
+    job = await origin.start(directory=None, repo=str(origin.folder), push=ending != "done", auto=True)
+    if ending == "aborted":
+        await origin.appears("began")
+        await job.abort()
+    else:
+        await origin.finish(job)
+    await origin.outlast.gc(older_than=0)
+    earlier = origin.write(origin.stack.home / "kept" / job.id / "files/a", "from a job with the same id")
+    await job.delete()
+
+    files = origin.stack.home / "kept" / f"{job.id}.2" / "files"
+    assert (files / "out/r").read_text() == "report\n" and earlier.read_text().startswith("from")
+    assert not (files / "a").exists() if ending == "pushed" else (files / "a").read_bytes() == b"caf\xe9\n"

@@ -10,7 +10,7 @@ from outlast.workspaces.snapshots.records import EXECUTABLE, LINK, Change, Versi
 
 
 def write_all(changes: Sequence[Change], contents: Mapping[Path, bytes]) -> None:
-    """Onto a clone that has just been made, where nothing exists only once."""
+    """Onto a clone or a folder that has just been made, where nothing exists only once."""
     for change in changes:
         if is_reached_directly(change.path) and (change.path.is_symlink() or change.path.is_file()):
             change.path.unlink()

@@ -53,7 +53,7 @@ def foretell(home: Home, checkout: Checkout, copies: Copies) -> list[str]:
 
 def finish_removals(parent: Path) -> None:
     """Those that were cut off after the proof."""
-    for folder in parent.glob(f"*{_DOOMED}"):
+    for folder in parent.glob(f"ses_*{_DOOMED}"):
         _erase(folder)
 
 
@@ -65,16 +65,20 @@ def _secure(home: Home, checkout: Checkout, copies: Copies, found: Survey) -> tu
         if shared and (found.bound or (found.changed and not copies.commit)):
             return [f"The worktree {checkout.folder} is kept, for it has the only copy of: {names}."], False
         if found.bound:
-            place = next(path for path in _places(home, checkout) if not path.exists())
-            checkout.folder.rename(place)
+            checkout.folder.rename(place := free_place(home, checkout.folder.name))
             return [f"{checkout.folder.name} is kept as {place}, for it has the only copy of: {names}."], True
         return [*_keep_files(home, checkout, found), *(_keep_commits(shared, checkout, found) if shared else ())], True
     except (GitError, OSError) as error:
         return [clean(f"{checkout.folder} is kept, for its work could not be copied ({error}): {names}.")], False
 
 
-def _places(home: Home, checkout: Checkout) -> Iterator[Path]:
-    kept, name = home.folder("kept"), checkout.folder.name
+def free_place(home: Home, name: str) -> Path:
+    """For work with no other copy. A name may come again, as when a deleted job's --id is given anew."""
+    return next(path for path in _places(home, name) if not path.exists())
+
+
+def _places(home: Home, name: str) -> Iterator[Path]:
+    kept = home.folder("kept")
     return (kept / (f"{name}.{number}" if number > 1 else name) for number in count(1))
 
 
@@ -85,7 +89,7 @@ def _keep_files(home: Home, checkout: Checkout, found: Survey) -> list[str]:
         return []
     place = next(
         place
-        for place in _places(home, checkout)
+        for place in _places(home, checkout.folder.name)
         if all(copy_new(checkout.folder / name, place, name, _link_or_copy) for name in names)
     )
     return [f"Kept in {place}, since there is no other copy: {listed(names)}."]
