@@ -1,9 +1,11 @@
 """Nothing that exists only in a worktree goes with it."""
 
 import shutil
+import sys
 
 import pytest
 
+from outlast.workspaces.worktrees.files import InTheWay
 from tests.support.trees import BRANCH, sample
 
 COMMIT = "echo PRECIOUS >p; git add p; git commit -qm P"
@@ -97,8 +99,45 @@ def test_installed_packages_go_but_not_an_edit_of_one(trees):
         "mkdir -p node_modules/a __pycache__; touch __pycache__/a.pyc; touch -t 202001010000 node_modules/a/stock.js;"
         "touch node_modules/.package-lock.json; echo PRECIOUS >node_modules/a/edited.js"
     )
-    trees.merge()
+    assert "before their last install: node_modules." in trees.merge()
     assert trees.person("ls; cd ../home/kept/*; find . -type f") == "f\n./node_modules/a/edited.js"
+
+
+def test_what_the_job_wrote_in_a_virtualenv_outlives_a_later_install(trees):
+    def install(name):
+        record = f"{name}.py,,\\n{name}.dist-info/RECORD,,\\n../../../bin/{name},,\\n"
+        return (
+            f"touch {name}.py ../../../bin/{name}; mkdir {name}.dist-info; printf '{record}' >{name}.dist-info/RECORD"
+        )
+
+    trees.start(
+        f"mkdir out; echo >out/own.py; {sys.executable} -m venv --without-pip out; cd out/lib/*/site-packages;"
+        f"{install('a')}; until [ a.py -nt a.dist-info/RECORD ]; do echo edit >a.py; done; {install('b')}"
+    )
+    trees.merge()
+    assert sorted(path.name for path in trees.home.path.glob("kept/**/*") if path.is_file()) == ["a.py", "own.py"]
+
+
+def test_what_a_clean_filter_leaves_out_is_neither_overwritten_nor_removed(trees):
+    trees.person(
+        "git config filter.strip.clean 'sed /^out:/d'; echo '*.nb filter=strip' >.gitattributes;"
+        "echo v1 >a.nb; echo v1 >b.nb; git add .; git commit -qm Notebooks"
+    )
+    trees.start("printf 'v2\\nout:PRECIOUS\\n' >a.nb; echo v2 >b.nb")
+    trees.person("echo out:mine >>b.nb; git add b.nb")
+    with pytest.raises(InTheWay, match=r": b\.nb\."):
+        trees.merge()
+    trees.person("echo v1 >b.nb; git add b.nb")
+    assert trees.merge().endswith("no other copy: a.nb.") and trees.has("PRECIOUS")
+
+
+@pytest.mark.parametrize("is_wanted", sample([False, True]))
+def test_a_submodule_is_fetched_only_if_the_person_has_initialised_it(trees, is_wanted):
+    trees.add_submodule()
+    trees.person("git submodule deinit -q -f lib" + "; git submodule init -q lib" * is_wanted)
+    before, said = trees.person("cat .git/config"), trees.start()
+    assert (trees.checkout.folder / "lib/code").exists() == is_wanted == ("lib is empty" not in said)
+    assert trees.person("cat .git/config") == before
 
 
 def test_a_worktree_that_cannot_be_checked_stays(trees):

@@ -145,6 +145,21 @@ def _look_at_everything(git: Git) -> None:
             git.run("update-index", option, "-z", "--stdin", input=nul_separated(names))
 
 
+def filtered_out(git: Git, files: str, names: Collection[str]) -> list[str]:
+    """Those with content that a clean filter keeps out of their tree `files`, such as a notebook's outputs."""
+    keys = git.fields("config", "-z", "--name-only", "--get-regexp", r"^filter\..*\.(clean|process)$", accept=(0, 1))
+    # That of LFS drops nothing, and to try it could mean a download.
+    if not (drivers := {key.removeprefix("filter.").rpartition(".")[0] for key in keys} - {"lfs"}):
+        return []
+    rows = os.fsdecode(git.run("check-attr", "-z", "--stdin", "filter", input=nul_separated(list(names)))).split("\0")
+    known, found = entries(git, files), []
+    for name, driver in zip(rows[::3], rows[2::3], strict=False):
+        if driver in drivers and known.get(name, "").startswith("100") and (git.directory / name).is_file():
+            forms = (git.run("cat-file", how, f"{files}:{name}") for how in ("blob", "--filters"))
+            found += [name] * ((git.directory / name).read_bytes() not in forms)
+    return found
+
+
 def only_staged(git: Git, files: str) -> list[str]:
     """The files whose staged content is neither in the last commit nor in the tree `files`."""
     staged = git.fields(

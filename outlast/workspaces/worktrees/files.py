@@ -62,6 +62,8 @@ def _guarded(git: Git, old: str, new: str) -> Iterator[tuple[Git, str]]:
         found = _as_found(spare, old, changes)
         own = commits.differences(git, old, found).items()
         blocked = [name for name, item in own if name in changes and item.new not in ("", changes[name].new)]
+        due = commits.differences(git, found, new)
+        blocked += commits.filtered_out(git, found, [name for name in changes if name in due])
         if blocked := blocked + [name for item in changes for name in _obstacles(git.directory, item, changes)]:
             raise InTheWay(git.directory, sorted(set(blocked)))
         try:

@@ -26,9 +26,13 @@ def fill(folder: Path, origin: Path, *, uncommitted: bool) -> Iterator[str]:
                 yield from fill(target, source, uncommitted=uncommitted)
                 if uncommitted:
                     _copy_edits(source, target)
+                continue
+            # Without --init, git fetches only what the person has asked for, and not whatever .gitmodules names.
+            replace(git, timeout=_FETCH_SECONDS).run("submodule", "update", "--quiet", "--checkout", "--", name)
+            if (target / ".git").exists():
+                yield from fill(target, source, uncommitted=False)
             else:
-                update = ("submodule", "update", "--quiet", "--init", "--checkout", "--recursive", "--", name)
-                replace(git, timeout=_FETCH_SECONDS).run(*update)
+                yield clean(f"The submodule {name} is empty here, as {source} lacks it. Initialise it there first.")
         except (OutlastError, TimeoutExpired) as error:
             yield clean(f"The submodule {name} could not be checked out: {error}")
 

@@ -41,6 +41,8 @@ class Survey:
     """A worktree's commits that no branch has."""
     bound: list[str] = field(default_factory=list)
     """In words, what cannot be taken out of the folder."""
+    unproven: set[str] = field(default_factory=set)
+    """Folders of installed packages, in which an edit could have gone unnoticed."""
     git_folder: Path | None = None
     """A worktree's own part of its repository."""
 
@@ -175,6 +177,8 @@ def _files(checkout: Checkout, prefix: str, copies: Copies, untouched: set[str],
     changes = commits.differences(git, (not prefix and copies.commit) or "HEAD", tree)
     files = (prefix + name for name, item in changes.items() if not item.new.startswith(commits.GITLINK))
     found.changed += [name for name in files if not is_copied(name)]
+    filtered = (prefix + name for name in commits.filtered_out(git, tree, tracked.keys() - changes.keys()))
+    found.loose += [name for name in filtered if not is_copied(name)]
     if not commits.operation(git) and (staged := [prefix + name for name in commits.only_staged(git, tree)]):
         if prefix or not checkout.origin:
             found.bound.append(f"staged versions of {listed(staged)}")
@@ -187,7 +191,10 @@ def _files(checkout: Checkout, prefix: str, copies: Copies, untouched: set[str],
             _own_history(checkout, git_at(path), name, found)
             _files(checkout, f"{name}/", copies, untouched, found)
         elif not is_folder(path):
-            found.loose += [name] * (not installed.can_be_made_again(name) and not is_copied(name))
+            if not installed.can_be_made_again(name):
+                found.loose += [name] * (not is_copied(name))
+            elif name not in untouched:
+                found.unproven.update(installed.unproven(name))
         elif (path / ".git").is_file():
             found.bound.append(clean(f"the checkout {name}"))
         elif not (untouched.issuperset(files_in(path, f"{name}/")) or is_copied(name)):
