@@ -1,6 +1,7 @@
 """The transaction that begins a tool call: replay it, refuse it, put it off, or claim it."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -133,8 +134,13 @@ def _open(
     # With a note, an earlier attempt was cleared and has begun: it is seen through, whatever has changed since.
     cleared: list[Access] | None = []
     if effect.note is None:
-        if scope.held or (cleared := _clear(call, policy, part, tool, arguments)) is None:
-            return _put_off(tx, claim, scope)
+        try:
+            if scope.held or (cleared := _clear(call, policy, part, tool, arguments)) is None:
+                return _put_off(tx, claim, scope)
+        except ToolError:
+            with suppress(ToolError, OSError, ValueError):  # The person is to see what was refused.
+                tx.transcripts.replace_part(_running(part, one_line(tool.title(arguments, workspace), 300), {}))
+            raise
         tx.transcripts.replace_part(part := _running(part, one_line(tool.title(arguments, workspace), 300), {}))
     elif effect.state == "planned" and isinstance(tool, Tool):
         return _settle_unknown(tx, claim, scope, part)

@@ -18,10 +18,10 @@ from outlast.activities.tools.shell import Bash
 from outlast.base import faults
 from outlast.base.home import Home
 from outlast.base.text import one_line
-from outlast.contracts.reasons import NO_REASON, Why
+from outlast.contracts.reasons import NO_REASON, Reason, Why
 from outlast.contracts.session import Outcome
 from outlast.contracts.steps import Conclusion, StepRef, Wait
-from outlast.jobs import answers, control, endings, inputs, secrets, states
+from outlast.jobs import answers, control, endings, gaps, inputs, secrets, states
 from outlast.jobs.scope import Scope
 from outlast.permissions.shell import only_reads
 from outlast.store import Claim, Transaction
@@ -138,8 +138,16 @@ def _finish(
         return isolation.Merge(scope, tx.ledger.claim(merge, as_of))
     if delivering.is_owed(session):
         return session
-    endings.end(tx, session.id, "done", Why.CHECK_PASSED.because(f"The check passed: {until}") if until else NO_REASON)
+    endings.end(tx, session.id, "done", _how_it_went(tx, session))
     return _conclusion(tx, session.id)
+
+
+def _how_it_went(tx: Transaction, session: Session) -> Reason:
+    passed = [f"The check passed: {session.terms.until}"] * bool(session.terms.until)
+    own = [session.notes.merge_report] * bool(session.worktree and session.parent_id)
+    if unmerged := own + gaps.unmerged_below(tx, session.id):
+        return Why.NOT_MERGED.because("\n".join(passed + unmerged))
+    return Why.CHECK_PASSED.because(passed[0]) if passed else NO_REASON
 
 
 def _key(session: Session, kind: str) -> str:

@@ -31,6 +31,7 @@ class Why(StrEnum):
     ERROR = auto()
     # Ended.
     CHECK_PASSED = auto()
+    NOT_MERGED = auto()
     REFUSED = auto()
     OUTPUT_LIMIT = auto()
     BAD_ANSWER = auto()

@@ -50,5 +50,6 @@ def report(tx: Transaction, session_id: str) -> str:
     if session.standing.state != "done":
         lines.append(f"\nThe task did not finish. {session.standing.reason.text}")
         lines.append(f'To continue it with its context, call task again with session_id "{session.id}".')
-    state = "completed" if session.standing.state == "done" else session.standing.state
+    done = "not merged" if session.worktree else "completed"
+    state = done if session.standing.state == "done" else session.standing.state
     return "\n".join([f'<task id="{session.id}" state="{state}">', *lines, "</task>"])

@@ -37,13 +37,24 @@ def in_diff(tx: Transaction, session_id: str) -> Gaps:
         *changes.sentence("Changed too, but a version is not known", unknown, workspace),
         *changes.sentence("Permissions changed, which a patch does not show", permissions, workspace),
         *uncovered(footprints, workspace),
+        *unmerged_below(tx, session_id),
     ]
     if not net:
         moved = {folder for item in footprints for folder in item.moved_heads}
         others += changes.sentence("HEAD has moved too, which a patch does not show, in", moved, workspace)
     if under_way := changes.under_way(tx, session_id):
         others.append(f"What step {under_way[0].step} ({under_way[0].title}) changes is not known until it ends.")
-    return Gaps(tuple(blind_steps(tx, session, footprints, 1)), tuple(others))
+    # A merge stores the patch of the steps before it.
+    merged = 0 if session.parent_id else max((item.step for item in session.merged if item.patch_id), default=0)
+    return Gaps(tuple(blind_steps(tx, session, footprints, merged + 1)), tuple(others))
+
+
+def unmerged_below(tx: Transaction, session_id: str) -> list[str]:
+    return [
+        f"NOT merged: the work of its subagent {member.title}: outlast merge {member.id}"
+        for member in tx.sessions.subtree(session_id)[1:]
+        if member.worktree and member.worktree.base and not member.active
+    ]
 
 
 def blind_steps(tx: Transaction, session: Session, footprints: Sequence[Footprint], from_step: int) -> list[str]:

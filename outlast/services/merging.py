@@ -9,7 +9,7 @@ from filelock import AsyncFileLock
 from outlast.base import faults
 from outlast.base.errors import OutlastError, UsageError
 from outlast.contracts.workspace import Merged, Worktree
-from outlast.jobs import changes, control
+from outlast.jobs import changes, control, gaps
 from outlast.services import checkouts
 from outlast.services.caller import Caller
 from outlast.store import Transaction
@@ -33,9 +33,7 @@ async def merge(caller: Caller, session_id: str, into: str | None, verify: bool)
             await _clear_away(caller, session.merged[-1])
         else:
             raise UsageError(f"{session_id} has no worktree: its changes are in {session.workspace.root} already.")
-        for member in await caller.store.read(lambda tx: tx.sessions.subtree(session_id)):
-            if member.worktree and member.worktree.base:
-                caller.progress(f"NOT merged: the work of its subagent {member.title}: outlast merge {member.id}")
+        _say(caller, await caller.store.read(gaps.unmerged_below, session_id))
 
 
 def _at_rest(tx: Transaction, session_id: str) -> Session:

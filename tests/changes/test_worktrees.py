@@ -82,7 +82,9 @@ async def test_tasks_see_uncommitted_work_and_are_merged_into_the_files_once_acr
 
 async def test_a_tasks_conflict_is_named_for_its_parent(lab, repository):
     lab.script(go=[isolated("a")], a=[edit("one", "child"), bash(f"echo parent >{lab.folder}/f")])
-    await lab.finish(await lab.start(auto=True))
+    job = await lab.finish(await lab.start(auto=True))
+    assert 'state="not merged"' in lab.told[0] and "outlast merge ses_" in (await job.info()).reason
+    assert any("outlast merge ses_" in line for line in await job.diff_gaps())
     assert "NOT merged" in lab.told[0] and "since: f." in lab.told[0] and lab.read("f") == "parent\n"
     assert "+child" in lab.git(*lab.told[0].split("`")[1].split()[1:])
 
@@ -113,6 +115,8 @@ async def test_a_merged_job_has_its_diff_and_says_that_it_is_merged(lab, reposit
     assert again.code == 0 and "merged already, into main" in again.err
     assert [(item.file, item.additions) for item in await job.diff()] == [(item.file, 1) for item in before]
     assert [item.file for item in before] == ["f", "out"]
+    await lab.outlast.gc(older_than=0)
+    assert len(await job.diff()) == 2 and not await job.diff_gaps()
     with pytest.raises(UsageError, match="merged into main"):
         await job.undo()
 

@@ -44,6 +44,13 @@ async def test_auto_allows_what_would_ask_at_any_depth_and_a_deny_still_holds(la
     assert 'The rule bash "rm *"' in lab.requests_of("child")[-1].contents("tool")[1]
 
 
+async def test_a_call_that_is_denied_has_its_title(lab):
+    lab.configure(permission={"grep": {"needle": "deny"}, "bash": {"rm *": "deny"}})
+    job = await lab.run([call("grep", pattern="needle"), bash("rm f")])
+    states = [part.state for message in await job.messages() for part in message.calls]
+    assert [(state.status, state.title) for state in states] == [("error", "needle"), ("error", "rm f")]
+
+
 async def test_once_asks_again_and_always_is_stored_for_the_project(lab):
     lab.configure(permission=ASKING)
     lab.script(bash("touch a"), bash("touch b"), bash("touch c"))
