@@ -47,6 +47,11 @@ class Attempt:
         self.claim = claim
         self._store = store
         self._session_id = session_id
+        self._deferred: list[Callable[[Transaction], None]] = []
+
+    def defer(self, work: Callable[[Transaction], None]) -> None:
+        """It joins this attempt's next transaction, which saves a sync."""
+        self._deferred.append(work)
 
     async def write(
         self,
@@ -56,8 +61,12 @@ class Attempt:
     ) -> Result:
         """A transaction that raises `Fenced` if the claim is lost. It sits out an outage: a result is not dropped."""
 
+        deferred, self._deferred = self._deferred, []
+
         def fenced(tx: Transaction) -> Result:
             tx.ledger.check(self.claim)
+            for earlier in deferred:
+                earlier(tx)
             return work(tx, *args, **kwargs)
 
         fenced.__qualname__ = work.__qualname__  # It names the commit's fault points.

@@ -5,11 +5,12 @@ import sys
 import psutil
 
 NAMES = ("peers", "overheads", "steps", "scale", "recovery", "storage", "opening", "team", "long_run", "chaos")
+PARTS = ("peers.steps",)
 
 
 async def main(names):
-    if unknown := set(names) - set(NAMES):
-        sys.exit(f"There is no benchmark {', '.join(unknown)}. There are: {', '.join(NAMES)}.")
+    if unknown := set(names) - {*NAMES, *PARTS}:
+        sys.exit(f"There is no benchmark {', '.join(unknown)}. There are: {', '.join(NAMES + PARTS)}.")
     missed = False
     for name in names:
         module = importlib.import_module(f"benchmarks.{name}")

@@ -97,7 +97,8 @@ def _claim_once(call: OpenCall, attempt: Attempt) -> Callable[[], Awaitable[None
 async def _footprint(host: Host, attempt: Attempt, call: OpenCall, paths: list[Path]) -> Footprint | None:
     if not call.tool.may_change_files(call.arguments):
         return None
-    return await tracking.begin_or_resume(host, attempt, call.scope, call.effect, call.title, paths)
+    is_bash = isinstance(call.tool, Bash)
+    return await tracking.begin_or_resume(host, attempt, call.scope, call.effect, call.title, paths, with_note=is_bash)
 
 
 async def _observed(call: OpenCall, context: CallContext, attempt: Attempt) -> ToolResult | str:

@@ -38,18 +38,30 @@ async def alone_with(paths: Sequence[Path]) -> AsyncIterator[None]:
 
 
 async def begin_or_resume(
-    host: Host, attempt: Attempt, scope: Scope, effect: Effect, title: str, paths: Sequence[Path] = ()
+    host: Host, attempt: Attempt, scope: Scope, effect: Effect, title: str, paths: Sequence[Path], *, with_note: bool
 ) -> Footprint | None:
-    """For a call or a check that may change files. If an earlier attempt began it, that one's snapshot counts."""
+    """For a call or a check that may change files. If an earlier attempt began it, that one's snapshot counts.
+
+    `with_note`: nothing is changed before the journal's first note, so the footprint is stored together with that.
+    """
     root = scope.session.workspace.root
     if not scope.settings.snapshot:
         return _blank(attempt, scope, root, title).model_copy(update={"problem": SNAPSHOTS_OFF})
     if effect.note is not None:
         return await host.store.read(lambda tx: tx.footprints.find(effect.key))
-    return await begin(host, attempt, scope, root, title, paths)
+    return await begin(host, attempt, scope, root, title, paths, with_note=with_note)
 
 
-async def begin(host: Host, attempt: Attempt, scope: Scope, root: Path, title: str, paths: Sequence[Path]) -> Footprint:
+async def begin(
+    host: Host,
+    attempt: Attempt,
+    scope: Scope,
+    root: Path,
+    title: str,
+    paths: Sequence[Path],
+    *,
+    with_note: bool = False,
+) -> Footprint:
     """With no `paths`, the whole workspace is taken."""
     began = None if paths else await host.store.read(lambda tx: tx.footprints.moment(root))
     footprint = _blank(attempt, scope, root, title).model_copy(update={"began": began})
@@ -61,7 +73,10 @@ async def begin(host: Host, attempt: Attempt, scope: Scope, root: Path, title: s
         footprint = footprint.model_copy(update={"before": before})
     except (OutlastError, OSError) as error:
         footprint = footprint.model_copy(update={"problem": clean(str(error))})
-    await attempt.write(lambda tx: tx.footprints.put(footprint))
+    if with_note:
+        attempt.defer(lambda tx: tx.footprints.put(footprint))
+    else:
+        await attempt.write(lambda tx: tx.footprints.put(footprint))
     faults.reach("snapshot.taken")
     return footprint
 

@@ -177,7 +177,9 @@ async def _run_check(host: Host, check: _Check) -> None:
     context = call_context(host, scope, attempt, check.effect, check.effect.key, masker)
     footprint = None
     if not only_reads(check.command):  # It may well run a formatter.
-        footprint = await tracking.begin_or_resume(host, attempt, scope, check.effect, check.command)
+        footprint = await tracking.begin_or_resume(
+            host, attempt, scope, check.effect, check.command, (), with_note=True
+        )
     failure: str | None
     try:
         arguments = parse(bash, {"command": check.command, "timeout": _CHECK_TIMEOUT_MS})

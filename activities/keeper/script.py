@@ -9,12 +9,12 @@ It imports only what starts in a few milliseconds. In the folder:
     exit      its exit code (negative for a signal) or `timeout`. Appears whole, by rename
 """
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` brings `enum`, which doubles the start-up time.
 import errno
 import fcntl
 import marshal
 import os
 import select
-import signal
 import sys
 import time
 
@@ -47,7 +47,8 @@ class Output:
 
     def save(self) -> None:
         self._write(with_tail=True)
-        os.fsync(self._file)
+        if self._total:
+            os.fsync(self._file)
 
     def _write(self, *, with_tail: bool) -> None:
         while self._unwritten:

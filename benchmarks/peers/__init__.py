@@ -1,37 +1,23 @@
-"""outlast beside the floor and its peers: a step that reads 4 KB, and `kill -9` during a command."""
+"""outlast beside the floor and its peers: a step that reads 4 KB, `kill -9` during a command, and a shell step."""
 
 import statistics
 import time
 
-from benchmarks import floor
-from benchmarks.bench import Figure, fresh_lab, gaps, median_ms, write_files_to_read
-from benchmarks.peers.contenders import OpenCode, Ours, PydanticAi, default_temporal
+from benchmarks.bench import Figure, fresh_lab
+from benchmarks.peers.contenders import Ours, PydanticAi, default_temporal
+from benchmarks.peers.steps import reading, running_commands
 from tests.support.scripts import gated
 from tests.support.waiting import until
 
-STEPS, ROUNDS, KILLS, EARLY, LATE = 50, 5, 3, 10, 1000
+KILLS, EARLY, LATE = 3, 10, 1000
 
 
 async def measure():
     async with fresh_lab() as lab, default_temporal(lab) as default:
-        write_files_to_read(lab, STEPS)
-        lab.commit_all()
-        ours, dbos, opencode = Ours(lab), PydanticAi(lab, "pydantic-ai on DBOS"), OpenCode(lab)
-        on_temporal = [
-            PydanticAi(lab, "pydantic-ai on Temporal, tuned", lab.stack.state.address),
-            PydanticAi(lab, "pydantic-ai on Temporal, default", default),
-        ]
-        await _step_seconds(ours)  # Each of the others starts cold, and a median leaves that out.
-        least, seconds = [], {contender: [] for contender in (ours, dbos, opencode, *on_temporal)}
-        for _ in range(ROUNDS):  # In turns, so that all meet the same drift.
-            least += await floor.step_seconds(lab.stack.state.address, STEPS)
-            for contender, samples in seconds.items():
-                samples += await _step_seconds(contender)
-        yield Figure("step: the floor, two no-op activities", median_ms(least), "ms")
-        for contender, samples in seconds.items():
-            yield Figure(f"step: {contender.name}", median_ms(samples), "ms")
-        yield Figure("  outlast over the floor", median_ms(seconds[ours]) / median_ms(least), "times", at_most=1.6)
-        yield Figure("  outlast over OpenCode", median_ms(seconds[ours]) / median_ms(seconds[opencode]), "times", 1)
+        ours, dbos = Ours(lab), PydanticAi(lab, "pydantic-ai on DBOS")
+        tuned = PydanticAi(lab, "pydantic-ai on Temporal, tuned", lab.stack.state.address)
+        async for figure in reading(lab, dbos, tuned, PydanticAi(lab, "pydantic-ai on Temporal, default", default)):
+            yield figure
 
         recoveries = {contender: await _recoveries(lab, contender) for contender in (dbos, ours)}
         for step in (EARLY, LATE):
@@ -43,19 +29,8 @@ async def measure():
             yield Figure(
                 f"of {2 * KILLS} commands, ran twice: {contender.name}", twice, "", 0 if contender is ours else None
             )
-
-
-async def _step_seconds(contender):
-    moments = []
-
-    def line(step):
-        moments.append(time.perf_counter())
-        return contender.read(f"{step}.txt") if step < STEPS else "Done."
-
-    async with contender.running(line):
-        pass
-    assert len(moments) == STEPS + 1 and f"file {STEPS - 1:04}" in contender.last_result()
-    return gaps(moments)
+    async for figure in running_commands():
+        yield figure
 
 
 async def _recoveries(lab, contender):

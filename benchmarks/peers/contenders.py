@@ -54,6 +54,9 @@ class Ours(Contender):
     def read(self, path):
         return call("read", filePath=path)
 
+    def has_snapshots(self):
+        return any(self._lab.stack.home.glob("snapshots/*/index"))
+
     async def crash(self):
         await self._lab.stack.kill("worker")
 
@@ -106,6 +109,12 @@ class PydanticAi(Peer):
 
 class OpenCode(Peer):
     name = "OpenCode 2"
+
+    def bash(self, command):
+        return call("shell", command=command)
+
+    def has_snapshots(self):
+        return any(self._lab.user_home.glob("opencode/.local/share/opencode/snapshot/**/index"))
 
     def _command(self):
         options = {"baseURL": self._lab.model.url, "apiKey": "none"}

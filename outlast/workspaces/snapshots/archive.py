@@ -7,7 +7,7 @@ import stat
 import subprocess
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -21,6 +21,7 @@ from outlast.workspaces.snapshots.records import ABSENT, Snapshot, Version, dige
 from outlast.workspaces.snapshots.versions import read, version_from
 
 _SECONDS = 120
+_CHECKSUM_BYTES = 20
 _CONFIG = """[core]
 repositoryformatversion = 0
 filemode = true
@@ -108,7 +109,7 @@ class Archive:
         began = time.time()
         unseen, permissions, folders = scanning.update_index(git, leave_out=self.home.path)
         return Snapshot(
-            tree=git.line("write-tree"),
+            tree=self._tree(git),
             unseen=tuple(unseen),
             permissions=permissions,
             head=head_of(self.root),
@@ -116,6 +117,24 @@ class Archive:
             began=began,
             ended=time.time(),
         )
+
+    def _tree(self, git: Git) -> str:
+        """That of the index. It is written anew only if the index has changed, or the tree is no longer at hand."""
+        latest = self.folder / "latest"
+        with suppress(OSError, ValueError):
+            checksum, tree = latest.read_text().split()
+            if checksum == self._index_checksum() and (self.folder / "objects" / tree[:2] / tree[2:]).is_file():
+                return tree
+        tree = git.line("write-tree")
+        with suppress(OSError):  # An empty workspace may have no index.
+            latest.unlink(missing_ok=True)  # ext4 flushes a file that is written over.
+            latest.write_text(f"{self._index_checksum()} {tree}")
+        return tree
+
+    def _index_checksum(self) -> str:
+        with (self.folder / "index").open("rb") as index:
+            index.seek(-_CHECKSUM_BYTES, os.SEEK_END)
+            return index.read().hex()
 
     def _keep(self, path: Path) -> Version | None:
         try:

@@ -32,9 +32,10 @@ class PermissionIndex:
             return cls()
 
     def save(self, file: Path) -> None:
-        staged = file.with_suffix(".new")
-        staged.write_text(json.dumps(vars(self)))
-        staged.replace(file)
+        if self != self.load(file):
+            staged = file.with_suffix(".new")
+            staged.write_text(json.dumps(vars(self)))
+            staged.replace(file)
 
     def update(self, root: Path, looked_at: Mapping[str, os.stat_result | None], since: float) -> Permissions:
         """`looked_at` has None for a file that is not in the index. `since`: when the looking began."""
@@ -51,7 +52,7 @@ class PermissionIndex:
         horizon = since - _RECENT_SECONDS
         self.recent = [name for name, status in files.items() if status.st_ctime > horizon]
         folders = self._folders(root, [name for name, status in looked_at.items() if status])
-        self.folders = list(folders)
+        self.folders = sorted(folders)
         unusual = {f"{name}/": bits for name, bits in folders.items() if bits != searchable(self.usual)}
         return Permissions(usual=self.usual, files=self.unusual | unusual)
 

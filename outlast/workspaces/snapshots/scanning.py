@@ -4,6 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -29,8 +30,10 @@ def update_index(git: Git, leave_out: Path) -> tuple[list[str], Permissions, lis
     root, began, file = git.directory, time.time(), Path(git.variables["GIT_DIR"], "permissions.json")
     _copy_own_rules(root, file.parent)
     ours = [f":(exclude,literal){leave_out.relative_to(root)}"] if leave_out.is_relative_to(root) else []
-    new, unseen = _others(git, *ours)
-    stale = git.fields("diff-files", "-z", "--name-only")
+    with ThreadPoolExecutor(1) as beside:  # Each looks at every file, and neither writes.
+        differing = beside.submit(git.fields, "diff-files", "-z", "--name-only")
+        new, unseen = _others(git, *ours)
+        stale = differing.result()
     if len(new) > MOST_FILES:
         raise TooLarge(f"it has over {MOST_FILES:,} files that are not ignored")
     statuses = _statuses(root, [*stale, *new, *tracked_among(root, unseen)])
@@ -105,5 +108,7 @@ def _others(git: Git, *paths: str) -> tuple[list[str], list[str]]:
 
 
 def _copy_own_rules(root: Path, store: Path) -> None:
-    own = root / ".git/info/exclude"
-    (store / "info/exclude").write_bytes(own.read_bytes() if own.is_file() else b"")
+    own, copy = root / ".git/info/exclude", store / "info/exclude"
+    rules = own.read_bytes() if own.is_file() else b""
+    if not copy.exists() or copy.read_bytes() != rules:
+        copy.write_bytes(rules)
