@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from outlast.base.errors import OutlastError
 from outlast.workspaces.worktrees.files import InTheWay
 from tests.support.trees import BRANCH, sample
 
@@ -58,11 +59,16 @@ def test_work_in_a_submodule_outlives_a_merge(trees, place):
     assert "lib" in trees.merge() and trees.has("PRECIOUS")
 
 
-def test_a_conflict_in_a_submodule_loses_neither_side(trees):
+def test_a_conflict_in_a_submodule_stops_the_whole_merge(trees):
     trees.add_submodule()
-    trees.start("echo PRECIOUS >lib/code")
+    trees.start("echo PRECIOUS >lib/code; echo new >made")
     trees.person("echo mine >lib/code")
-    assert "NOT brought over" in trees.merge() and trees.has("PRECIOUS") and trees.person("cat lib/code") == "mine"
+    with pytest.raises(OutlastError, match="lib/code"):
+        trees.merge()
+    assert trees.person("cat lib/code; test ! -e made") == "mine"
+    trees.person("git -C lib checkout -q code")
+    trees.merge()
+    assert trees.person("cat lib/code made") == "PRECIOUS\nnew"
 
 
 def test_a_subagent_has_its_parents_edits_in_a_submodule_and_adds_its_own(trees):

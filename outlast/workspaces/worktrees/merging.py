@@ -70,6 +70,15 @@ def into_branch(
     folder, old = _checked_out(origin, branch), commits.resolve(origin, ref)
     with checkout.turn():
         work = _work(checkout, origin, message)
+    if (
+        folder
+        and checkout.folder.exists()
+        and (names := list(submodules.conflicts(checkout.folder, folder, worktree.base)))
+    ):
+        raise OutlastError(
+            f"These files in a submodule conflict with yours: {listed(names)}. The job's versions are in "
+            f"{checkout.folder}. Settle them there, or stash yours, and merge again."
+        )
     if commits.contains(origin, old, work):
         return Landing(work, branch, folder, is_new=False)
     new = work

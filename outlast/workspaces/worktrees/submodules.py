@@ -47,6 +47,22 @@ def _copy(source: Path, target: Path, commit: str) -> None:
         git.run("config", "remote.origin.url", url)
 
 
+def conflicts(folder: Path, origin: Path, before: str) -> Iterator[str]:
+    """The files in submodules that both sides have changed since `before`, and that do not merge."""
+    for name, pinned in commits.submodules(git_at(folder), before).items():
+        source, target = folder / name, origin / name
+        if not ((source / ".git").exists() and (target / ".git").exists()):
+            continue
+        git, other = git_at(source), git_at(target)
+        if not commits.resolve(git, pinned):
+            continue
+        if (theirs := commits.files_tree(git)) != commits.tree_of(git, pinned):
+            ours = commits.borrow(other, commits.files_tree(other), commits.resolve(other, "HEAD"))
+            git.run("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", target, ours)
+            yield from (f"{name}/{file}" for file in commits.merged(git, ours, theirs, base=pinned)[1])
+        yield from (f"{name}/{file}" for file in conflicts(source, target, pinned))
+
+
 def bring_back(folder: Path, origin: Path, branch: str, before: str, prefix: str = "") -> Iterator[str]:
     """After a merge, which moved only the pointers. What does not arrive keeps the worktree from being removed."""
     git = git_at(folder)
