@@ -16,6 +16,8 @@ from tests.support.stack import Stack
 from tests.support.team import team_lab
 from tests.support.trees import Trees
 
+LONGEST_FIRST = ("chaos", "stack", "team", "releases", "clients", "long_jobs", "crashes", "sequences", "extensions")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -38,6 +40,12 @@ def pytest_configure(config):
 
 def pytest_configure_node(node):
     node.workerinput["forks"] = forks.meeting_place and str(forks.meeting_place)
+
+
+def pytest_collection_modifyitems(items):
+    """A long test that began last would leave the other processes idle."""
+    ranks = {folder: rank for rank, folder in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: ranks.get(item.path.parent.name, len(ranks)))
 
 
 def pytest_collection_finish():

@@ -34,6 +34,7 @@ def archive_of(lab):
 
 
 @pytest.mark.parametrize("in_git", [True, False])
+@pytest.mark.direct
 async def test_undo_and_redo_restore_every_kind_of_change_exactly(lab, in_git):
     lab.write(".gitattributes", "* text=auto\n")
     for name in ("한글.txt", "漢字 'quoted'\n.txt", "script", "gone", "was-file", "was-folder/inner"):
@@ -54,6 +55,7 @@ async def test_undo_and_redo_restore_every_kind_of_change_exactly(lab, in_git):
     assert tree(lab.folder) == after
 
 
+@pytest.mark.direct
 async def test_diff_prints_a_patch_that_git_applies(lab, tmp_path):
     lab.write("a.txt", "one\ntwo")
     lab.write("b.txt", "gone\n")
@@ -128,6 +130,7 @@ async def test_undo_stops_at_a_file_that_has_changed_since_or_in_between(lab):
     assert (lab.read("since"), lab.read("calm")) == ("person", None)
 
 
+@pytest.mark.direct
 async def test_a_file_is_deleted_only_on_proof_that_it_was_not_there(lab):
     lab.write(".gitignore", "secret\nbuild/\n")
     lab.write("secret", "kept")
@@ -139,6 +142,7 @@ async def test_a_file_is_deleted_only_on_proof_that_it_was_not_there(lab):
     assert (lab.read("secret"), lab.read("build/out"), lab.read("huge")) == ("kept", "kept", "small\n")
 
 
+@pytest.mark.direct
 async def test_with_the_snapshots_gone_undo_changes_nothing(lab):
     lab.write("old", "before")
     job = await lab.run(read("old"), write("old", "after"), write("new", "made"))
@@ -173,6 +177,7 @@ async def test_a_huge_folder_turns_snapshots_off_visibly_and_file_tools_are_stil
     assert (await job.undo(partial=True)).files == ("f",)
 
 
+@pytest.mark.direct
 async def test_nested_repositories_are_covered_and_no_git_metadata_is_touched(lab):
     lab.write("empty/f", "before")
     lab.git("init", "--quiet", cwd=lab.folder / "empty")
@@ -203,12 +208,14 @@ async def test_the_snapshot_from_before_a_crash_or_an_abort_is_the_one_that_coun
     assert (await job.undo()).files == ("f",)
 
 
+@pytest.mark.direct
 async def test_steps_that_only_read_take_no_snapshot(lab):
     lab.write("f", "text")
     await lab.run(call("read", filePath="f"), call("grep", pattern="t"), bash("cat f | wc -l 2>/dev/null"))
     assert not archive_of(lab).folder.exists()
 
 
+@pytest.mark.direct
 async def test_a_reviewer_with_no_shell_sees_the_changes_and_a_task_lists_its_files(lab):
     lab.configure(agent={"reviewer": {"mode": "subagent", "tools": {"bash": False, "edit": False}}})
     lab.script(

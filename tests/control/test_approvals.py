@@ -36,6 +36,7 @@ async def test_a_grandchilds_request_survives_down_and_up_and_is_approved_with_t
     assert lab.read("f") == "x\n" and await lab.outlast.pending() == []
 
 
+@pytest.mark.direct
 async def test_auto_allows_what_would_ask_at_any_depth_and_a_deny_still_holds(lab):
     lab.configure(permission=ASKING)
     lab.script(go=[task("child")], child=[[bash("echo x >>f"), bash("rm f")]])
@@ -101,6 +102,7 @@ async def _notice(job):
     return (await job.info()).notice
 
 
+@pytest.mark.direct
 async def test_an_approval_does_not_cover_a_path_that_has_come_to_lead_elsewhere(lab):
     link = lab.folder / "link"
     link.symlink_to(lab.write("../shown", "harmless"))
@@ -113,6 +115,7 @@ async def test_an_approval_does_not_cover_a_path_that_has_come_to_lead_elsewhere
     assert "user/private" in (await lab.request(job)).title
 
 
+@pytest.mark.direct
 async def test_the_same_call_with_the_same_result_and_no_edit_between_asks(lab):
     lab.script(*[bash("cat missing") for _ in range(5)])
     job = await lab.start()
@@ -120,6 +123,7 @@ async def test_the_same_call_with_the_same_result_and_no_edit_between_asks(lab):
     assert (request.needs[0].permission, len(lab.model.requests)) == ("doom_loop", 4)
 
 
+@pytest.mark.direct
 async def test_a_call_repeated_between_edits_or_with_new_results_is_no_loop(lab):
     rounds = [[call("write", filePath="f", content=str(n)), bash("false")] for n in range(5)]
     await lab.run(*rounds, *[bash("echo >>g; wc -l g") for _ in range(5)])
@@ -140,6 +144,7 @@ async def test_questions_are_listed_and_answered_by_command_or_signal(lab):
     assert lab.told[0].endswith("Which colour?\n  Blue\n- How many?\n  Three") and lab.told[1].endswith("Red")
 
 
+@pytest.mark.direct
 async def test_an_agent_cannot_approve_its_own_calls(lab):
     result = await lab.result(bash(f"{' '.join(OUTLAST)} down"))
     assert "may not control the stack that runs it" in result and result.endswith("Exit code: 2")

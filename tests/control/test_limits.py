@@ -29,18 +29,21 @@ async def test_a_budget_binds_the_whole_tree_and_resume_raises_it(lab, limit, fl
     assert len(lab.model.requests) == 7
 
 
+@pytest.mark.direct
 async def test_a_cost_limit_on_a_model_with_no_price_is_refused(lab):
     with pytest.raises(ConfigError, match="no price is known for scripted/unpriced"):
         await lab.start(model="scripted/unpriced", budget=Budget(cost=1))
     assert "no price is known" in await lab.result(task("work", model="scripted/unpriced"), budget=Budget(cost=1))
 
 
+@pytest.mark.direct
 async def test_a_failing_check_goes_back_to_the_agent(lab):
     job = await lab.run("Done, I think.", call("write", filePath="made", content="x"), "Now really.", until="cat made")
     assert "cat: made: No such file" in lab.model.requests[1].contents("user")[-1]
     assert (await job.text(), (await job.info()).reason) == ("Now really.", "The check passed: cat made")
 
 
+@pytest.mark.direct
 async def test_a_check_that_never_passes_stays_within_the_budget(lab):
     lab.script()
     job = await lab.start(until="false", budget=Budget(steps=3))

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from tests.support import forks
 from tests.support.scripts import attempts, bash, call
 from tests.support.waiting import until
 
@@ -28,19 +27,16 @@ async def stalled(lab, point):
     await until(lambda: stack.fired(point), "the worker to stall")
     running = list(stack.home.glob("attempts/*/*"))
     assert running
-    command = [sys.executable, "-P", "-c", SECOND_WORKER, stack.state.address]
-    with (lab.user_home / "second.log").open("wb") as log:
-        second = forks.popen(command, env=stack.environment, stdout=log, stderr=log)
-        try:
-            # The stalled worker's open polls would each swallow a task, and hold it for ten seconds.
-            await stack.kill("temporal")
+    try:
+        # The stalled worker's open polls would each swallow a task, and hold it for ten seconds.
+        await stack.kill("temporal")
+        await until(lambda: stack.state.is_up(), "Temporal to be back")
+        with lab.in_the_background(sys.executable, "-P", "-c", SECOND_WORKER, stack.state.address):
             await lab.finish(job)
             transcript = await job.messages()
             yield job
-        finally:
-            second.kill()
-            second.wait()
-            os.kill(sleeper, signal.SIGCONT)
+    finally:
+        os.kill(sleeper, signal.SIGCONT)
     await until(lambda: not any(entry.exists() for entry in running), "the woken attempt to end")
     assert await job.messages() == transcript
 

@@ -62,6 +62,7 @@ async def test_a_child_is_continued_with_its_context(lab):
     assert "Two." in lab.told[1] and len(await lab.children(job)) == 1
 
 
+@pytest.mark.direct
 async def test_only_ones_own_child_can_be_continued(lab):
     lab.script(go=[task("first")], first=[])
     other = await lab.finish(await lab.start())
@@ -118,6 +119,7 @@ async def test_a_child_can_be_steered_and_aborted_directly(lab):
     assert 'state="aborted"' in lab.told[0]
 
 
+@pytest.mark.direct
 async def test_an_agent_that_always_passes_its_task_on_stops_at_the_depth_limit(lab):
     lab.configure(agent=DELEGATING)
     lab.model.script = lines(task("go"))
@@ -127,6 +129,7 @@ async def test_an_agent_that_always_passes_its_task_on_stops_at_the_depth_limit(
     assert "may nest only 3 deep" in (await outputs_of(job))[0]
 
 
+@pytest.mark.direct
 async def test_the_number_of_subagents_is_limited_for_the_whole_tree(lab):
     lab.configure(agent=DELEGATING, delegation={"max_sessions": 4})
     lab.model.script = lambda request: lines([task("go") for _ in range(3)])(request)
@@ -135,6 +138,7 @@ async def test_the_number_of_subagents_is_limited_for_the_whole_tree(lab):
     assert len(await lab.outlast.sessions()) - before == 1 + 4
 
 
+@pytest.mark.direct
 async def test_plan_mode_binds_every_descendant(lab):
     lab.configure(agent={"writer": {"mode": "subagent", "permission": {"edit": "allow", "bash": {"touch *": "allow"}}}})
     lab.script(go=[task("work", "writer")], work=[call("write", filePath="a", content="x"), bash("touch b")])
@@ -147,6 +151,7 @@ async def test_plan_mode_binds_every_descendant(lab):
     assert list(lab.folder.iterdir()) == []
 
 
+@pytest.mark.direct
 async def test_a_parent_that_may_not_edit_can_delegate_editing_on_purpose(lab):
     lab.configure(agent={"build": {"permission": {"edit": "deny"}}})
     write = call("write", filePath="a", content="x")

@@ -1,7 +1,7 @@
 """A call that waits is asked again only when its own subagent or request has ended."""
 
 from outlast.clients.sdk import Budget
-from tests.support.histories import activities_of, runs_of
+from tests.support.histories import activities_of
 from tests.support.lab import outputs_of
 from tests.support.scripts import Held, bash, call, task
 from tests.support.waiting import until
@@ -53,12 +53,11 @@ async def test_a_new_run_leaves_a_parked_call_alone_and_an_abort_still_reaches_i
     await until(lambda: first.asked and second.asked, "both to be at work")
 
     async def has_rolled_over():
-        await lab.signal(job, "wake")
-        return len([run async for run in runs_of(lab, job)]) > 1
+        await workflow.signal("wake", "x" * 250_000)  # A history is full by its size long before by its length.
+        return (await workflow.describe()).run_id != first_run
 
     workflow = await lab.stack.workflow(job.id)
-    for _ in range(1200):
-        await workflow.signal("wake")
+    first_run = (await workflow.describe()).run_id
     await until(has_rolled_over, "a new run")
     first.release()
     await _has_results(job, 1)

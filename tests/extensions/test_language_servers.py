@@ -92,6 +92,7 @@ async def test_positions_and_the_other_operations_and_a_restart_after_a_crash(la
     assert absent.startswith("Error:") and "main.c:4:42: Use of undeclared identifier 'undeclared'" in edited
 
 
+@pytest.mark.direct
 async def test_an_edit_that_breaks_a_type_returns_the_error_and_the_fix_clears_it(lab):
     lab.put_on_path(BESIDE_PYTHON / "ty")
     lab.write("a.py", 'def double(n: int) -> int:\n    return n * 2\n\n인사 = "😀😀"; x = double(1)\n')
@@ -123,6 +124,7 @@ async def test_diagnostics_for_an_old_text_are_never_shown_and_an_idle_server_is
     assert server.has_ended
 
 
+@pytest.mark.direct
 async def test_a_server_that_does_not_start_costs_only_the_check_and_lsp_can_be_switched_off(lab):
     write = call("write", filePath="a.x", content="1")
     lab.configure(lsp={"broken": {"command": ["false"], "extensions": [".x"]}})

@@ -121,6 +121,7 @@ async def test_one_connection_serves_every_step_and_is_made_again_when_the_serve
     assert "server dead cannot be reached" in notice and "server absent cannot be reached" in notice
 
 
+@pytest.mark.direct
 async def test_its_tools_are_under_the_rules(lab):
     lab.configure(mcp={"bank": LEDGER}, permission={"bank_crash": "deny"})
     lab.script(call("bank_token"), call("bank_crash"), call("bank_pay"))

@@ -65,6 +65,7 @@ async def test_a_package_adds_a_tool_that_keeps_its_key_across_a_crash_and_block
         assert "no tool named" in await lab.result(call("file_ticket", title="x"))
 
 
+@pytest.mark.direct
 async def test_the_logging_and_filtering_examples(lab):
     for name in ("call_log", "tool_filter"):
         add(lab, (EXAMPLES / f"{name}.py").read_text(), name)
@@ -112,6 +113,7 @@ async def test_a_broken_plugin_suspends_the_job_until_it_is_mended(lab, source, 
     await lab.finish(job)
 
 
+@pytest.mark.direct
 async def test_a_projects_plugin_needs_trust_again_when_it_changes(lab):
     lab.write(".outlast/plugins/mine.py", "")
     await lab.run(trust=True)

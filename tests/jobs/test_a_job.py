@@ -60,6 +60,7 @@ async def test_the_same_id_twice_is_one_job(lab):
     assert (lab.read("f"), len(lab.model.requests), (await later.info()).state) == ("x\n", 2, "done")
 
 
+@pytest.mark.direct
 async def test_each_step_has_its_tokens_and_cost(lab):
     job = await lab.run(Reply(calls=[call("list")], input_tokens=1000, output_tokens=50), Reply("Yes."))
     _, first, second = await job.messages()
@@ -84,6 +85,7 @@ async def test_each_request_begins_with_the_one_before_it(lab):
         assert after["tools"] == before["tools"]
 
 
+@pytest.mark.direct
 async def test_the_system_prompt_has_the_environment_and_the_instructions(lab):
     lab.write("AGENTS.md", "Project rule.")
     lab.write("docs/style.md", "Style rule.")

@@ -1,7 +1,5 @@
 """`--direct`, beyond the loop's own tests, which run both ways."""
 
-import subprocess
-
 from tests.support.lab import Lab
 from tests.support.scripts import bash, gated
 from tests.support.stack import OUTLAST, is_alive
@@ -31,9 +29,8 @@ async def test_it_is_steered_and_approved_from_another_terminal(lab):
 
 async def test_one_whose_process_is_killed_is_closed_out_and_can_go_on_durably(lab):
     lab.script(bash(f"echo $$ >pid; {gated()}"))
-    with subprocess.Popen([*OUTLAST, "run", "--direct", "go"], cwd=lab.folder, env=lab.environment) as process:
+    with lab.in_the_background(*OUTLAST, "run", "--direct", "go"):
         pid = int(await lab.appears("pid"))
-        process.kill()
     job = await lab.outlast.job((await lab.outlast.sessions())[-1].id)
     assert "its process has ended" in (await lab.ended(job)).reason and not is_alive(pid)
     await job.resume()

@@ -64,7 +64,6 @@ async def test_one_step_with_more_output_than_the_window_is_cut_to_fit(lab):
     assert_all_well_formed(lab)
 
 
-@pytest.mark.direct(False)
 async def test_instructions_todos_and_the_latest_requests_survive_summaries_word_for_word(lab):
     lab.write("AGENTS.md", "Never touch vendor/.")
     todos = [{"content": "Port to Rust", "status": "cancelled"}, {"content": "Fix the parser", "status": "in_progress"}]

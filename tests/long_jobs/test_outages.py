@@ -78,6 +78,7 @@ async def _waiting(job):
 
 
 @pytest.mark.parametrize("answer", [refusal(401, "bad key"), refusal(429, "insufficient_quota"), refusal(402, "pay")])
+@pytest.mark.direct
 async def test_a_wrong_key_or_an_empty_account_is_not_waited_for(lab, answer):
     lab.configure(retries={})
     lab.script(answer)
@@ -130,6 +131,7 @@ async def test_a_wait_holds_up_neither_another_key_nor_a_job_after_the_one_that_
     await lab.finish(await lab.start())
 
 
+@pytest.mark.direct
 async def test_a_model_that_named_a_long_wait_is_left_alone_while_its_fallback_is_tried(lab):
     lab.configure(retries={"first_delay_seconds": 0.001}, fallback=["scripted/other"])
     spare = attempts(*[refusal(503, "down")] * 8, "Here.")
@@ -155,6 +157,7 @@ async def test_waiting_for_a_provider_does_not_use_up_the_time_limit(lab):
     assert [session.accounts.clock.ticks for session in tree] == [False, False]
 
 
+@pytest.mark.direct
 async def test_a_budget_holds_while_a_step_is_tried_again(lab):
     lab.configure(retries={"first_delay_seconds": 0.001})
     lab.script(Reply("I will", finish="error"))
@@ -185,6 +188,7 @@ async def test_retries_are_bounded_and_resume_tries_again(lab):
     assert len(lab.model.requests) == 4 and lab.model.requests[-1].contents("assistant") == []
 
 
+@pytest.mark.direct
 async def test_an_endpoint_that_is_not_listening_is_named(lab):
     port = free_port()
     lab.configure(provider={"scripted": {"options": {"baseURL": f"http://127.0.0.1:{port}/v1"}}})
@@ -192,6 +196,7 @@ async def test_an_endpoint_that_is_not_listening_is_named(lab):
     assert f"127.0.0.1:{port}" in reason
 
 
+@pytest.mark.direct
 async def test_keys_are_rotated_and_the_one_that_works_is_kept(lab):
     with_keys(lab, "revoked", "busy", "good")
     refusals = {"revoked": refusal(401, "bad key"), "busy": refusal(429, "slow down", retry_after="60")}

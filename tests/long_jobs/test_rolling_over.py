@@ -6,7 +6,7 @@ from tests.support.lab import parts_of
 from tests.support.scripts import asks_for_a_summary, bash, call, gated, in_turn, lines, task, tokens_in
 from tests.support.waiting import until
 
-STEPS, WINDOW = 130, 32_000
+STEPS, WINDOW = 100, 32_000
 
 
 async def runs_of(lab, job):

@@ -3,12 +3,12 @@
 import json
 import os
 import subprocess
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from unittest.mock import patch
 
 from outlast.clients.sdk import Outlast
 from outlast.contracts.transcript import ToolCompleted
-from tests.support import scripts
+from tests.support import forks, scripts
 from tests.support.waiting import until
 
 KEY = "sk-planted-0123456789abcdef"
@@ -134,6 +134,17 @@ class Lab:
 
     async def cli(self, *arguments, env=None, **options):
         return await self.stack.cli(*arguments, env=self.environment | (env or {}), cwd=self.folder, **options)
+
+    @contextmanager
+    def in_the_background(self, *command):
+        """A fork, which is killed on leaving."""
+        with (self.user_home / "background.log").open("ab") as log:
+            process = forks.popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
+        try:
+            yield process
+        finally:
+            process.kill()
+            process.wait()
 
     async def signal(self, job, name, argument=None):
         """As Temporal's own clients send it."""
