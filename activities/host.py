@@ -22,10 +22,11 @@ class Host:
     """Empty in the embedded stack."""
     histories: LRUCache[str, History] = field(default_factory=lambda: LRUCache(_HISTORIES_KEPT))
     """By session. Only the event loop touches it."""
-    language_servers: LanguageServers = field(default_factory=LanguageServers)
+    language_servers: LanguageServers = field(init=False)
     mcp: McpConnections = field(init=False)
 
     def __post_init__(self) -> None:
+        self.language_servers = LanguageServers(self.home)
         self.mcp = McpConnections(self.home)
 
     async def stop_helpers(self, idle_for: float = IDLE_SECONDS) -> None:

@@ -1,1 +1,1 @@
-"""Language servers, through pygls. It is slow to import, so only `server` and `queries` do, on first use."""
+"""Language servers, through pygls. It is slow to import, so the modules that need it are loaded on first use."""

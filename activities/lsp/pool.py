@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from outlast.activities.keeper import processes
+from outlast.base.home import Home
 from outlast.contracts.extensions import Helper
 
 if TYPE_CHECKING:
@@ -23,7 +24,8 @@ def helper_for(path: Path, helpers: Sequence[Helper], installed: Collection[str]
 
 
 class LanguageServers:
-    def __init__(self) -> None:
+    def __init__(self, home: Home) -> None:
+        self._home = home
         self._running: dict[tuple[object, ...], LanguageServer] = {}
 
     async def server(self, helper: Helper, root: Path, environment: Mapping[str, str]) -> "LanguageServer":
@@ -31,9 +33,11 @@ class LanguageServers:
         module = await asyncio.to_thread(importlib.import_module, "outlast.activities.lsp.server")
         environment = processes.unmarked(environment, root)
         key = (root, helper.model_dump_json(), frozenset(environment.items()))
-        if key not in self._running or self._running[key].has_ended:
-            self._running[key] = module.LanguageServer(helper, root, environment)
-        server = self._running[key]
+        server = known = self._running.get(key)
+        if server is None or server.has_ended:
+            server = self._running[key] = module.LanguageServer(self._home, helper, root, environment)
+            if known:
+                await known.stop()
         await server.ready()
         return server
 

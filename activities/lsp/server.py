@@ -1,9 +1,7 @@
 """One running language server, and the files that it has open."""
 
 import asyncio
-import logging
 import os
-import signal
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,12 +11,13 @@ from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
-from pygls.lsp.client import LanguageClient
-from pygls.protocol import default_converter
 from pygls.uris import to_fs_path
 
+from outlast.activities.lsp.client import Client
 from outlast.activities.lsp.pool import LspFailure
+from outlast.base.home import Home
 from outlast.contracts.extensions import Helper
+from outlast.services.server_states import StateFile
 
 _REQUEST_SECONDS = 30
 _MOST_OPEN = 100
@@ -43,15 +42,6 @@ _CAPABILITIES = types.ClientCapabilities(
     )
 )
 
-logging.getLogger("pygls").setLevel(logging.CRITICAL)
-
-
-def _converter() -> Any:
-    """lsprotocol cannot decode every server's notebook options, and a reply that it cannot decode never arrives."""
-    converter = default_converter()  # type: ignore[no-untyped-call]
-    converter.register_structure_hook(types.NotebookDocumentSyncOptions, lambda *_: None)
-    return converter
-
 
 @dataclass
 class _Document:
@@ -66,10 +56,11 @@ class _Document:
 class LanguageServer:
     """Columns are in UTF-16 units on the wire, which every server knows."""
 
-    def __init__(self, helper: Helper, root: Path, environment: Mapping[str, str]) -> None:
+    def __init__(self, home: Home, helper: Helper, root: Path, environment: Mapping[str, str]) -> None:
         self.name = helper.name
         self.last_used = time.monotonic()
-        self._client = LanguageClient("outlast", "1", converter_factory=_converter)
+        self._state = StateFile(home, "lsp", helper.name, root)
+        self._client = Client(on_exit=lambda: self._state.tell("failed"))
         self._documents: dict[Path, _Document] = {}
         self._versions = 0
         self._pulls = False
@@ -86,10 +77,8 @@ class LanguageServer:
             raise self._failure
 
     async def stop(self) -> None:
-        if (process := self._client._server) and process.returncode is None:
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
-            await self._client.stop()  # type: ignore[no-untyped-call]
+        self._state.close()
+        await self._client.kill()
 
     async def ask(self, method: str, params: object) -> Any:
         self.last_used = time.monotonic()
@@ -160,20 +149,14 @@ class LanguageServer:
             initialization_options=helper.initialization,
         )
         try:
-            variables = {**environment, **helper.environment}
-            await client.start_io(*helper.command, cwd=root, env=variables, start_new_session=True)
-            client._async_tasks.append(asyncio.create_task(self._drain_errors()))
+            await client.launch(helper.command, root, {**environment, **helper.environment})
             self._pulls = bool((await self.ask(types.INITIALIZE, params)).capabilities.diagnostic_provider)
             client.initialized(types.InitializedParams())
+            self._state.tell("connected")
         except (LspFailure, OSError) as error:
             self._failure = LspFailure(f"{self.name} does not start. {error}")
-            await self.stop()
-
-    async def _drain_errors(self) -> None:
-        """pygls pipes them and never reads them, so a talkative server would block."""
-        assert self._client._server and self._client._server.stderr
-        while await self._client._server.stderr.read(65536):
-            pass
+            self._state.tell("failed")
+            await client.kill()
 
 
 def _text_of(path: Path) -> str | None:

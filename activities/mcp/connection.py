@@ -5,10 +5,11 @@ import json
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import anyio
 import httpx2
 from mcp import Client, StdioServerParameters, types
 from mcp.client.oauth import AuthorizationRequiredError
@@ -22,6 +23,7 @@ from outlast.base.home import Home
 from outlast.base.text import one_line
 from outlast.contracts.extensions import McpServer
 from outlast.contracts.transcript import Attachment, JsonObject
+from outlast.services.server_states import StateFile
 
 _START_SECONDS = 30
 _CALL_SECONDS = 600
@@ -37,6 +39,7 @@ class McpConnection:
     def __init__(self, home: Home, name: str, server: McpServer, root: Path, environment: Mapping[str, str]) -> None:
         self.calls = 0
         self.last_used = time.monotonic()
+        self.state = StateFile(home, "mcp", name, root)
         self._home, self._name, self._server = home, name, server
         self._client: asyncio.Future[Client | McpFailure] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
@@ -63,6 +66,7 @@ class McpConnection:
         return not self.has_ended
 
     async def close(self) -> None:
+        self.state.close()
         self._closing.set()
         await asyncio.wait([self._owner], timeout=10)
 
@@ -115,7 +119,7 @@ class McpConnection:
                 raise McpFailure(f"The MCP server {self._name} refused: {error}") from None
             self._closing.set()
             refused = isinstance(error, SessionNotFoundError | AuthorizationRequiredError)
-            raise McpFailure(self._explain(error), may_have_run=not refused, reconnect_helps=True) from None
+            raise McpFailure(self._lost(error), may_have_run=not refused, reconnect_helps=True) from None
         finally:
             self.calls, self.last_used = self.calls - 1, time.monotonic()
 
@@ -129,10 +133,11 @@ class McpConnection:
                     )
                     self._client.set_result(await held.enter_async_context(client))
                     starting.reschedule(None)
+                    self.state.tell("connected")
                     await self._closing.wait()
         except Exception as error:
             if not self._client.done():
-                self._client.set_result(McpFailure(self._explain(error)))
+                self._client.set_result(McpFailure(self._lost(error)))
 
     async def _transport(self, held: AsyncExitStack, root: Path, environment: Mapping[str, str]) -> Any:
         server = self._server
@@ -140,20 +145,43 @@ class McpConnection:
             program, *arguments = server.command
             variables = {**environment, **server.environment}
             launch = StdioServerParameters(command=program, args=arguments, env=variables, cwd=root / server.cwd)
-            return stdio_client(launch, errlog=held.enter_context((self._home.folder("logs") / "mcp.log").open("a")))
+            log = held.enter_context((self._home.folder("logs") / "mcp.log").open("a"))
+            return self._noticing_its_exit(stdio_client(launch, errlog=log))
         assert server.url
         timeout = httpx2.Timeout(_START_SECONDS, read=None)
         http = httpx2.AsyncClient(headers=server.headers, auth=oauth.stored_login(self._home, server), timeout=timeout)
         return streamable_http_client(server.url, http_client=await held.enter_async_context(http))
 
-    def _explain(self, error: BaseException) -> str:
+    @asynccontextmanager
+    async def _noticing_its_exit(self, transport: Any) -> AsyncIterator[Any]:
+        """The SDK would tell only the next caller."""
+        sender, receiver = anyio.create_memory_object_stream[Any]()
+
+        async def pass_on(messages: AsyncIterator[Any]) -> None:
+            with sender, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                async for message in messages:
+                    await sender.send(message)
+                if self._client.done() and not self.has_ended:
+                    self.state.tell("failed", f"the MCP server {self._name} has exited")
+
+        with sender, receiver:
+            async with transport as (messages, requests), anyio.create_task_group() as group:
+                group.start_soon(pass_on, messages)
+                yield receiver, requests
+                group.cancel_scope.cancel()
+
+    def _lost(self, error: BaseException) -> str:
+        """Tells the state, and returns the cause in words."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, AuthorizationRequiredError):
+            self.state.tell("needs_auth")
             return f"the MCP server {self._name} wants a login: outlast mcp login {self._name}"
         # A URL may hold a credential.
         cause = str(error).replace(self._server.url or "\0", "its address") or type(error).__name__
-        return f"the MCP server {self._name} cannot be reached ({one_line(cause, 200)})"
+        said = f"the MCP server {self._name} cannot be reached ({one_line(cause, 200)})"
+        self.state.tell("failed", said)
+        return said
 
 
 def _answer(blocks: Iterable[Any]) -> Answer:

@@ -46,6 +46,8 @@ class McpConnections:
         known = self._open.get(key)
         if not (known and await known.still_answers()) and self._open.get(key) is known:
             self._open[key] = module.McpConnection(self._home, name, server, root, environment)
+            if known:
+                known.state.close()
         connection = self._open[key]
         await connection.ready()
         return connection

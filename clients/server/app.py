@@ -17,7 +17,7 @@ from outlast import __version__
 from outlast.base.home import Home
 from outlast.clients.sdk import Outlast, OutlastError, UsageError
 from outlast.clients.server.guard import Guard, refusal
-from outlast.clients.server.routes import control, events, project, prompts, requests, sessions
+from outlast.clients.server.routes import control, events, helpers, project, prompts, requests, sessions
 from outlast.clients.server.routes import files as project_files
 from outlast.clients.server.tenants import Tenants
 from outlast.store.sessions import NoSuchSession
@@ -36,7 +36,7 @@ def create_app(home: Home, password: str, environment: Environment, hosts: Seque
     app = FastAPI(
         title="outlast", version=__version__, lifespan=lifespan, openapi_url="/doc", docs_url=None, redoc_url=None
     )
-    for module in (events, sessions, prompts, requests, project, project_files, control):
+    for module in (events, sessions, prompts, requests, project, helpers, project_files, control):
         app.include_router(module.router)
     app.mount("/app", StaticFiles(directory=str(files("outlast.clients.web") / "static"), html=True))
     app.add_exception_handler(OutlastError, _explain)

@@ -1,6 +1,7 @@
 """Language servers, formatters and MCP servers: the built-in ones, and what the configuration makes of them."""
 
 import shlex
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -57,6 +58,13 @@ def helpers(
         elif not section.disabled:
             found.append(helper)
     return (*found, *known.values())
+
+
+def can_format(helper: Helper, root: Path, environment: Mapping[str, str]) -> bool:
+    """Whether the project uses this formatter, and it is installed."""
+    is_used = not helper.needs_one_of or any(any(root.glob(marker)) for marker in helper.needs_one_of)
+    program = helper.command[0]
+    return is_used and bool("/" in program or shutil.which(program, path=environment.get("PATH")))
 
 
 def mcp_servers(sections: Mapping[str, McpSection], warn: Callable[[str], None]) -> dict[str, McpServer]:

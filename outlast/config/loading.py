@@ -38,6 +38,8 @@ class Loaded:
     of the project's programs, and nothing was read or fetched that needs trust."""
     own_rules: Sequence[Rule] = ()
     """Those of the default agent, were the project to have no configuration."""
+    mcp_names: Sequence[str] = ()
+    """With those that are switched off, or not trusted."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,7 @@ def load(
         list(dict.fromkeys(warnings)),
         untrusted,
         reader.own_rules,
+        tuple(draft.assembly.document.mcp),
     )
 
 

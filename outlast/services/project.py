@@ -6,8 +6,11 @@ from pathlib import Path
 
 from outlast import config, models
 from outlast.base.errors import ConfigError, UsageError
+from outlast.base.home import Home
 from outlast.base.text import MASK
+from outlast.config.helpers import can_format
 from outlast.config.syntax.located import read_text
+from outlast.contracts.extensions import Helper
 from outlast.contracts.settings import Agent, Rule
 from outlast.contracts.workspace import Workspace
 from outlast.jobs.scope import agent_named
@@ -16,6 +19,7 @@ from outlast.permissions import Policy, Verdict
 from outlast.permissions.access import Access, FileChange, FileRead, Search, ShellCommand, Use
 from outlast.services.loading import parse_model
 from outlast.services.project_views import AgentInfo, ModelInfo
+from outlast.services.server_states import Kind, ServerState, server_states
 
 _HOLDS_CREDENTIALS = re.compile(r"(opencode|outlast|auth)\.jsonc?")
 
@@ -27,6 +31,7 @@ class Project:
         self.approvals = approvals
         self.commands = list(loaded.commands.values())
         self.skills = loaded.settings.skills
+        self.mcp_names = loaded.mcp_names
         self.workspace = workspace
         self.settings = loaded.settings
         self._loaded = loaded
@@ -43,6 +48,16 @@ class Project:
 
     def models(self) -> list[ModelInfo]:
         return list(map(ModelInfo.of, models.usable_models(self._loaded.settings, self._loaded.secrets)))
+
+    def servers(self, home: Home, kind: Kind) -> list[ServerState]:
+        """Those that jobs have started in this folder, or have tried to."""
+        states = server_states(home, kind, self.workspace.root).values()
+        return [state.model_copy(update={"error": self._masked(state.error)}) for state in states]
+
+    def formatters(self) -> list[tuple[Helper, bool]]:
+        """Each with whether a job here would use it."""
+        secrets = self._loaded.secrets
+        return [(helper, can_format(helper, self.workspace.root, secrets.environment)) for helper in secrets.formatters]
 
     def default_model(self) -> str:
         """Raises `ConfigError` if a job could not start on it."""
@@ -72,16 +87,18 @@ class Project:
         is_guarded = any(policy.decide([FileRead(path)]).action != "allow" for policy in policies)
         if _HOLDS_CREDENTIALS.fullmatch(path.name) or is_guarded:
             raise UsageError(f"{path.name} is not shown: it is configuration, or the rules guard it.")
-        text = read_text(path)
-        for secret in models.secret_values(self.settings, self._loaded.secrets):
-            text = text.replace(secret, MASK)
-        return text
+        return self._masked(read_text(path))
 
     def explain(self, tool: str, subject: str, *, agent: str | None = None) -> Verdict:
         settings = self._loaded.settings
         return self._policy(agent_named(agent or settings.default_agent, settings)).decide(
             [self._access(tool, subject)]
         )
+
+    def _masked(self, text: str) -> str:
+        for secret in models.secret_values(self.settings, self._loaded.secrets):
+            text = text.replace(secret, MASK)
+        return text
 
     def _policy(self, agent: Agent) -> Policy:
         return Policy(

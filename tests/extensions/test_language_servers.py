@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from outlast.activities.lsp.pool import LanguageServers
+from outlast.base.home import Home
 from outlast.contracts.extensions import Helper
 from tests.support.programs import from_conda
 from tests.support.scripts import bash, call, task
@@ -110,7 +111,7 @@ async def test_an_edit_that_breaks_a_type_returns_the_error_and_the_fix_clears_i
 @pytest.mark.parametrize("manner", ["versions", "no versions"])
 async def test_diagnostics_for_an_old_text_are_never_shown_and_an_idle_server_is_stopped(tmp_path, manner):
     command = (sys.executable, str(Path(__file__).with_name("slow_language_server.py")), manner)
-    pool, file = LanguageServers(), tmp_path / "a.slow"
+    pool, file = LanguageServers(Home(tmp_path)), tmp_path / "a.slow"
     server = await pool.server(Helper(name="slow", command=command, extensions=(".slow",)), tmp_path, {})
     verdicts = []
     for text, seconds in (("bad", 0.1), ("mended", 1), ("bad, promptly", 60)):

@@ -6,6 +6,7 @@ import sys
 from outlast.activities.keeper.processes import SESSION_VARIABLE
 from outlast.activities.lsp import server as lsp
 from outlast.activities.lsp.pool import LanguageServers
+from outlast.base.home import Home
 from outlast.contracts.extensions import Helper
 from tests.support.scripts import bash, call, gated, task
 from tests.support.stack import is_alive
@@ -56,7 +57,7 @@ async def test_a_subagent_in_a_worktree_has_a_server_there(lab):
 
 
 async def test_a_language_server_is_shared_by_sessions_and_not_by_environments(tmp_path):
-    pool = LanguageServers()
+    pool = LanguageServers(Home(tmp_path))
     helper = Helper(name="ty", command=(f"{sys.prefix}/bin/ty", "server"), extensions=(".py",))
     shells = [{"VIRTUAL_ENV": venv, SESSION_VARIABLE: session} for venv, session in ("a1", "a2", "b3")]
     try:

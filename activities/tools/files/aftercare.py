@@ -1,7 +1,6 @@
 """What follows a change to a file: its formatter, and its language server's verdict."""
 
 import asyncio
-import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from outlast.activities.lsp.places import Place
 from outlast.activities.lsp.pool import LspFailure, helper_for
 from outlast.activities.tools.base import CallContext
 from outlast.base.text import one_line
+from outlast.config.helpers import can_format
 from outlast.contracts.extensions import Helper
 
 _FORMAT_SECONDS = 60
@@ -19,15 +19,10 @@ _MOST_FILES_CHECKED = 10
 
 
 def formatters(paths: Sequence[Path], context: CallContext) -> list[tuple[Helper, Path]]:
-    root, search = context.workspace.root, context.environment.get("PATH")
+    root = context.workspace.root
 
     def applies(helper: Helper, path: Path) -> bool:
-        is_used = not helper.needs_one_of or any(any(root.glob(marker)) for marker in helper.needs_one_of)
-        return (
-            helper.handles(path)
-            and is_used
-            and bool("/" in helper.command[0] or shutil.which(helper.command[0], path=search))
-        )
+        return helper.handles(path) and can_format(helper, root, context.environment)
 
     found = ((next((item for item in context.secrets.formatters if applies(item, path)), None), path) for path in paths)
     return [(helper, path) for helper, path in found if helper and path.is_relative_to(root)]

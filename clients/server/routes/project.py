@@ -20,8 +20,8 @@ from outlast.workspaces.git import Git
 
 # OpenCode's terminal client asks for these as it starts, and we have nothing to put in them.
 _EMPTY: dict[str, JsonValue] = {
-    **{path: [] for path in ("/lsp", "/formatter", "/experimental/workspace", "/experimental/workspace/status")},
-    **{path: {} for path in ("/mcp", "/provider/auth", "/experimental/resource")},
+    **{path: [] for path in ("/experimental/workspace", "/experimental/workspace/status")},
+    **{path: {} for path in ("/provider/auth", "/experimental/resource")},
     "/project/{project_id}/directories": [],
     "/experimental/capabilities": {"backgroundSubagents": False},
     "/experimental/console": {"consoleManagedProviders": [], "switchableOrgCount": 0},
