@@ -17,9 +17,11 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.schema import CreateSchema
 
 from outlast.base.errors import ConfigError
+from outlast.store.prepared import Prepared
 
 READERS = 4
 _LOCK_WAIT_SECONDS = 30
+_BEGIN, _BEGIN_WRITING = Prepared(text("BEGIN")), Prepared(text("BEGIN IMMEDIATE"))
 
 
 class Dialect(ABC):
@@ -71,20 +73,20 @@ class SQLite(Dialect):
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         with self.engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN")
+            _BEGIN.run(connection)
             yield connection
 
     @contextmanager
     def writing(self, session_id: str) -> Iterator[Connection]:
         with self.engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            _BEGIN_WRITING.run(connection)
             yield connection
 
     @contextmanager
     def migrating(self) -> Iterator[Connection]:
         with FileLock(f"{self.engine.url.database}.lock"), self.engine.begin() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            _BEGIN_WRITING.run(connection)
             yield connection
 
     def enter_event_log(self, connection: Connection, root_ids: Collection[str]) -> None:
@@ -103,17 +105,18 @@ class PostgreSQL(Dialect):
 
     _TREES, _SCHEMA = 0x6F757401, 0x6F757403
     _LOCK = text("SELECT pg_advisory_xact_lock(:space, 0)")
-    _LOCK_TREE = text(
-        "SELECT pg_advisory_xact_lock(:space, hashtext(coalesce((SELECT root_id FROM sessions WHERE id = :id), :id)))"
-    )
+    _ROOT = "coalesce((SELECT root_id FROM sessions WHERE id = :id), :id)"
+    _LOCK_TREE = Prepared(text(f"SELECT pg_advisory_xact_lock(:space, hashtext({_ROOT}))"))
     # Trees commit their events out of order. So each writer shows which numbers it may yet commit: those above the
     # key of a shared lock, which blocks nobody. A key has room for the lower 32 bits of a number.
     _LAST_NUMBER = "SELECT last_value - (NOT is_called)::int FROM events_seq_seq"
     _LOG = "'events_seq_seq'::regclass::oid"
-    _ENTER_LOG = text(
-        "SELECT pg_advisory_xact_lock(:space, hashtext(root)),"
-        f" pg_advisory_xact_lock_shared({_LOG}::int, ({_LAST_NUMBER})::bit(32)::int)"
-        " FROM unnest(CAST(:roots AS text[])) AS root"
+    _ENTER_LOG = Prepared(
+        text(
+            "SELECT pg_advisory_xact_lock(:space, hashtext(root)),"
+            f" pg_advisory_xact_lock_shared({_LOG}::int, ({_LAST_NUMBER})::bit(32)::int)"
+            " FROM unnest(CAST(:roots AS text[])) AS root"
+        )
     )
     _FURTHEST_BEHIND = text(
         "SELECT greatest(0, max((:last - objid::bigint)::bit(32)::int)) FROM pg_locks"
@@ -147,7 +150,7 @@ class PostgreSQL(Dialect):
         with self.engine.connect() as connection:
             connection.info["has_news"] = False
             with connection.begin():
-                connection.execute(self._LOCK_TREE, {"space": self._TREES, "id": session_id})
+                self._LOCK_TREE.run(connection, space=self._TREES, id=session_id)
                 yield connection
             # Only now, since the server lets one transaction that notifies commit at a time, and holds the others
             # through its sync. This one has nothing to sync. If it is lost, listeners look again by themselves.
@@ -164,7 +167,7 @@ class PostgreSQL(Dialect):
             yield connection
 
     def enter_event_log(self, connection: Connection, root_ids: Collection[str]) -> None:
-        connection.execute(self._ENTER_LOG, {"space": self._TREES, "roots": sorted(root_ids)})
+        self._ENTER_LOG.run(connection, space=self._TREES, roots=sorted(root_ids))
         connection.info["has_news"] = True
 
     def horizon(self) -> int:

@@ -4,9 +4,12 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from outlast.contracts.record import Record
 from outlast.store.dialects import Dialect
+from outlast.store.prepared import Prepared
 from outlast.store.schema import endpoints
 
-_GET = select(endpoints.c.name, endpoints.c.data).where(endpoints.c.name == bindparam("endpoint"))
+_ROW = select(endpoints.c.data).where(endpoints.c.name == bindparam("endpoint"))
+_GET = Prepared(_ROW)
+_LOCK, _LOCK_IF_FREE = Prepared(_ROW.with_for_update()), Prepared(_ROW.with_for_update(skip_locked=True))
 
 
 class Pause(Record):
@@ -30,7 +33,7 @@ class Endpoints:
         self._dialect = dialect
 
     def has(self, name: str) -> bool:
-        return self._connection.execute(_GET, {"endpoint": name}).first() is not None
+        return bool(_GET.rows(self._connection, endpoint=name))
 
     def add(self, name: str) -> None:
         if not self.has(name):
@@ -40,15 +43,14 @@ class Endpoints:
         """`to_change`: other jobs' transactions wait for this one."""
         if to_change:
             self.add(name)
-        row = self._connection.execute(_GET.with_for_update() if to_change else _GET, {"endpoint": name}).first()
-        return Pause.model_validate_json(row.data) if row and row.data else None
+        data = (_LOCK if to_change else _GET).value(self._connection, endpoint=name)
+        return Pause.model_validate_json(data) if data else None
 
     def note_answer(self, name: str, now: int) -> None:
         """It waits for nobody. If another job is changing the row, the next reply is noted instead."""
-        if (pause := self.pause(name)) and pause.answered < pause.since:
-            row = self._connection.execute(_GET.with_for_update(skip_locked=True), {"endpoint": name}).first()
-            if row:
-                self.set_pause(name, Pause.model_validate_json(row.data).model_copy(update={"answered": now}))
+        pause = self.pause(name)
+        if pause and pause.answered < pause.since and (data := _LOCK_IF_FREE.value(self._connection, endpoint=name)):
+            self.set_pause(name, Pause.model_validate_json(data).model_copy(update={"answered": now}))
 
     def set_pause(self, name: str, pause: Pause) -> None:
         self._connection.execute(update(endpoints).where(endpoints.c.name == name).values(data=pause.model_dump_json()))

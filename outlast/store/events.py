@@ -11,14 +11,15 @@ from typing import Literal
 from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from outlast.store.dialects import Dialect
+from outlast.store.prepared import Prepared
 from outlast.store.schema import events
 
 EventType = Literal["created", "session", "deleted", "message", "part", "removed", "delta", "request"]
 
-_INSERT = insert(events)
+_INSERT = Prepared(insert(events))
 _DELTAS_OF = (events.c.ref == bindparam("part"), events.c.text.is_not(None))
-_DROP_DELTAS = delete(events).where(*_DELTAS_OF)
-_AFTER = (
+_DROP_DELTAS = Prepared(delete(events).where(*_DELTAS_OF))
+_AFTER = Prepared(
     select(events.c.seq, events.c.type, events.c.ref, events.c.text)
     .where(events.c.root_id == bindparam("root"), events.c.seq > bindparam("after"))
     .order_by(events.c.seq)
@@ -47,7 +48,7 @@ class Events:
             self._new.append(event)
 
     def after(self, root_id: str, position: int, most: int) -> list[Event]:
-        rows = self._connection.execute(_AFTER, {"root": root_id, "after": position, "most": most})
+        rows = _AFTER.rows(self._connection, root=root_id, after=position, most=most)
         return [Event(*row) for row in rows]
 
     def everywhere_after(self, position: int, most: int) -> list[Event]:
@@ -72,11 +73,11 @@ class Events:
         return "".join(self._connection.scalars(query, {"part": part_id}))
 
     def drop_deltas(self, part_id: str) -> None:
-        self._connection.execute(_DROP_DELTAS, {"part": part_id})
+        _DROP_DELTAS.run(self._connection, part=part_id)
 
     def flush(self) -> None:
         """The transaction's last act, since followers of all trees cannot pass its numbers until it ends."""
         if self._new:
             self._dialect.enter_event_log(self._connection, {root for root, *_ in self._new})
             rows = [{"root_id": root, "type": kind, "ref": ref, "text": text} for root, kind, ref, text in self._new]
-            self._connection.execute(_INSERT, rows)
+            _INSERT.run_each(self._connection, rows)

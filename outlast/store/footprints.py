@@ -4,13 +4,27 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from outlast.contracts.record import Record
+from outlast.store.prepared import Prepared
 from outlast.store.schema import footprints, ledger
 from outlast.store.unknown_fields import keeping_unknown
 from outlast.workspaces.snapshots import Change, Snapshot
 from outlast.workspaces.snapshots.records import AnyPath, FolderChange, Head, Version
+
+_ROW = footprints.c.key == bindparam("effect")
+_ADD = Prepared(insert(footprints))
+_GET = Prepared(select(footprints.c.data).where(_ROW))
+_SET = Prepared(update(footprints).where(_ROW))
+_DROP = Prepared(delete(footprints).where(_ROW))
+_LAST = Prepared(select(func.max(footprints.c.seq)))
+_UNDER_WAY = Prepared(
+    select(footprints.c.key).where(
+        footprints.c.key.in_(select(ledger.c.key).where(ledger.c.open_in > "")),
+        footprints.c.workspace == bindparam("workspace"),
+    )
+)
 
 
 class Moment(Record):
@@ -88,33 +102,32 @@ class Footprints:
         self._connection = connection
 
     def put(self, footprint: Footprint) -> None:
-        row = footprints.c.key == footprint.key
         if footprint.is_empty:
-            self._connection.execute(delete(footprints).where(row))
+            _DROP.run(self._connection, effect=footprint.key)
         elif stored := self._stored(footprint.key):
-            self._connection.execute(update(footprints).where(row).values(data=keeping_unknown(stored, footprint)))
+            _SET.run(self._connection, effect=footprint.key, data=keeping_unknown(stored, footprint))
         else:
             names = {"key": footprint.key, "root_id": footprint.root_id, "workspace": str(footprint.workspace)}
-            self._connection.execute(insert(footprints), {**names, "data": footprint.model_dump_json()})
+            _ADD.run(self._connection, **names, data=footprint.model_dump_json())
 
     def rename(self, key: str, new_key: str) -> None:
         if stored := self._stored(key):
             data = keeping_unknown(stored, Footprint.model_validate_json(stored).model_copy(update={"key": new_key}))
-            self._connection.execute(update(footprints).where(footprints.c.key == key).values(key=new_key, data=data))
+            _SET.run(self._connection, effect=key, key=new_key, data=data)
 
     def find(self, key: str) -> Footprint | None:
-        return next(iter(self._select(footprints.c.key == key)), None)
+        return Footprint.model_validate_json(stored) if (stored := self._stored(key)) is not None else None
 
     def position(self) -> int:
-        return self._connection.scalar(select(func.max(footprints.c.seq))) or 0
+        return _LAST.value(self._connection) or 0
 
     def of_tree(self, root_id: str, after: int = 0) -> list[Footprint]:
         return self._select(footprints.c.root_id == root_id, footprints.c.seq > after)
 
     def moment(self, workspace: Path) -> Moment:
-        keys = footprints.c.key.in_(select(ledger.c.key).where(ledger.c.open_in > ""))
-        query = select(footprints.c.key).where(keys, footprints.c.workspace == str(workspace))
-        return Moment(position=self.position(), under_way=tuple(self._connection.scalars(query)))
+        return Moment(
+            position=self.position(), under_way=tuple(_UNDER_WAY.column(self._connection, workspace=str(workspace)))
+        )
 
     def beside(self, footprint: Footprint) -> list[Footprint]:
         """Those of any session that were under way in its workspace at some time since it began."""
@@ -134,7 +147,7 @@ class Footprints:
             self.put(footprint.model_copy(update={"undone": undone, "left": own}))
 
     def _stored(self, key: str) -> str | None:
-        data: str | None = self._connection.scalar(select(footprints.c.data).where(footprints.c.key == key))
+        data: str | None = _GET.value(self._connection, effect=key)
         return data
 
     def _select(self, *conditions: ColumnElement[bool]) -> list[Footprint]:

@@ -6,9 +6,12 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 
 from outlast.contracts.record import Record
 from outlast.contracts.transcript import Attachment
+from outlast.store.prepared import Prepared
 from outlast.store.schema import inbox
 
-_WAITING = select(inbox.c.data).where(inbox.c.session_id == bindparam("session"), inbox.c.waiting).order_by(inbox.c.seq)
+_WAITING = Prepared(
+    select(inbox.c.data).where(inbox.c.session_id == bindparam("session"), inbox.c.waiting).order_by(inbox.c.seq)
+)
 
 Timing = Literal["steer", "follow_up"]
 
@@ -41,7 +44,7 @@ class Inbox:
         self._connection.execute(insert(inbox), row)
 
     def waiting(self, session_id: str) -> list[Input]:
-        return [Input.model_validate_json(data) for data in self._connection.scalars(_WAITING, {"session": session_id})]
+        return [Input.model_validate_json(data) for data in _WAITING.column(self._connection, session=session_id)]
 
     def mark_admitted(self, session_id: str, key: str) -> None:
         """The content is in the transcript now; only the key stays."""

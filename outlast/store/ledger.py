@@ -11,6 +11,7 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel
 from sqlalchemy import Connection, bindparam, insert, select, update
 
+from outlast.store.prepared import Prepared
 from outlast.store.schema import ledger, sessions
 from outlast.store.unknown_fields import keeping_unknown
 
@@ -21,13 +22,13 @@ EffectState = Literal["planned", "claimed", "sent", "done"]
 _ARRIVED = ""
 _NAMES = ("key", "session_id", "kind", "state", "token", "claimed_as_of", "note", "awaits")
 _COLUMNS = [ledger.c[name] for name in _NAMES]
-_ADD = insert(ledger)
-_GET = select(*_COLUMNS).where(ledger.c.key == bindparam("effect"))
-_GET_NOTE = select(ledger.c.note).where(ledger.c.key == bindparam("effect"))
-_OPEN = select(*_COLUMNS).where(ledger.c.open_in == bindparam("session")).order_by(ledger.c.seq)
-_ANY_OPEN = select(ledger.c.seq).where(ledger.c.open_in == bindparam("session")).limit(1)
-_DUE = select(ledger.c.key).where(ledger.c.open_in == bindparam("session"), ledger.c.awaits == _ARRIVED)
-_SET_IF_HELD = update(ledger).where(ledger.c.key == bindparam("effect"), ledger.c.token == bindparam("held"))
+_ADD = Prepared(insert(ledger))
+_GET = Prepared(select(*_COLUMNS).where(ledger.c.key == bindparam("effect")))
+_GET_NOTE = Prepared(select(ledger.c.note).where(ledger.c.key == bindparam("effect")))
+_OPEN = Prepared(select(*_COLUMNS).where(ledger.c.open_in == bindparam("session")).order_by(ledger.c.seq))
+_ANY_OPEN = Prepared(select(ledger.c.seq).where(ledger.c.open_in == bindparam("session")).limit(1))
+_DUE = Prepared(select(ledger.c.key).where(ledger.c.open_in == bindparam("session"), ledger.c.awaits == _ARRIVED))
+_SET_IF_HELD = Prepared(update(ledger).where(ledger.c.key == bindparam("effect"), ledger.c.token == bindparam("held")))
 
 
 class Fenced(Exception):
@@ -66,22 +67,22 @@ class Ledger:
 
     def plan(self, key: str, session_id: str, kind: EffectKind, note: BaseModel | None = None) -> Effect:
         effect = Effect(key, session_id, kind, "planned", 0, 0, note.model_dump_json() if note else None)
-        self._connection.execute(_ADD, vars(effect) | {"open_in": session_id})
+        _ADD.run(self._connection, **vars(effect), open_in=session_id)
         return effect
 
     def find(self, key: str, as_of: int | None = None) -> Effect | None:
         """An attempt passes the time at which it was issued, and gets no further if a later one has been here."""
-        row = self._connection.execute(_GET, {"effect": key}).one_or_none()
-        effect = None if row is None else Effect(*row)
+        rows = _GET.rows(self._connection, effect=key)
+        effect = Effect(*rows[0]) if rows else None
         if effect and effect.state != "done" and as_of is not None and as_of < effect.claimed_as_of:
             raise Fenced(key)
         return effect
 
     def open(self, session_id: str) -> list[Effect]:
-        return [Effect(*row) for row in self._connection.execute(_OPEN, {"session": session_id})]
+        return [Effect(*row) for row in _OPEN.rows(self._connection, session=session_id)]
 
     def has_open(self, session_id: str) -> bool:
-        return self._connection.scalar(_ANY_OPEN, {"session": session_id}) is not None
+        return _ANY_OPEN.value(self._connection, session=session_id) is not None
 
     def busy_sessions(self, root_id: str) -> set[str]:
         """Those of this tree that have an effect in flight."""
@@ -89,7 +90,7 @@ class Ledger:
         return set(self._connection.scalars(query.where(sessions.c.root_id == root_id, ledger.c.state != "planned")))
 
     def due(self, session_id: str) -> tuple[str, ...]:
-        return tuple(self._connection.scalars(_DUE, {"session": session_id}))
+        return tuple(_DUE.column(self._connection, session=session_id))
 
     def make_due(self, session_id: str, awaited: str | None = None) -> None:
         """The session's calls that are parked on this, or on anything."""
@@ -113,7 +114,7 @@ class Ledger:
         return {row.key: row.token for row in self._connection.execute(query)}
 
     def record(self, claim: Claim, note: BaseModel | None, state: Literal["planned", "claimed", "sent"]) -> None:
-        stored = self._connection.scalar(_GET_NOTE, {"effect": claim.key}) if note else None
+        stored = _GET_NOTE.value(self._connection, effect=claim.key) if note else None
         self._write(claim, {"state": state, "note": keeping_unknown(stored, note) if note else None})
 
     def release(self, claim: Claim, awaits: str | None = None) -> None:
@@ -129,5 +130,5 @@ class Ledger:
         self._connection.execute(update(ledger).where(ledger.c.open_in == session_id).values(token=ledger.c.token + 1))
 
     def _write(self, claim: Claim, fields: dict[str, object]) -> None:
-        if not self._connection.execute(_SET_IF_HELD, {"effect": claim.key, "held": claim.token, **fields}).rowcount:
+        if not _SET_IF_HELD.run(self._connection, effect=claim.key, held=claim.token, **fields):
             raise Fenced(claim.key)

@@ -7,13 +7,17 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, sel
 from outlast.contracts.settings import Rule
 from outlast.contracts.transcript import Shape
 from outlast.store.events import Events
+from outlast.store.prepared import Prepared
 from outlast.store.schema import grants, requests
 from outlast.store.unknown_fields import keeping_unknown
 
 RequestKind = Literal["permission", "question", "unknown"]
 
-_ABOUT = select(requests.c.data).where(requests.c.effect_key == bindparam("effect")).order_by(requests.c.seq)
-_GRANTS = (
+_ABOUT = Prepared(select(requests.c.data).where(requests.c.effect_key == bindparam("effect")).order_by(requests.c.seq))
+_PENDING_IN = Prepared(
+    select(requests.c.data).where(requests.c.pending, requests.c.root_id == bindparam("root")).order_by(requests.c.seq)
+)
+_GRANTS = Prepared(
     select(grants.c.permission, grants.c.pattern).where(grants.c.project == bindparam("root")).order_by(grants.c.seq)
 )
 
@@ -84,13 +88,15 @@ class Requests:
         return request
 
     def about(self, effect_key: str) -> list[Request]:
-        return [Request.model_validate_json(data) for data in self._connection.scalars(_ABOUT, {"effect": effect_key})]
+        return [Request.model_validate_json(data) for data in _ABOUT.column(self._connection, effect=effect_key)]
 
     def pending(self, root_id: str | None = None) -> list[Request]:
-        return self._select(requests.c.pending, *([requests.c.root_id == root_id] if root_id else []))
+        if not root_id:
+            return self._select(requests.c.pending)
+        return [Request.model_validate_json(data) for data in _PENDING_IN.column(self._connection, root=root_id)]
 
     def grants(self, project: str) -> list[Rule]:
-        rows = self._connection.execute(_GRANTS, {"root": project})
+        rows = _GRANTS.rows(self._connection, root=project)
         return [Rule(permission=name, pattern=pattern, action="allow", origin="approved") for name, pattern in rows]
 
     def grant(self, project: str, permission: str, pattern: str) -> None:

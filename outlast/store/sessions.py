@@ -1,7 +1,9 @@
 """Sessions and the trees that they form."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
 from sqlalchemy.exc import OperationalError
@@ -11,6 +13,7 @@ from outlast.base.ids import now_ms
 from outlast.store import session_rows
 from outlast.store.errors import BrokenRecord
 from outlast.store.events import Events
+from outlast.store.prepared import Prepared
 from outlast.store.schema import sessions
 from outlast.store.session import Session
 from outlast.store.session_rows import PARTS, Row, stand_in
@@ -18,9 +21,11 @@ from outlast.store.session_rows import PARTS, Row, stand_in
 WAKE_GRACE_MS = 3000
 """How long a wake may stay unanswered before the reconciler sends it again."""
 
-_ROWS = select(*(sessions.c[name] for name in ("id", "updated", "revision", *PARTS)))
-_GET = _ROWS.where(sessions.c.id == bindparam("session"))
-_UPDATE = update(sessions).where(sessions.c.id == bindparam("session"))
+_NAMES = ("id", "updated", "revision", *PARTS)
+_ROWS = select(*(sessions.c[name] for name in _NAMES))
+_HINDERED = Prepared(_ROWS.where(sessions.c.root_id == bindparam("root"), sessions.c.hindered.is_(True)))
+_GET = Prepared(_ROWS.where(sessions.c.id == bindparam("session")))
+_UPDATE = Prepared(update(sessions).where(sessions.c.id == bindparam("session")))
 _IS_ROOT = sessions.c.id == sessions.c.root_id
 
 
@@ -41,8 +46,8 @@ class Sessions:
         """Those whose workflows must be signalled once the transaction has committed."""
 
     def find(self, session_id: str) -> Session | None:
-        if session_id not in self._known and (row := self._connection.execute(_GET, {"session": session_id}).first()):
-            self._take(row._asdict())
+        if session_id not in self._known and (rows := _GET.rows(self._connection, session=session_id)):
+            self._take(rows[0])
         return self._known.get(session_id)
 
     def get(self, session_id: str) -> Session:
@@ -124,7 +129,8 @@ class Sessions:
 
     def hindered(self, root_id: str) -> list[Session]:
         """Those of this tree that have a hold of their own, or wait for a provider."""
-        return self._select(sessions.c.root_id == root_id, sessions.c.hindered.is_(True))
+        self.flush()
+        return _oldest_first([self._take(row) for row in _HINDERED.rows(self._connection, root=root_id)])
 
     def add(self, session: Session) -> Session:
         row = session_rows.columns(session := _stamped(session))
@@ -166,10 +172,10 @@ class Sessions:
 
     def expect_workflow(self, session_id: str) -> None:
         """The reconciler wakes the session unless its workflow is soon heard from."""
-        self._connection.execute(_UPDATE, {"session": session_id, "wake_at": now_ms() + WAKE_GRACE_MS})
+        _UPDATE.run(self._connection, session=session_id, wake_at=now_ms() + WAKE_GRACE_MS)
 
     def heard_from_workflow(self, session_id: str) -> None:
-        self._connection.execute(_UPDATE, {"session": session_id, "wake_at": None})
+        _UPDATE.run(self._connection, session=session_id, wake_at=None)
         self.woken.discard(session_id)
 
     def wake_is_owed(self, session_id: str) -> bool:
@@ -182,7 +188,7 @@ class Sessions:
     def flush(self) -> None:
         for session_id, parts in sorted(self._changed.items()):
             row = session_rows.columns(self._known[session_id], parts, self._stored[session_id])
-            self._connection.execute(_UPDATE, {"session": session_id, **row})
+            _UPDATE.run(self._connection, session=session_id, **row)
             self._stored[session_id] = {**self._stored[session_id], **row}
         self._changed.clear()
 
@@ -196,14 +202,15 @@ class Sessions:
             self._changed[session_id].add(part)
         return self._known[session_id]
 
-    def _take(self, row: Row) -> Session:
+    def _take(self, values: Sequence[Any]) -> Session:
+        row = dict(zip(_NAMES, values, strict=True))
         if row["id"] not in self._known:
             self._known[row["id"]], self._stored[row["id"]] = session_rows.read(row), row
         return self._known[row["id"]]
 
     def _select(self, *conditions: ColumnElement[bool]) -> list[Session]:
         self.flush()
-        return _oldest_first([self._take(row._asdict()) for row in self._connection.execute(_ROWS.where(*conditions))])
+        return _oldest_first([self._take(row) for row in self._connection.execute(_ROWS.where(*conditions))])
 
     def _listed(self, *conditions: ColumnElement[bool]) -> list[Session]:
         with suppress(BrokenRecord, OperationalError):  # The second is SQLite's, for text that is not UTF-8.

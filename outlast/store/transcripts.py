@@ -6,7 +6,9 @@ from pydantic import ConfigDict, TypeAdapter
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from outlast.contracts.transcript import AssistantMessage, Message, MessageInfo, Part, ToolPart
+from outlast.store.errors import BrokenRecord
 from outlast.store.events import Events, EventType
+from outlast.store.prepared import Prepared
 from outlast.store.schema import messages, parts
 from outlast.store.sessions import Sessions
 from outlast.store.unknown_fields import keeping_unknown
@@ -14,19 +16,20 @@ from outlast.store.unknown_fields import keeping_unknown
 _INFO = TypeAdapter[MessageInfo](MessageInfo, config=ConfigDict(defer_build=True))
 _PART = TypeAdapter[Part](Part, config=ConfigDict(defer_build=True))
 
-_ADD_MESSAGE, _ADD_PART = insert(messages), insert(parts)
-_SET_MESSAGE = update(messages).where(messages.c.id == bindparam("message"))
-_SET_PART = update(parts).where(parts.c.id == bindparam("part"))
-_GET_MESSAGE = select(messages.c.data).where(messages.c.id == bindparam("message"))
-_GET_PART = select(parts.c.data).where(parts.c.id == bindparam("part"))
-_PARTS_OF = select(parts.c.data).where(parts.c.message_id == bindparam("message")).order_by(parts.c.seq)
+_ADD_MESSAGE, _ADD_PART = Prepared(insert(messages)), Prepared(insert(parts))
+_SET_MESSAGE = Prepared(update(messages).where(messages.c.id == bindparam("message")))
+_SET_PART = Prepared(update(parts).where(parts.c.id == bindparam("part")))
+_DROP_PART = Prepared(delete(parts).where(parts.c.id == bindparam("part")))
+_GET_MESSAGE = Prepared(select(messages.c.data).where(messages.c.id == bindparam("id")))
+_GET_PART = Prepared(select(parts.c.data).where(parts.c.id == bindparam("id")))
+_PARTS_OF = Prepared(select(parts.c.data).where(parts.c.message_id == bindparam("message")).order_by(parts.c.seq))
 _SEQ_OF = select(messages.c.seq).where(messages.c.id == bindparam("after")).scalar_subquery()
 _IN_RANGE: tuple[ColumnElement[bool], ...] = (
     messages.c.session_id == bindparam("session"),
     messages.c.seq > func.coalesce(_SEQ_OF, 0),
 )
-_MESSAGES = select(messages.c.data).where(*_IN_RANGE).order_by(messages.c.seq)
-_PARTS = (
+_MESSAGES = Prepared(select(messages.c.data).where(*_IN_RANGE).order_by(messages.c.seq))
+_PARTS = Prepared(
     select(parts.c.data)
     .join(messages, messages.c.id == parts.c.message_id)
     .where(*_IN_RANGE)
@@ -42,11 +45,10 @@ class Transcripts:
 
     def of(self, session_id: str, after: str = "") -> list[Message]:
         """A session's messages in order: all of them, or those after the one with this id."""
-        where = {"session": session_id, "after": after}
         by_message: defaultdict[str, list[Part]] = defaultdict(list)
-        for part in map(_PART.validate_json, self._connection.scalars(_PARTS, where)):
+        for part in map(_PART.validate_json, _PARTS.column(self._connection, session=session_id, after=after)):
             by_message[part.message_id].append(part)
-        infos = map(_INFO.validate_json, self._connection.scalars(_MESSAGES, where))
+        infos = map(_INFO.validate_json, _MESSAGES.column(self._connection, session=session_id, after=after))
         return [Message(info=info, parts=tuple(by_message[info.id])) for info in infos]
 
     def last(self, session_id: str, count: int) -> list[Message]:
@@ -63,17 +65,19 @@ class Transcripts:
         return [Message(info=info, parts=tuple(self.parts(info.id))) for info in infos]
 
     def find_info(self, message_id: str) -> MessageInfo | None:
-        data = self._connection.scalar(_GET_MESSAGE, {"message": message_id})
+        data = _GET_MESSAGE.value(self._connection, id=message_id)
         return None if data is None else _INFO.validate_json(data)
 
     def message(self, message_id: str) -> Message:
         return Message(info=self.info(message_id), parts=tuple(self.parts(message_id)))
 
     def infos(self, session_id: str) -> list[MessageInfo]:
-        return list(map(_INFO.validate_json, self._connection.scalars(_MESSAGES, {"session": session_id, "after": ""})))
+        return list(map(_INFO.validate_json, _MESSAGES.column(self._connection, session=session_id, after="")))
 
     def info(self, message_id: str) -> MessageInfo:
-        return _INFO.validate_json(self._connection.execute(_GET_MESSAGE, {"message": message_id}).scalar_one())
+        if info := self.find_info(message_id):
+            return info
+        raise BrokenRecord("a record is missing")
 
     def reply(self, message_id: str) -> AssistantMessage:
         info = self.info(message_id)
@@ -81,10 +85,10 @@ class Transcripts:
         return info
 
     def parts(self, message_id: str) -> list[Part]:
-        return [_PART.validate_json(data) for data in self._connection.scalars(_PARTS_OF, {"message": message_id})]
+        return [_PART.validate_json(data) for data in _PARTS_OF.column(self._connection, message=message_id)]
 
     def part(self, part_id: str) -> Part | None:
-        data = self._connection.scalar(_GET_PART, {"part": part_id})
+        data = _GET_PART.value(self._connection, id=part_id)
         return None if data is None else _PART.validate_json(data)
 
     def call(self, part_id: str) -> ToolPart:
@@ -94,32 +98,32 @@ class Transcripts:
 
     def add_message(self, info: MessageInfo, copy_of: str = "") -> None:
         data = self._message_json(info, copy_of) if copy_of else info.to_json()
-        self._connection.execute(_ADD_MESSAGE, {"id": info.id, "session_id": info.session_id, "data": data})
+        _ADD_MESSAGE.run(self._connection, id=info.id, session_id=info.session_id, data=data)
         self._log(info.session_id, "message", info.id)
 
     def replace_message(self, info: MessageInfo) -> None:
-        self._connection.execute(_SET_MESSAGE, {"message": info.id, "data": self._message_json(info, info.id)})
+        _SET_MESSAGE.run(self._connection, message=info.id, data=self._message_json(info, info.id))
         self._log(info.session_id, "message", info.id)
 
     def add_part(self, part: Part, copy_of: str = "") -> None:
         data = self._part_json(part, copy_of) if copy_of else part.to_json()
-        self._connection.execute(_ADD_PART, {"id": part.id, "message_id": part.message_id, "data": data})
+        _ADD_PART.run(self._connection, id=part.id, message_id=part.message_id, data=data)
         self._log(part.session_id, "part", part.id)
 
     def replace_part(self, part: Part) -> None:
         """The new version supersedes whatever was streamed."""
-        self._connection.execute(_SET_PART, {"part": part.id, "data": self._part_json(part, part.id)})
+        _SET_PART.run(self._connection, part=part.id, data=self._part_json(part, part.id))
         self._events.drop_deltas(part.id)
         self._log(part.session_id, "part", part.id)
 
     def move_part_last(self, part: Part) -> None:
         """As `replace_part`, and it now comes after its message's other parts."""
-        self._connection.execute(delete(parts).where(parts.c.id == part.id))
+        _DROP_PART.run(self._connection, part=part.id)
         self._events.drop_deltas(part.id)
         self.add_part(part)
 
     def remove_part(self, part: Part) -> None:
-        self._connection.execute(delete(parts).where(parts.c.id == part.id))
+        _DROP_PART.run(self._connection, part=part.id)
         self._events.drop_deltas(part.id)
         self._log(part.session_id, "removed", f"{part.session_id}/{part.message_id}/{part.id}")
 
@@ -127,10 +131,10 @@ class Transcripts:
         self._log(part.session_id, "delta", part.id, text)
 
     def _message_json(self, info: MessageInfo, stored_id: str) -> str:
-        return keeping_unknown(self._connection.scalar(_GET_MESSAGE, {"message": stored_id}), info, exclude_none=True)
+        return keeping_unknown(_GET_MESSAGE.value(self._connection, id=stored_id), info, exclude_none=True)
 
     def _part_json(self, part: Part, stored_id: str) -> str:
-        return keeping_unknown(self._connection.scalar(_GET_PART, {"part": stored_id}), part, exclude_none=True)
+        return keeping_unknown(_GET_PART.value(self._connection, id=stored_id), part, exclude_none=True)
 
     def _log(self, session_id: str, kind: EventType, ref: str, text: str | None = None) -> None:
         self._events.append(self._sessions.get(session_id).root_id, kind, ref, text)

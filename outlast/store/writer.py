@@ -7,12 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 
 from outlast.base import faults
 from outlast.store.dialects import Dialect
+from outlast.store.prepared import Prepared
 
 Result = TypeVar("Result")
+
+_SAVE, _TAKE_BACK, _RELEASE = (Prepared(text(f"{verb} member")) for verb in ("SAVEPOINT", "ROLLBACK TO", "RELEASE"))
 
 
 @dataclass(frozen=True)
@@ -92,14 +95,14 @@ def _run(write: Write[Result], connection: Connection) -> Result:
 
 
 def _in_savepoint(write: Write[Any], connection: Connection) -> object:
-    connection.exec_driver_sql("SAVEPOINT member")
+    _SAVE.run(connection)
     try:
         outcome = _run(write, connection)
     except Exception as error:
         outcome = _Failure(error)
         try:
-            connection.exec_driver_sql("ROLLBACK TO member")
+            _TAKE_BACK.run(connection)
         except Exception:  # On a full disk, SQLite has rolled the whole group back.
             raise error from None
-    connection.exec_driver_sql("RELEASE member")
+    _RELEASE.run(connection)
     return outcome

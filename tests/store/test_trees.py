@@ -16,6 +16,7 @@ from outlast.services.live import Live, TextAdded
 from outlast.services.views import Delta
 from outlast.store import Store
 from outlast.store.endpoints import Pause
+from outlast.store.errors import StoreUnavailable
 from outlast.store.inbox import Input
 from tests.store.sessions import ROOT, add
 
@@ -128,6 +129,18 @@ async def test_a_stalled_tenant_hides_no_event_of_another(store, url, stalled):
     async with stalled(lambda tx: tx.sessions.announce(ROOT)):
         assert await other.read_log(lambda tx: tx.events.position()) == 9
     other.close()
+
+
+async def test_a_transaction_that_the_server_ends_can_be_tried_again(store, url):
+    def cut_off(tx):
+        with psycopg.connect(url) as connection:
+            ours = "datname = current_database() AND state = 'idle in transaction'"
+            connection.execute(f"SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity WHERE {ours}")
+        tx.ledger.plan("k", ROOT, "tool")
+
+    with pytest.raises(StoreUnavailable):
+        await store.write(ROOT, cut_off)
+    await store.write(ROOT, lambda tx: tx.ledger.plan("k", ROOT, "tool"))
 
 
 async def test_a_listener_hears_of_a_commit(store, url):
