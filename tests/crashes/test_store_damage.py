@@ -48,7 +48,7 @@ class Site(Lab):
             self.script(bash(f"echo x >f; {gated()}"))
             job = await self.start()
             await self.appears("f")
-            for task in (running := self.outlast._direct._running).values():
+            for task in (running := self.outlast._connection.direct_jobs._running).values():
                 task.cancel()
             await asyncio.wait(running.values())
             running.clear()
