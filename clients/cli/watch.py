@@ -15,6 +15,7 @@ from outlast.clients.cli.output.narration import Narration
 from outlast.clients.cli.output.pi_events import PiEvents
 from outlast.clients.cli.output.terminal import err, out, styled
 from outlast.clients.sdk import Job, Outlast, PendingRequest, SessionInfo, UsageError
+from outlast.contracts.reasons import Why
 
 _EXITS = {"done": Exit.DONE, "failed": Exit.FAILED, "aborted": Exit.FAILED}
 _INTERRUPTED = 128 + signal.SIGINT
@@ -34,7 +35,8 @@ async def watch(outlast: Outlast, job: Job, output_format: str, *, owner: bool) 
         left_behind = owner and info.direct
         view.close(info, await job.pending() if info.pending and not left_behind else [])
         if left_behind:
-            note("A --direct job cannot wait for anyone, so it ends here. --auto allows whatever would ask.")
+            advice = " --auto allows whatever would ask." if info.reason_code == Why.APPROVAL else ""
+            note(f"A --direct job cannot wait for anyone, so it ends here.{advice}")
         if output_format == "answer" and info.state == "done":
             click.echo(json.dumps(await job.result(), ensure_ascii=False))
         return _EXITS.get(info.state, Exit.NEEDS_A_PERSON)

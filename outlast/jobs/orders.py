@@ -18,7 +18,7 @@ Clearable = Literal["until", "budget"]
 
 @dataclass(frozen=True, kw_only=True)
 class Order:
-    """One request, from a person or a program. What is None is left to the session or the configuration."""
+    """What a person or a program asks for. What is None is left to the session or the configuration."""
 
     prompt: str = ""
     command: str | None = None

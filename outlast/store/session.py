@@ -61,7 +61,7 @@ class Terms(Record):
 
 
 class Standing(Record):
-    """Where it stands. `jobs.states` and `jobs.control` own this."""
+    """Where it stands. `jobs.states` and `jobs.control` own this, though an activity may note an outage or a hold."""
 
     state: State = "running"
     reason: Reason = NO_REASON

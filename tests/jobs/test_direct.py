@@ -11,7 +11,7 @@ async def test_a_direct_job_starts_no_stack_and_cannot_wait_for_a_person(own_sta
     lab.script(bash("echo x >f"), "Made.", bash("touch g"))
     first, second = await lab.cli("run", "--direct", "go"), await lab.cli("run", "--direct", "-c", "more")
     assert (first.code, first.out, lab.read("f")) == (0, "Made.\n", "x\n")
-    assert second.code == 3 and "cannot wait for anyone" in second.err
+    assert second.code == 3 and "cannot wait for anyone" in second.err and "--auto" in second.err
     assert own_stack.state is None and [info["state"] for info in (await lab.cli("sessions", "--json")).json] == [
         "aborted"
     ]
