@@ -1,6 +1,6 @@
 """Finds where the store and Temporal are at different points in time, because one of them is an older copy.
 
-The store is the truth, and a nudge brings any workflow to it.
+The store is the truth, and a stir brings any workflow to it.
 """
 
 import time
@@ -13,6 +13,7 @@ from outlast.activities import setbacks
 from outlast.activities.host import Host
 from outlast.base.ids import now_ms
 from outlast.contracts.session import RPC_TIMEOUT, WAKE, Status, task_queue
+from outlast.jobs import states
 from outlast.store import Fenced, Transaction
 from outlast.store.errors import StoreDamaged
 from outlast.store.session import Session
@@ -55,12 +56,16 @@ class Audit:
             return
         handle = self._client.get_workflow_handle(session_id)
         status: Status = await handle.query("status", result_type=Status, rpc_timeout=RPC_TIMEOUT)
+        parked: list[str] = await handle.query("parked", rpc_timeout=RPC_TIMEOUT)
         # Read after the answer, so that a workflow that knows more has it from another store.
-        session = await self._host.store.read(lambda tx: tx.sessions.get(session_id))
+        session, effects = await self._host.store.read(
+            lambda tx: (tx.sessions.get(session_id), tx.ledger.open(session_id))
+        )
+        waits_in_vain = set(parked) - {effect.key for effect in effects if effect.awaits}
         if status.revision > session.revision:
             await setbacks.behind_its_workflow(self._host, session)
-        elif status.nudges != session.standing.nudges:
-            await self._host.store.write(session_id, _nudge, session)
+        elif status.nudges != session.standing.nudges or waits_in_vain:
+            await self._host.store.write(session_id, _stir, session)
 
     async def _end_strays(self, active: set[str]) -> None:
         """Workflows that wait on behalf of a session that has ended, or that the store lacks."""
@@ -77,9 +82,9 @@ class Audit:
         elif not session.active and session.updated < now_ms() - _QUIET_MS:
             run = await describe(self._client, session_id)  # The list may be out of date.
             if run and run.status == WorkflowExecutionStatus.RUNNING:
-                await self._host.store.write(session_id, _nudge, session)
+                await self._host.store.write(session_id, _stir, session)
 
 
-def _nudge(tx: Transaction, seen: Session) -> None:
+def _stir(tx: Transaction, seen: Session) -> None:
     if tx.sessions.get(seen.id).revision == seen.revision:
-        tx.sessions.nudge(seen.id)
+        states.stir(tx, seen.id)

@@ -43,6 +43,7 @@ class SessionWorkflow:
         self._steps_in_flight = 0
         self._waits: list[str] = []
         self._asked: set[str] = set()
+        self._parked: set[str] = set()
         self._due: set[str] = set()
         self._delegated: set[str] = set()
 
@@ -69,6 +70,10 @@ class SessionWorkflow:
     @workflow.query(description="State, step, cost and pending requests")
     def status(self) -> Status:
         return self._status.model_copy(update={"reason": self._status.reason or display.listed(self._waits)})
+
+    @workflow.query(description="The calls that wait for a subagent or a person")
+    def parked(self) -> list[str]:
+        return sorted(filter(None, self._parked))
 
     async def call_model(self, step: int) -> Reply | Wait:
         async with self._step():
@@ -109,6 +114,7 @@ class SessionWorkflow:
 
     async def wait(self, wait: Wait) -> None:
         self._waits.append(wait.reason)
+        self._parked.add(wait.parked)
         self._show(wait.status)
         with suppress(TimeoutError):
             await workflow.wait_condition(
@@ -117,6 +123,7 @@ class SessionWorkflow:
                 timeout_summary=plain(wait.reason),
             )
         self._waits.remove(wait.reason)
+        self._parked.discard(wait.parked)
         self._show(self._status)
 
     async def _run_job(self) -> Outcome:

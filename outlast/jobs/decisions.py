@@ -74,11 +74,12 @@ def decide(tx: Transaction, request_id: str, decision: Decision, *, always: bool
     if decision.verdict == "answered" and not any(map(str.strip, decision.answers)):
         raise UsageError("The answer is empty.")
     tx.requests.decide(request, decision)
+    if decision.verdict == "rerun" and (effect := tx.ledger.find(request.effect_key)) and effect.kind == "tool":
+        tx.ledger.record(claim := tx.ledger.claim(effect), None, "planned")
+        tx.ledger.release(claim, effect.awaits)  # A parked call must still be parked, or it cannot become due.
     has_come(tx, request.session_id, request.id)
     if always:
         _grant(tx, request)
-    if decision.verdict == "rerun" and (effect := tx.ledger.find(request.effect_key)) and effect.kind == "tool":
-        tx.ledger.record(tx.ledger.claim(effect), None, "planned")
     refresh(tx, request.session_id)
 
 
