@@ -157,7 +157,10 @@ def _record(
         )
         notes = (f"The project's instructions for this folder, from {item.source}:\n{item.text}" for item in new)
         result = replace(result, output="\n\n".join([result.output, *notes]))
-    return close_call(tx, call.claim, call.part, result)
+    done = close_call(tx, call.claim, call.part, result)
+    if any(member.standing.hold for member in tx.sessions.lineage(session.id)) and tx.ledger.has_open(session.id):
+        states.refresh(tx, session.id)  # If the other calls are parked, no step follows that would do this.
+    return done
 
 
 def _await_resolution(tx: Transaction, call: OpenCall, known: str, footprint: Footprint | None) -> Wait:

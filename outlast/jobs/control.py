@@ -39,7 +39,7 @@ def prompt(tx: Transaction, session_id: str, item: Input, order: Order, new: New
         resume(tx, session_id)
         return True
     steer(tx, session_id, item)
-    if session.active and order.auto:
+    if session.active and (order.auto or order.agent not in (None, session.agent)):
         _ask_again(tx, session.root_id)
     return True
 

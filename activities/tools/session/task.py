@@ -104,6 +104,8 @@ class Task(SessionTool[TaskArguments]):
                 call.home, child_id, parent.workspace, len(earlier.merged) if earlier else 0
             )
             tx.sessions.set_identity(child_id, worktree=worktree, workspace=workspace)
+        if earlier and not earlier.active:  # A person may have given it its last job.
+            tx.sessions.set_terms(child_id, answer_schema=None, traceparent="")
         inputs.enqueue(tx, child_id, Input(key=call.id, text=arguments.prompt))
         assignment = Assignment(call_id=call.id, background=arguments.background, seconds=arguments.timeout)
         session = tx.sessions.get(child_id)
