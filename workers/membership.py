@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Terms:
+class WorkerOptions:
     name: str
     max_jobs: int = 200
     max_activities: int = 500
@@ -36,9 +36,9 @@ class Terms:
 
 
 class Member:
-    def __init__(self, home: Home, store: Store, terms: Terms) -> None:
+    def __init__(self, home: Home, store: Store, options: WorkerOptions) -> None:
         self.is_open = True
-        self._home, self._store, self._terms = home, store, terms
+        self._home, self._store, self._options = home, store, options
         self._last_report = self._heard_since = -_GAP_SECONDS
 
     @property
@@ -46,20 +46,20 @@ class Member:
         return time.monotonic() < self._last_report + _GAP_SECONDS
 
     async def report(self) -> None:
-        terms = self._terms
+        options = self._options
         record = HostRecord(
-            name=terms.name, capacity=terms.max_jobs, version=__version__, seen=now_ms(), open=self.is_open
+            name=options.name, capacity=options.max_jobs, version=__version__, seen=now_ms(), open=self.is_open
         )
-        await self._store.write(f"host {terms.name}", lambda tx: tx.team.report(record))
-        if time.monotonic() > self._last_report + min(_GAP_SECONDS, terms.move_after / 2):
+        await self._store.write(f"host {options.name}", lambda tx: tx.team.report(record))
+        if time.monotonic() > self._last_report + min(_GAP_SECONDS, options.move_after / 2):
             self._heard_since = time.monotonic()
         self._last_report = time.monotonic()
 
     async def rescue(self) -> None:
         """After an outage of the store every host looks silent, so only one that was itself heard throughout judges."""
-        if not self.is_heard or self._last_report < self._heard_since + self._terms.move_after:
+        if not self.is_heard or self._last_report < self._heard_since + self._options.move_after:
             return
-        cutoff = now_ms() - self._terms.move_after * 1000
+        cutoff = now_ms() - self._options.move_after * 1000
 
         def stranded(tx: Transaction) -> list[tuple[str, str]]:
             silent = (host.name for host in tx.team.hosts() if host.seen < cutoff)
@@ -79,7 +79,7 @@ class Member:
                 (
                     folder,
                     {item.id for item in tx.sessions.subtree(root.id)}
-                    if root and root.host != self._terms.name
+                    if root and root.host != self._options.name
                     else set(),
                 )
                 for folder, root in roots
@@ -100,7 +100,7 @@ class Member:
             for entry in entries:
                 if entry.name.startswith("ses_") and "." not in entry.name and entry.is_dir():
                     names[entry.name.partition("-")[0]].append(entry.name)
-        ours = await self._store.read(lambda tx: tx.sessions.root_ids(self._terms.name)) if names else set()
+        ours = await self._store.read(lambda tx: tx.sessions.root_ids(self._options.name)) if names else set()
         doubtful = (own for root_id, own in names.items() if len(own) > 1 or root_id not in ours)
         return [self._home.clones / name for own in doubtful for name in own]
 

@@ -29,14 +29,14 @@ from outlast.store.errors import StoreDamaged, StoreUnavailable
 from outlast.workers import notifier, reconciler, search_attributes, telemetry, temporal
 from outlast.workers.audit import Audit
 from outlast.workers.logs import log_to_stderr
-from outlast.workers.membership import Member, Terms
+from outlast.workers.membership import Member, WorkerOptions
 from outlast.workers.stack import doorbell
 from outlast.workflows.session import SessionWorkflow
 
 Chore = tuple[float, Callable[[], Awaitable[object]]]
 """What to do, after how many seconds between two rounds."""
 
-_EMBEDDED = Terms(name="", drain_seconds=0)
+_EMBEDDED = WorkerOptions(name="", drain_seconds=0)
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def preload() -> None:
 
 
 async def serve(
-    home: Home, address: str | None, on_ready: Callable[[], None] = lambda: None, terms: Terms = _EMBEDDED
+    home: Home, address: str | None, on_ready: Callable[[], None] = lambda: None, options: WorkerOptions = _EMBEDDED
 ) -> None:
     """Run until SIGTERM or SIGINT. Commands go on under their keepers, and jobs wait for the next worker."""
     log_to_stderr(observing.about.get)
@@ -57,8 +57,8 @@ async def serve(
         asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
     client, store = await temporal.connect(address), await Store.open(home.database_url, own_tenant())
     store.wake = partial(temporal.wake, client, store.tenant)
-    host = Host(home, store.guarded(partial(placement.keep_to, terms.name)) if terms.name else store, terms.name)
-    register, member = AttemptRegister(home.folder("attempts")), Member(home, store, terms)
+    host = Host(home, store.guarded(partial(placement.keep_to, options.name)) if options.name else store, options.name)
+    register, member = AttemptRegister(home.folder("attempts")), Member(home, store, options)
     activities = Activities(host, store, register, searchable=await search_attributes.register(client))
     chores = _chores(host, store, client, member)
 
@@ -68,14 +68,14 @@ async def serve(
         if telemetry.is_wanted("METRICS"):
             running.callback(telemetry.export_metrics())
             chores.append((5, partial(_count_waiting, store)))
-        if terms.health_port is not None:
-            running.callback((await asyncio.start_server(member.answer_probe, "127.0.0.1", terms.health_port)).close)
+        if options.health_port is not None:
+            running.callback((await asyncio.start_server(member.answer_probe, "127.0.0.1", options.health_port)).close)
         running.push_async_callback(host.stop_helpers, idle_for=0)
         with suppress(OutlastError):  # Before anyone looks at a job, or approves a call a second time.
             await setbacks.check_all(host)
         for chore in chores:
             running.callback(asyncio.create_task(_keep_doing(chore)).cancel)
-        for worker in _workers(client, activities, store.tenant, terms):
+        for worker in _workers(client, activities, store.tenant, options):
             await running.enter_async_context(worker)
         await register.fail_orphans(client)
         on_ready()
@@ -96,7 +96,7 @@ def _chores(host: Host, store: Store, client: Client, member: Member) -> list[Ch
     return [*chores, (1, member.report), (2, member.rescue), (5, member.clear_out)] if host.name else chores
 
 
-def _workers(client: Client, activities: Activities, tenant: str, terms: Terms) -> list[Worker]:
+def _workers(client: Client, activities: Activities, tenant: str, options: WorkerOptions) -> list[Worker]:
     """In a team, any worker runs any workflow, and a session's steps go to the host that has its workspace."""
     steps: list[Callable[..., Any]] = [activities.call_model, activities.run_tool, activities.conclude]
     # Without a build id, the SDK makes one by reading every loaded module, which slows each recovery.
@@ -106,18 +106,18 @@ def _workers(client: Client, activities: Activities, tenant: str, terms: Terms) 
         workflows=[SessionWorkflow],
         # The sandbox would import the workflow anew for each run. The replay tests hold it to the sandbox's rules.
         workflow_runner=UnsandboxedWorkflowRunner(),
-        activities=[activities.sync, *([] if terms.name else steps)],
+        activities=[activities.sync, *([] if options.name else steps)],
         max_concurrent_activities=_EMBEDDED.max_activities,
         # How long a workflow task waits for the worker that has the run in memory, which may be dead.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
     )
-    if not terms.name:
+    if not options.name:
         return [shared]
     own = worker(
-        task_queue=task_queue(tenant, terms.name),
+        task_queue=task_queue(tenant, options.name),
         activities=steps,
-        max_concurrent_activities=terms.max_activities,
-        graceful_shutdown_timeout=timedelta(seconds=terms.drain_seconds),
+        max_concurrent_activities=options.max_activities,
+        graceful_shutdown_timeout=timedelta(seconds=options.drain_seconds),
     )
     return [shared, own]
 

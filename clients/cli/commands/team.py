@@ -39,12 +39,12 @@ def worker(name: str, **limits: Any) -> None:
     write_private(home.path / "host", name)
 
     from outlast.workers import worker
-    from outlast.workers.membership import Terms
+    from outlast.workers.membership import WorkerOptions
 
     asyncio.run(binaries.ensure(binaries.RIPGREP, common.note))
     worker.preload()
     try:
-        asyncio.run(worker.serve(home, None, lambda: common.note(f"Serving {name}."), Terms(name, **limits)))
+        asyncio.run(worker.serve(home, None, lambda: common.note(f"Serving {name}."), WorkerOptions(name, **limits)))
     except RuntimeError as error:
         raise OutlastError(f"Temporal cannot be used: {error}") from None
 
