@@ -66,7 +66,8 @@ class StackState(Record):
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
                 deadline = time.monotonic() + patience
-                while process.status() != psutil.STATUS_ZOMBIE:
+                # It shows as a zombie once its first thread has ended, and has its ports until the last one has.
+                while process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
                     if time.monotonic() > deadline:
                         process.kill()
                     time.sleep(0.01)
