@@ -66,13 +66,18 @@ def upgrade() -> None:
     raw = cast(sessions.c.data, LargeBinary) if is_sqlite else func.convert_to(sessions.c.data, "UTF8")
     for session_id, data in connection.execute(select(sessions.c.id, raw)).all():
         connection.execute(update(sessions).where(sessions.c.id == session_id).values(_row(bytes(data))))
-    op.drop_column("sessions", "data")
+    _drop_column("sessions", "data")
     for name in ("parent_id", "directory", "created"):
         op.create_index(f"ix_sessions_{name}", "sessions", [name])
     op.create_index("ix_sessions_hindered", "sessions", ["root_id", "hindered"])
 
-    op.drop_column("ledger", "request_hash")
+    _drop_column("ledger", "request_hash")
     op.add_column("ledger", Column("awaits", Text))
+
+
+def _drop_column(table_name: str, name: str) -> None:
+    with op.batch_alter_table(table_name) as batch:  # SQLite before 3.35 cannot, so there the table is made anew.
+        batch.drop_column(name)
 
 
 def _row(data: bytes) -> _Json:
