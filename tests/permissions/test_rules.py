@@ -15,6 +15,8 @@ PATTERNS = st.text("ab *?", max_size=5)
 def test_rules_keep_their_order_through_merging_and_storing(desk):
     desk.write(GLOBAL, {"permission": {"bash": {"zz *": "deny", "*": "ask", "git *": "allow"}}})
     project = desk.write("opencode.json", {"permission": {"bash": {"*": "allow", "rm *": "deny", "git push *": "ask"}}})
+    assert [desk.action("bash", line) for line in ("zz", "rm x", "git push", "ls")] == ["ask", "deny", "ask", "ask"]
+    desk.trusts = True
     settings = desk.load().settings
     rules = Settings.model_validate_json(settings.model_dump_json()).agents["build"].rules
 

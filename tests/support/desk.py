@@ -11,6 +11,8 @@ GLOBAL = "~/.config/opencode/opencode.jsonc"
 
 
 class Desk:
+    trusts = False
+
     def __init__(self, folder):
         self.folder, self.home = folder / "project", folder / "user"
         (self.folder / ".git").mkdir(parents=True)
@@ -26,7 +28,7 @@ class Desk:
 
     def load(self, directory=".", **environment):
         workspace = Workspace.at(self.folder / directory, self.home)
-        return config.load(workspace, environment, trusted=lambda _: False)
+        return config.load(workspace, environment, trusted=lambda _: self.trusts)
 
     def policy(self, agent="build", **options):
         found = self.load().settings.agents[agent]
