@@ -25,7 +25,7 @@ def prompt_for(step: OpenStep, way: Route, history: Sequence[Message]) -> Prompt
         )
     return Prompt(
         system=system_prompt(scope, short=is_small),
-        history=history,
+        history=list(history),  # Prompts are compared, and every change to one makes a list.
         tools=tools,
         calls_allowed=not step.note.last_step,
         temperature=agent.temperature,
