@@ -20,6 +20,7 @@ def prompt_for(step: OpenStep, way: Route, history: Sequence[Message]) -> Prompt
     scope, agent, is_small = step.scope, step.scope.agent, small.applies_to(way)
     tools = offered(scope)
     if is_small:
+        history = small.plainly(history)
         tools = small.essential(
             tools, agent, with_recall=small.may_leave_out(way, scope.session.notes.context, history)
         )

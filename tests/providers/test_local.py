@@ -67,7 +67,7 @@ async def test_an_address_alone_runs_a_job_in_under_1000_tokens(providers, provi
 
     first, info = providers.requests[0], await job.info()
     assert tokens_of(first) < 1000 and set(tool_names(first)) == {"bash", "read", "edit", "write"}
-    assert providers.lab.told == ["marker\nExit code: 0"] and info.cost == 0
+    assert providers.lab.told == ["marker"] and info.cost == 0
     assert "a context of 16,000 tokens" in info.notice
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 
-from outlast.activities.model.context.shortening import tokens_in
+from outlast.activities.model.context.shortening import each_call, tokens_in, with_result
 from outlast.activities.model.exchange import ToolSchema
 from outlast.contracts.settings import Agent
-from outlast.contracts.transcript import Message
+from outlast.contracts.transcript import Message, ToolPart
 from outlast.models import Route
 from outlast.permissions.patterns import matches
 from outlast.store.records import Context
 
 _MOST_TOKENS = 16_000
 _FILLING = 0.15
+_WENT_WELL = "\nExit code: 0"
 # What each is said to do, and the arguments that are shown. The rest still work, and so do the other tools.
 _ESSENTIAL = {
     "bash": ("Run a shell command, and get its output.", ("command", "timeout")),
@@ -38,7 +39,18 @@ def essential(tools: Sequence[ToolSchema], agent: Agent, *, with_recall: bool) -
     has_shell = any(tool.name == "bash" for tool in tools)
     wanted = (*agent.named_tools, *(agent.tools or ()), *(() if has_shell else _INSTEAD_OF_A_SHELL))
     kept = (tool for tool in tools if tool.name in _ESSENTIAL or any(matches(name, tool.name) for name in wanted))
-    return [_shortened(tool) if tool.name in _ESSENTIAL else tool for tool in kept]
+    shell_first = sorted(kept, key=lambda tool: tool.name != "bash")
+    return [_shortened(tool) if tool.name in _ESSENTIAL else tool for tool in shell_first]
+
+
+def plainly(history: Sequence[Message]) -> list[Message]:
+    """A command that went well shows only its output. After "Exit code: 0", a small model makes another call."""
+
+    def shown(call: ToolPart) -> ToolPart:
+        output = call.result.removesuffix(_WENT_WELL)
+        return with_result(call, output) if call.tool == "bash" and output != call.result else call
+
+    return [each_call(message, shown) for message in history]
 
 
 def notice(way: Route) -> str:
