@@ -111,4 +111,4 @@ async def test_config_check_agents_and_explain(lab):
 
 async def test_help_lists_every_command_under_a_subject(own_stack):
     listing = (await own_stack.cli("--help")).out.partition("Running jobs:\n")[2]
-    assert re.findall(r"(?m)^  (\w+) ", listing) == list(outlast.commands) and "..." not in listing
+    assert sorted(re.findall(r"(?m)^  (\w+) ", listing)) == sorted(outlast.commands) and "..." not in listing

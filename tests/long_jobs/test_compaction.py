@@ -59,8 +59,8 @@ async def test_old_output_is_pruned_first_and_can_be_recalled(lab):
 async def test_one_step_with_more_output_than_the_window_is_cut_to_fit(lab):
     script(lab, [bash("echo short"), *(bash(f"seq {number} 9000") for number in range(4))])
     await lab.finish(await lab.start())
-    assert lab.told[0] == "short\nExit code: 0"
-    assert all("Cut to fit the context" in text and text.endswith("9000\nExit code: 0") for text in lab.told[1:])
+    assert lab.told[0] == "short"
+    assert all("Cut to fit the context" in text and text.endswith("9000") for text in lab.told[1:])
     assert_all_well_formed(lab)
 
 

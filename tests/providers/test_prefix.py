@@ -20,6 +20,7 @@ from tests.support.providers import (
     tool_results,
 )
 from tests.support.providers.bench import MODELS, retry_notices
+from tests.support.providers.readers import user_texts
 from tests.support.scripts import bash, call
 
 OLD_CLAUDE = "anthropic/claude-haiku-4-5#high"
@@ -135,7 +136,8 @@ async def test_sessions_that_release_0_1_0_stored_go_on_with_their_signatures(mo
             strict.accept(PROVIDERS[wire].partition("/")[2].partition("#")[0], stored)
             model.script = strict.serve(lambda _: Reply("Gone on."))
             job = await site.finish(await site.start("more", session=site.ids[wire]))
-            last = model.requests[-1]
+            # The home's other jobs go on meanwhile.
+            last = [request for request in model.requests if "more" in user_texts(request)][-1]
             assert (await job.text(), format_of(last)) == ("Gone on.", wire)
             assert f"signed+by+{wire}" in json.dumps(last.body) and "marker" in tool_results(last)[0]
     assert strict.violations == []
