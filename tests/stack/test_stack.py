@@ -6,9 +6,11 @@ import socket
 import psutil
 import pytest
 
+from outlast.base.home import Home
 from outlast.clients.sdk import Outlast
+from outlast.workers.stack.state import write_state
 from tests.support.lab import Lab
-from tests.support.scripts import bash, task
+from tests.support.scripts import bash, gated, task
 from tests.support.stack import is_alive
 
 
@@ -71,3 +73,15 @@ async def test_a_job_runs_on_postgresql(own_stack, postgres_server, model, tmp_p
         own_stack.arm("tool.ran")
         await lab.finish(await lab.start())
         assert lab.read("f") == "x\nx\n" and not (own_stack.home / "outlast.db").exists()
+
+
+async def test_a_stack_of_an_earlier_format_starts_again_and_its_command_runs_once(lab):
+    lab.script(bash(f"echo x >>f; {gated()}"))
+    job = await lab.start()
+    await lab.appears("f")
+    before = lab.stack.state
+    write_state(Home.open(lab.stack.home), before.model_copy(update={"store_format": ""}))
+    assert "earlier release" in (await lab.cli("sessions")).err and not is_alive(before.worker)
+    lab.write("go")
+    await lab.finish(job)
+    assert lab.read("f") == "x\n" and "earlier release" not in (await lab.cli("sessions")).err
