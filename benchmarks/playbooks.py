@@ -53,7 +53,7 @@ async def _beside_single_jobs():
 
 
 async def _growth():
-    """In the same repository, since each job's worktree costs time by its size."""
+    """In the same repository, since a job's worktree and first snapshot cost time by its files."""
     few, many = await _seconds_an_item(ITEMS // 10, ITEMS), await _seconds_an_item(ITEMS, ITEMS)
     yield Figure(f"an item of {ITEMS // 10:,}", few, "s")
     yield Figure(f"  of {ITEMS:,}, over that", many / few, "times", at_most=1.2)
@@ -77,9 +77,9 @@ async def _kills():
             await asyncio.sleep(chance.uniform(0, 0.5))
             recoveries.append(await _recovery(lab, migration, running))
         await running
-        violations = await migration.violations()
+        violations, marks = await migration.violations(), migration.marks
     yield Figure(f"{ITEMS:,} items: kills of the worker", len(recoveries), "")
-    yield Figure("  jobs sent back for a conflict", sum(mark.endswith(".2") for mark in migration.marks), "")
+    yield Figure("  jobs sent back for a conflict", sum(mark.endswith(".2") for mark in marks), "")
     yield Figure("  most worktrees at once, for 8 jobs", migration.most_folders, "")
     yield Figure(f"  violations {violations or ''}", len(violations), "", at_most=0)
     early, late = (sorted(recoveries[at : at + 5])[2] for at in (0, len(recoveries) * 9 // 10 - 2))

@@ -116,7 +116,7 @@ async def _refuse_taken(caller: Caller, git: Git, branch: str) -> None:
 
 
 def _ways_on(job: Session) -> str:
-    if job.standing.state not in ("done", "failed", "aborted"):
+    if job.active:
         return f"It is {job.standing.state}. To see it: outlast attach {job.root_id}"
     if job.root_id != job.id:
         return f"It can be deleted only with {job.root_id}, which started it. Or begin anew in another clone."

@@ -167,7 +167,7 @@ class PendingRequest(Shape):
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        detail = request.whole_detail or request.detail
+        detail = request.uncut_detail
         return cls.model_validate(request.model_dump() | {"callID": request.effect_key, "detail": detail})
 
 

@@ -65,6 +65,10 @@ class Request(Shape):
     questions: tuple[Question, ...] = ()
     decision: Decision | None = None
 
+    @property
+    def uncut_detail(self) -> str:
+        return self.whole_detail or self.detail
+
 
 class Requests:
     def __init__(self, connection: Connection, events: Events) -> None:

@@ -13,16 +13,16 @@ _SETTLE = "sed -i '/^[<=>]\\{7\\}/d' index; sort -o index index"
 
 class Migration:
     def __init__(self, lab, count, limit=8, files=0):
-        """The repository begins with the files of the first so many items, empty."""
+        """The repository begins with the files of the first so many items. They differ, or git would store one."""
         self._lab, self._limit, self._marks = lab, limit, lab.user_home / "marks"
         self.items = [f"item{number:05}" for number in range(count)]
         # In pairs, so that they do meet.
         self._conflicting = {item for number, item in enumerate(self.items) if number % 20 < 2}
         self.requests, self.begun, self.most_folders, self.job = 0, set(), 0, None
         lab.configure(permission={"external_directory": "allow"})
-        self._at_first = dict.fromkeys(["index", *(f"item{number:05}" for number in range(files))], "")
-        for name in self._at_first:
-            lab.write(name)
+        self._at_first = {"index": ""} | {f"item{number:05}": f"file {number}\n" for number in range(files)}
+        for name, text in self._at_first.items():
+            lab.write(name, text)
         lab.commit_all()
         lab.model.script = self._script
 
@@ -65,7 +65,7 @@ class Migration:
         await self.job.merge()
         expected = (
             self._at_first
-            | {item: f"{item}\n" for item in self.items}
+            | {item: f"{self._at_first.get(item, '')}{item}\n" for item in self.items}
             | {"index": "".join(f"{x}\n" for x in sorted(self._conflicting))}
         )
         found = [(REPEATED, mark) for mark, count in Counter(self.marks).items() if count > 1]

@@ -181,7 +181,7 @@ async def _open(way: Route, sent: _Outgoing, watch: _Watch) -> AsyncGenerator[by
     except TimeoutError:
         raise ProviderError("unreachable", watch.complaint()) from None
     except Exception as error:
-        why = clean(str(error)).replace(sent.url, way.address.host)
+        why = str(error).replace(sent.url, way.address.host)
         raise ProviderError("unreachable", f"No connection to {way.address.host}. {why}".strip()) from None
 
 
@@ -206,7 +206,7 @@ def _read(data: bytes, framing: Framing, reader: Reader, watch: _Watch) -> Itera
 
 
 def _unreadable(error: Exception) -> ProviderError:
-    return ProviderError("broken", f"The reply could not be read: {clean(str(error))}", status=200)
+    return ProviderError("broken", f"The reply could not be read: {error}", status=200)
 
 
 def _cut_off(stray: str, *, began: bool) -> ProviderError:

@@ -72,9 +72,11 @@ def reindenter(wanted: Sequence[str], actual: Sequence[str]) -> Callable[[str], 
     levels = dict(pairs)
     if len(levels) < len(pairs):
         return None
+    if all(ours == theirs for ours, theirs in pairs):  # It may align with spaces after tabs.
+        return lambda line: line
 
     def reindent(line: str) -> str:
-        if not line.strip() or all(ours == theirs for ours, theirs in pairs):  # It may align with spaces after tabs.
+        if not line.strip():
             return line
         indent, rest = _indent(line), line.lstrip(" \t")
         known = max((level for level in levels if indent.startswith(level)), key=len, default=min(levels, key=len))

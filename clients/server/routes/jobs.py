@@ -101,7 +101,7 @@ def _need(need: Need) -> Need:
 
 
 def _ask(request: Request, asker: str) -> Ask:
-    detail = request.whole_detail or request.detail
+    detail = request.uncut_detail
     patch = patches.files(detail) if detail.startswith("--- ") else []
     return Ask(
         id=request.id,

@@ -45,9 +45,8 @@ class News:
 
 
 def _issue(got):
-    """A result stored by an earlier version has no comments."""
     fields = got["issue"]
-    return Issue(**(fields | {"comments": [Comment(**one) for one in fields.get("comments", [])]}))
+    return Issue(**(fields | {"comments": [Comment(**one) for one in fields["comments"]]}))
 
 
 class _Forge:

@@ -115,6 +115,8 @@ class Archive:
     def remove_leftovers(self) -> None:
         for leftover in (self.folder / "objects").glob("tmp_objdir*"):
             shutil.rmtree(leftover, ignore_errors=True)
+        for leftover in (self.folder / "objects/pack").glob("tmp_*"):
+            leftover.unlink(missing_ok=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -81,7 +81,7 @@ def _listed(root: Path, _index_stamp: tuple[int, ...]) -> tuple[str, ...]:
     listing = ("-c", "core.fsmonitor=false", "ls-files", "-z")
     try:
         names = _git(root).fields(*listing, "--sparse")
-    except GitError:  # It is an option only from git 2.35.
+    except GitError:  # It is an option only from git 2.35. Worktrees need a newer one, but snapshots do not.
         names = _git(root).fields(*listing)
     return tuple(sorted(name for name in names if not {"", ".."} & set(name.split("/"))))
 

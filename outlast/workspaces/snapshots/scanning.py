@@ -5,6 +5,7 @@ import stat
 import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -20,6 +21,10 @@ TOTAL_BYTES = 1_000_000_000
 MOST_FILES = 200_000
 STAGING = ".outlast-prt_"
 """How the names begin of the folders in which outlast stages files."""
+
+_FEWEST_IN_A_PACK = 50
+# git compares each file with all that came before it in the pack.
+_MOST_IN_A_PACK = 10_000
 
 
 class TooLarge(OutlastError):
@@ -48,9 +53,17 @@ def update_index(git: Git, leave_out: Path) -> tuple[list[str], Permissions, lis
     index.save(file)  # First: until git's index is written too, the next scan looks at the same files.
     if removed := [name for name in stale if name not in kept]:
         git.run("update-index", "-z", "--force-remove", "--stdin", input=nul_separated(removed))
-    if kept:
-        git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", input=nul_separated(list(kept)))
+    _add(git, list(kept))
     return [name for name in unseen if name not in kept], permissions, index.folders
+
+
+def _add(git: Git, names: list[str]) -> None:
+    """Many files go into a pack, as git puts large ones. That is four times as quick as a loose object for each."""
+    if len(names) >= _FEWEST_IN_A_PACK:
+        git = replace(git, settings=(*git.settings, "core.bigFileThreshold=1", "pack.compression=1"))
+    for at in range(0, len(names), _MOST_IN_A_PACK):
+        some = nul_separated(names[at : at + _MOST_IN_A_PACK])
+        git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", input=some)
 
 
 def can_read(path: Path, status: os.stat_result) -> bool:

@@ -127,8 +127,8 @@ def files_tree(git: Git, leave_out: Collection[str] = ()) -> str:
         staged = spare.line("write-tree") if leave_out else ""
         spare.run("add", "--update")
         others = spare.fields("ls-files", "-z", "--others", "--exclude-standard")
-        new = [name for name in others if not name.endswith("/") and name not in leave_out]
-        spare.run("update-index", "--add", "--replace", "-z", "--stdin", input=nul_separated(new))
+        if new := [name for name in others if not name.endswith("/") and name not in leave_out]:
+            spare.run("update-index", "--add", "--replace", "-z", "--stdin", input=nul_separated(new))
         if leave_out:
             changed = differences(spare, staged, spare.line("write-tree")).items()
             rows = [f"{item.old}\t{name}" for name, item in changed if name in leave_out and item.old]
