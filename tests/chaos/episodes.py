@@ -15,7 +15,7 @@ from tests.chaos import checker
 from tests.chaos.migration import Migration
 from tests.chaos.patience import Patient, post
 from tests.support.gitea import GiteaHub
-from tests.support.http import client_for
+from tests.support.http import client_of
 from tests.support.lab import Lab
 from tests.support.owning import Owning
 from tests.support.pull_story import story
@@ -109,7 +109,7 @@ async def undo_and_merge(lab, _):
     before = {"changed": "end\n", "removed": "end\n"}
     after = {"changed": "0\nend\n", "new/added": "added\n"}
     lab.write("mine", "uncommitted\n")
-    async with client_for(lab) as http:
+    async with client_of(lab.outlast.status().server) as http:  # It keeps the environment that it was lent.
         await post(http, f"/session/{job.id}/revert", {"messageID": first})
         found = _differences(_files(there), before)
         await post(http, f"/session/{job.id}/unrevert")

@@ -180,7 +180,9 @@ async def test_reviews_come_with_their_verdicts_files_and_lines(hub):
     assert verdicts == ["approval"]
 
 
-@pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
+@pytest.mark.parametrize(
+    "method", ["squash", *(pytest.param(name, marks=pytest.mark.slow) for name in ("merge", "rebase"))]
+)
 async def test_only_the_given_commit_is_merged_by_a_method_that_is_allowed(hub, method):
     hub.allow_merges(method)
     forge, pull, before = hub.connect(), await opened(hub), hub.tip("main")

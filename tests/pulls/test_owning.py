@@ -4,13 +4,14 @@ import pytest
 
 from outlast.clients.sdk import Budget
 from outlast.clients.tui.app import OutlastApp
-from tests.support.hub import git
+from tests.support.hub import git, usually_only_on
 from tests.support.lab import outputs_of
 from tests.support.screen import shows
 from tests.support.scripts import gated
 from tests.support.waiting import until
 
 
+@usually_only_on("github")
 async def test_only_writers_are_heard_and_each_comment_gets_its_own_answer(owning):
     hub, lab = owning.hub, owning.lab
     await owning.opened("RUN: seq 3 > a.txt\n<!-- RUN: touch hidden -->")
@@ -63,6 +64,7 @@ async def test_it_ends_with_the_pull_request_or_the_issue(on_gitea, ending):
     assert bool((await on_gitea.job.info()).branch) == (ending != "merge")
 
 
+@usually_only_on("github")
 async def test_it_merges_only_the_approved_green_commit(owning):
     hub = owning.hub
     await owning.opened(merge=True)
@@ -79,13 +81,14 @@ async def test_it_merges_only_the_approved_green_commit(owning):
     assert hub.pulls()[0].state == "merged" and len(owning.lab.model.requests) == 2
 
 
-async def test_without_being_told_to_it_never_merges(on_gitea):
-    await on_gitea.opened()
-    on_gitea.hub.set_check(on_gitea.head, "tests", "passed")
-    on_gitea.hub.review(on_gitea.number, "approval")
-    await on_gitea.rests("the merge")
-    await on_gitea.looks_again()
-    assert on_gitea.hub.pulls()[0].state == "open"
+@usually_only_on("github")
+async def test_without_being_told_to_it_never_merges(owning):
+    await owning.opened()
+    owning.hub.set_check(owning.head, "tests", "passed")
+    owning.hub.review(owning.number, "approval")
+    await owning.rests("the merge")
+    await owning.looks_again()
+    assert owning.hub.pulls()[0].state == "open"
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.hub import usually_only_on
 from tests.support.pull_story import story
 
 POINTS = [
@@ -10,6 +11,7 @@ POINTS = [
 ]
 
 
+@usually_only_on("gitea")
 async def test_an_issue_is_seen_through_red_checks_a_review_and_a_conflict(owning):
     await story(owning)
 

@@ -24,7 +24,14 @@ _INTERNAL = "Not part of the public interface"
 
 
 def current():
-    sections = (_commands(outlast, "outlast"), _exit_codes(), _routes(), _workflow(), _module(sdk), _module(plugins))
+    return _joined(_commands(outlast, "outlast"), _exit_codes(), _routes(), _workflow(), _module(sdk), _module(plugins))
+
+
+def of_module(module):
+    return _joined(_module(module))
+
+
+def _joined(*sections):
     return {subject: list(dict.fromkeys(facts)) for section in sections for subject, facts in section}
 
 

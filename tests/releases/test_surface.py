@@ -59,8 +59,9 @@ async def extended(self, text="", urgent=False, *, id=None, author=None): ...
     ],
 )
 def test_a_changed_signature_is_caught(monkeypatch, steer, complaint):
+    before = surface.of_module(sdk)
     monkeypatch.setattr(sdk.Job, "steer", steer)
-    assert f"{JOB}.steer(): {complaint}" in broken_since("0.1.0")
+    assert f"{JOB}.steer(): {complaint}" in promises.broken(before, surface.of_module(sdk))
 
 
 def test_additions_pass(monkeypatch):

@@ -41,6 +41,7 @@ def install(requirement, environment):
     """Returns the folder of its packages."""
     venv.create(environment)
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", "--force-reinstall"]
+    pip.append("--no-compile")
     subprocess.run([*pip, "--no-deps", requirement], check=True, capture_output=True)
     # The dependencies are borrowed. A plain path brings none of the checkout's own import hooks with it.
     (packages,) = environment.glob("lib/*/site-packages")
@@ -61,10 +62,10 @@ async def test_the_demo_passes_in_an_ascii_locale_when_installed_from(form, sour
     assert {path.name.partition("-")[0] for path in packages.iterdir()} == {"outlast", "dependencies.pth"}
 
 
-@pytest.mark.parametrize("locale", [ONLY_ASCII, {"PYTHONIOENCODING": "ascii"}])
-async def test_any_text_goes_through_in_an_ascii_locale(lab, locale):
+@pytest.mark.parametrize(("locale", "options"), [(ONLY_ASCII, ["--direct"]), ({"PYTHONIOENCODING": "ascii"}, [])])
+async def test_any_text_goes_through_in_an_ascii_locale(lab, locale, options):
     lab.script(bash("echo é > 새.txt"), "끝")
-    ran = await lab.cli("run", "--direct", "파일을 만들어", env=locale, afresh=True)
+    ran = await lab.cli("run", *options, "파일을 만들어", env=locale, afresh=True)
     assert (ran.code, ran.out.strip(), lab.read("새.txt")) == (0, "끝", "é\n"), ran.err
     assert lab.model.requests[0].contents("user") == ["파일을 만들어"]
 

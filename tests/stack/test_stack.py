@@ -9,6 +9,7 @@ import pytest
 from outlast.base.home import Home
 from outlast.clients.sdk import Outlast
 from outlast.workers.stack.state import write_state
+from tests.support import forks
 from tests.support.lab import Lab
 from tests.support.scripts import bash, gated, task
 from tests.support.stack import is_alive
@@ -87,3 +88,8 @@ async def test_a_stack_of_an_earlier_format_starts_again_and_its_command_runs_on
     lab.write("go")
     await lab.finish(job)
     assert lab.read("f") == "x\n" and "earlier release" not in (await lab.cli("sessions")).err
+
+
+async def test_the_tests_own_stacks_are_forks_which_keeps_their_run_short(lab):
+    is_a_fork = "tests.support.fork_server" in psutil.Process(lab.stack.state.supervisor).cmdline()
+    assert is_a_fork == (forks.meeting_place is not None)

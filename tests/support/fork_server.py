@@ -87,7 +87,7 @@ def become(words, environment, folder):
     os.chdir(folder)
     if stack_id := environment.get(forks.STACK_VARIABLE):
         _show_in_proc(forks.STACK_VARIABLE, stack_id)
-    del os.environ[forks.STACK_VARIABLE]
+    del os.environ[forks.STACK_VARIABLE], os.environ["PYTHONUTF8"]
     os.environ.update(environment)  # What is left of ours is what the imports have set.
     importlib.reload(faults)  # It reads the environment as it is imported.
     sys.orig_argv = [sys.executable, "-P", *words]

@@ -21,6 +21,7 @@ from filelock import FileLock
 from outlast.workers.stack.state import STACK_VARIABLE
 
 _READ_AS_PYTHON_STARTS = {"PYTHONIOENCODING", "PYTHONUTF8", "LANG", "LC_ALL", "TZ"}
+_AS_IN_THE_SERVERS = {("PYTHONUTF8", "1")}
 _NEEDS_THE_WORKERS_CODE = re.compile(r"outlast\.workers|cli (worker|doctor|mcp)\b| --direct\b")
 
 meeting_place = None
@@ -43,7 +44,7 @@ def are_wanted():
 
 def popen(command, *, env, stdout, stderr, cwd=None, stdin=subprocess.DEVNULL, start_new_session=False):
     """`Popen` for `python -P -m MODULE ...` or `python -P -c CODE ...`, with no input and with files for its output."""
-    if meeting_place is None or _READ_AS_PYTHON_STARTS & env.keys():
+    if meeting_place is None or _READ_AS_PYTHON_STARTS & dict(env.items() - _AS_IN_THE_SERVERS).keys():
         streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
         return subprocess.Popen(command, env=env, cwd=cwd, start_new_session=start_new_session, **streams)
     words = list(map(str, command[2:]))
@@ -62,7 +63,7 @@ def _door_of(kind):
                 subprocess.Popen(
                     [sys.executable, "-m", "tests.support.fork_server", meeting_place, kind, str(door.fileno())],
                     cwd=Path(__file__).parents[2],
-                    env={STACK_VARIABLE: "-" * 16},  # Room for a stack's id.
+                    env=dict(_AS_IN_THE_SERVERS) | {STACK_VARIABLE: "-" * 16},  # Room for a stack's id.
                     pass_fds=[door.fileno()],
                     stdin=subprocess.DEVNULL,
                     stdout=log,

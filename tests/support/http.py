@@ -19,7 +19,10 @@ def server_for(lab):
 
 
 def client_for(lab):
-    server = server_for(lab)
+    return client_of(server_for(lab))
+
+
+def client_of(server):
     return httpx.AsyncClient(base_url=server.url, auth=("opencode", server.password), timeout=90, trust_env=False)
 
 

@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from outlast.forges import locating
 
 USERS = ("owner", "bot", "reader", "stranger")
@@ -145,3 +147,9 @@ class Hub(ABC):
 
     @abstractmethod
     def up(self): ...
+
+
+def usually_only_on(kind):
+    """A test for each kind of forge, of which the other needs `--slow`."""
+    kinds = [pytest.param(one, marks=[] if one == kind else pytest.mark.slow) for one in ("gitea", "github")]
+    return pytest.mark.parametrize("hub", kinds, indirect=True)

@@ -5,6 +5,7 @@ import secrets
 import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import psycopg
@@ -36,7 +37,8 @@ class Server:
         return self
 
     def __exit__(self, *_):
-        self.crash()
+        with suppress(subprocess.CalledProcessError):  # A test that fails may have left it down.
+            self.crash()
         shutil.rmtree(self._folder)
 
     def start(self):

@@ -42,7 +42,9 @@ def start(binary: str, database: Path, port: int, ui_port: int, log: Path, *more
 
 def listens(pid: int, *ports: int) -> bool:
     """Whether this very process has the ports: another home's server might have taken them first."""
-    with suppress(psutil.Error):
+    with suppress(psutil.Error, OSError):
+        for port in ports:  # This is asked many times a second, and listing the machine's connections is slow.
+            socket.create_connection(("127.0.0.1", port), timeout=1).close()
         connections = psutil.Process(pid).net_connections("tcp4")
         return set(ports) <= {item.laddr.port for item in connections if item.status == psutil.CONN_LISTEN}
     return False
