@@ -106,7 +106,8 @@ def _deletable(tx: Transaction, session_id: str) -> list[Session]:
 
 def _drop(tx: Transaction, session_id: str) -> dict[str, str]:
     owners = tx.removal.effect_owners()
-    tx.removal.drop_tree(session_id, [session.id for session in _deletable(tx, session_id)])
+    _deletable(tx, session_id)  # It may have been given a new job meanwhile.
+    tx.removal.drop_tree(session_id)
     tx.events.append(session_id, "deleted", session_id)
     return owners
 

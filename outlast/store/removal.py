@@ -1,6 +1,5 @@
 """The only statements that remove what a session has stored."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 from sqlalchemy import Connection, Table, delete, select
@@ -47,7 +46,8 @@ class Removal:
         )
         recorded.put(mark)
 
-    def drop_tree(self, root_id: str, session_ids: Collection[str]) -> None:
+    def drop_tree(self, root_id: str) -> None:
+        session_ids = select(sessions.c.id).where(sessions.c.root_id == root_id)
         theirs = select(messages.c.id).where(messages.c.session_id.in_(session_ids))
         self._connection.execute(delete(parts).where(parts.c.message_id.in_(theirs)))
         for table in (messages, inbox, ledger, script_calls):

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, insert, select, update
 
+from outlast.store.batches import among
 from outlast.store.schema import script_calls
 
 
@@ -28,8 +29,9 @@ class ScriptCalls:
 
     def find(self, session_id: str, names: Collection[str]) -> list[ScriptCall]:
         columns = (script_calls.c[name] for name in ScriptCall.__dataclass_fields__)
-        query = select(*columns).where(script_calls.c.session_id == session_id, script_calls.c.name.in_(names))
-        return [ScriptCall(*row) for row in self._connection.execute(query)]
+        query = select(*columns).where(script_calls.c.session_id == session_id)
+        batches = among(script_calls.c.name, names)
+        return [ScriptCall(*row) for named in batches for row in self._connection.execute(query.where(named))]
 
     def put(self, session_id: str, call: ScriptCall) -> None:
         same = (script_calls.c.session_id == session_id, script_calls.c.name == call.name)

@@ -11,6 +11,7 @@ from sqlalchemy.exc import OperationalError
 from outlast.base.errors import UsageError
 from outlast.base.ids import now_ms
 from outlast.store import session_rows
+from outlast.store.batches import among
 from outlast.store.errors import BrokenRecord
 from outlast.store.events import Events
 from outlast.store.prepared import Prepared
@@ -133,11 +134,11 @@ class Sessions:
 
     def subtree(self, session_id: str, *, active: bool = False) -> list[Session]:
         """The session and its descendants, parents first. `active`: of the descendants, only those at work."""
-        found = level = [self.get(session_id)]
-        while level := self._select(
-            sessions.c.parent_id.in_([member.id for member in level]), *([sessions.c.active] if active else [])
-        ):
-            found = found + level
+        found, level, only = [], [self.get(session_id)], [sessions.c.active] if active else []
+        while level:
+            found += level
+            batches = among(sessions.c.parent_id, (member.id for member in level))
+            level = _oldest_first([child for parents in batches for child in self._select(parents, *only)])
         return found
 
     def active_children(self, session_id: str) -> set[str]:

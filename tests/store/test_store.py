@@ -1,20 +1,22 @@
 """One suite, on both databases."""
 
 import asyncio
+import sqlite3
 import sys
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import Engine, event, text
 
 from outlast.base.errors import ConfigError, OutlastError, UsageError
 from outlast.base.text import clean
 from outlast.jobs import inputs
-from outlast.store import Fenced, Store
+from outlast.store import Fenced, Store, batches
 from outlast.store.dialects import dialect_for
 from outlast.store.inbox import Input
 from outlast.store.schema import metadata
+from outlast.store.script_calls import ScriptCall
 from outlast.store.store import StoreUnavailable
 from tests.store.sessions import ROOT, add
 from tests.support.stack import run_forked
@@ -149,6 +151,37 @@ async def test_sessions_are_found_by_prefix_and_by_tree(store):
     for prefix, words in (("a", "2 session ids"), ("%", "No session"), ("", "No session")):
         with pytest.raises(UsageError, match=words):
             await store.read(lambda tx, prefix=prefix: tx.sessions.lookup(prefix))
+
+
+@pytest.fixture
+def few_values(monkeypatch):
+    """SQLite refuses a statement with more than 30."""
+
+    def limit(connection, _):
+        if isinstance(connection, sqlite3.Connection):
+            connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 30)
+
+    monkeypatch.setattr(batches, "_MOST_VALUES", 20)
+    event.listen(Engine, "connect", limit)
+    yield
+    event.remove(Engine, "connect", limit)
+
+
+async def test_a_tree_may_be_wider_than_a_statement_has_room_for(few_values, store):
+    names = [f"ses_{number:02}" for number in range(45)]
+    parents = dict.fromkeys(names, ROOT) | {"ses_x": names[-1], "ses_y": names[0]}
+    for session_id, parent_id in (*parents.items(), ("ses_other", None)):
+        await add(store, session_id, parent_id)
+    await store.write(ROOT, lambda tx: [tx.script_calls.put(ROOT, ScriptCall(name, "run")) for name in names])
+    tree, calls = await store.read(lambda tx: (tx.sessions.subtree(ROOT), tx.script_calls.find(ROOT, names * 2)))
+    assert [session.id for session in tree] == [ROOT, *parents] and sorted(call.name for call in calls) == names
+
+    for session_id in ("ses_x", "ses_other"):
+        await store.write(session_id, inputs.say, session_id, Input(key="", text="Said"))
+    await store.write(ROOT, lambda tx: tx.removal.drop_tree(ROOT))
+    left, calls = await store.read(lambda tx: (tx.sessions.all(), tx.script_calls.find(ROOT, names)))
+    said = await store.read(lambda tx: [len(tx.transcripts.of(name)) for name in ("ses_x", "ses_other")])
+    assert ([session.id for session in left], calls, said) == (["ses_other"], [], [0, 1])
 
 
 async def test_an_outage_is_reported_without_the_password_and_passes(postgres_server):
