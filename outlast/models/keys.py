@@ -1,7 +1,9 @@
 """Where provider keys are, so that they can be used, and kept from everything else."""
 
 import re
+from collections.abc import Iterable
 
+from outlast.base.text import MASK
 from outlast.contracts.settings import Secrets, Settings
 from outlast.models.providers import KNOWN, known
 
@@ -28,7 +30,8 @@ def key_variables(settings: Settings) -> set[str]:
     return built_in | {name for provider in settings.providers.values() for name in provider.key_variables}
 
 
-def secret_values(settings: Settings, secrets: Secrets) -> set[str]:
+def secret_values(settings: Settings, secrets: Secrets) -> list[str]:
+    """The longest first: masking one that is part of another would leave the rest of that other."""
     values = {secrets.environment.get(name, "").strip() for name in (*key_variables(settings), *_CLOUD_SECRETS)}
     values.update(key for keys in secrets.stored_keys.values() for key in keys)
     values.update([secrets.websearch.key] if secrets.websearch else [])
@@ -39,4 +42,10 @@ def secret_values(settings: Settings, secrets: Secrets) -> set[str]:
         tables += [connection.headers, *connection.model_headers.values()]
     for table in tables:
         values.update(text.rpartition(" ")[2] for name, text in table.items() if _CREDENTIAL_HEADER.search(name))
-    return {value for value in values if len(value) >= _SHORTEST_SECRET}
+    return sorted((value for value in values if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+def masked(text: str, values: Iterable[str]) -> str:
+    for value in values:
+        text = text.replace(value, MASK)
+    return text

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from outlast.base.errors import OutlastError, UsageError
-from outlast.base.text import MASK, clean
+from outlast.base.text import clean
 from outlast.jobs import secrets
 from outlast.jobs.scope import Scope
-from outlast.models import secret_values
+from outlast.models import masked, secret_values
 from outlast.services import blaming
 from outlast.services.blaming import Blame, Writer
 from outlast.services.caller import Caller
@@ -48,12 +48,12 @@ async def file_change(caller: Caller, review: Review, entry: Entry, *, whole: bo
     )
     keys: Sequence[str] = ()
     with suppress(OutlastError, OSError):  # They may be on another host, or collected.
-        keys = list(secret_values(scope.settings, secrets.load(caller.home, scope.configuration.secrets_id)))
+        keys = secret_values(scope.settings, secrets.load(caller.home, scope.configuration.secrets_id))
     if entry.patch:
         text = entry.patch.patch
         kind: Literal["text", "binary", "huge"] = "huge" if len(text) > MOST_BYTES else "text"
         kind = "binary" if is_binary(text) else kind
-        return FileChange(kind, _masked(text, keys) if kind == "text" else "", writers=writers)
+        return FileChange(kind, masked(text, keys) if kind == "text" else "", writers=writers)
     return await asyncio.to_thread(_from_snapshots, review, entry, writers, keys, whole)
 
 
@@ -91,13 +91,7 @@ def _from_snapshots(
 
 
 def _text(content: bytes, keys: Sequence[str]) -> str:
-    return _masked(clean(content.decode(errors="replace")), keys)
-
-
-def _masked(text: str, keys: Sequence[str]) -> str:
-    for key in keys:
-        text = text.replace(key, MASK)
-    return text
+    return masked(clean(content.decode(errors="replace")), keys)
 
 
 def _remark(before: str, after: str) -> str:

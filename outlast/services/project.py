@@ -8,7 +8,6 @@ from outlast import config, models
 from outlast.base import scratch
 from outlast.base.errors import ConfigError, UsageError
 from outlast.base.home import Home
-from outlast.base.text import MASK
 from outlast.config import programs
 from outlast.config.syntax.located import read_text
 from outlast.contracts.extensions import Command, Helper
@@ -113,9 +112,7 @@ class Project:
         )
 
     def masked(self, text: str) -> str:
-        for secret in models.secret_values(self.settings, self._loaded.secrets):
-            text = text.replace(secret, MASK)
-        return text
+        return models.masked(text, models.secret_values(self.settings, self._loaded.secrets))
 
     def _policy(self, agent: Agent) -> Policy:
         return Policy(
