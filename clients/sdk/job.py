@@ -27,11 +27,8 @@ from outlast.services.checking import checked_clears, checked_globs
 from outlast.services.loading import Shell
 from outlast.services.views import Export, PendingRequest, Recap, Restored, SessionInfo, Update
 from outlast.store import Transaction
-from outlast.store.records import Origin
-from outlast.store.session import Session
 from outlast.workers.stack.state import read_state
 from outlast.workspaces.snapshots import FileDiff, saved
-from outlast.workspaces.snapshots.diffs import Patch
 
 
 class Job:
@@ -149,14 +146,11 @@ class Job:
 
         It raises if there is nothing to show and a step's changes are not on record. See `diff_gaps`.
         """
-        if (root := await self._root()).origin:
-            return await self._store.read(_delivered, root.origin)
-        await self._connection.need_files_of(self.id)
         return await diffing.diff(self._connection, self.id)
 
     async def diff_gaps(self) -> list[str]:
         """What `diff` cannot show, in sentences for a person."""
-        return [] if (await self._root()).origin else await diffing.gaps_of(self._connection, self.id)
+        return await diffing.gaps_of(self._connection, self.id)
 
     async def undo(self, *, step: int | None = None, partial: bool = False) -> Restored:
         """Take back the changes of the last prompt, or of `step` and all later ones. The transcript stays."""
@@ -194,11 +188,3 @@ class Job:
         """End the streams and commands of the whole tree, and return once they have ended."""
         await aborting.abort(self._connection, self.id)
         return await self.info()
-
-    async def _root(self) -> Session:
-        return await self._store.read(lambda tx: tx.sessions.lineage(self.id)[-1])
-
-
-def _delivered(tx: Transaction, origin: Origin) -> list[FileDiff]:
-    """As of the last time that the job was done."""
-    return list(Patch.model_validate_json(tx.blobs.get(origin.result_id)).files) if origin.result_id else []

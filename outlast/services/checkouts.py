@@ -9,11 +9,11 @@ from outlast.base.errors import OutlastError, UsageError
 from outlast.base.home import Home, write_private
 from outlast.jobs import clones
 from outlast.services.caller import Caller
+from outlast.services.diffing import stored_patch
 from outlast.store import Transaction
 from outlast.store.session import Session
 from outlast.store.team import CarriedFile
 from outlast.workspaces.snapshots import Change, FileDiff, disk
-from outlast.workspaces.snapshots.diffs import Patch
 from outlast.workspaces.worktrees import landing
 from outlast.workspaces.worktrees.checkout import Checkout, listed
 from outlast.workspaces.worktrees.removing import finish_removals, free_place, remove
@@ -63,13 +63,10 @@ async def save_stored_work(caller: Caller, root: Session) -> None:
     origin = root.origin
     if not origin or caller.is_guest or (caller.home.clones / f"{root.id}-{origin.generation}").exists():
         return
-    stored, carried = await caller.store.read(
-        lambda tx: (origin.result_id and tx.blobs.get(origin.result_id), tx.team.carried(root.id))
-    )
-    patch = Patch.model_validate_json(stored).files if stored else ()
+    patch, carried = await caller.store.read(lambda tx: (stored_patch(tx, origin.result_id), tx.team.carried(root.id)))
     if origin.push and origin.result_step == root.notes.step:
         pushed = {item.file for item in patch}
-        patch, carried = (), [file for file in carried if file.path not in pushed]
+        patch, carried = [], [file for file in carried if file.path not in pushed]
     files = [file for file in carried if file.version]
     if patch or files:
         place = await asyncio.to_thread(_keep, caller.home, root.id, patch, files)

@@ -33,7 +33,7 @@ async def fork(caller: Caller, session_id: str, step: int | None) -> str:
         title=one_line(f"Fork of {source.title}", 80),
         agent=scope.root.agent,
         model=source.model,
-        workspace=source.worktree.origin if source.worktree else source.workspace,
+        workspace=source.started_in,
         in_git=source.in_git,
         created=now_ms(),
         notes=Notes(todos=source.notes.todos if step is None else (), told=Told(first_id=first_id, latest_id=first_id)),

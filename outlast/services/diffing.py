@@ -11,6 +11,7 @@ from outlast.models import secret_values
 from outlast.services.caller import Caller
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
+from outlast.store.records import Origin
 from outlast.store.session import Session
 from outlast.workspaces.snapshots import ABSENT, Archive, FileDiff, saved
 from outlast.workspaces.snapshots.diffs import Patch, diffs
@@ -19,6 +20,10 @@ _TEXT_CHARACTERS = 500_000
 
 
 async def diff(caller: Caller, session_id: str) -> list[FileDiff]:
+    """For a job on a clone, as of the last time that it was done."""
+    if origin := await caller.store.read(_origin, session_id):
+        return await caller.store.read(stored_patch, origin.result_id)
+    await caller.need_files_of(session_id)
     session, footprints, missing = await caller.store.read(
         lambda tx: (tx.sessions.get(session_id), changes.standing(tx, session_id), gaps.in_diff(tx, session_id))
     )
@@ -32,13 +37,22 @@ async def diff(caller: Caller, session_id: str) -> list[FileDiff]:
 
 
 async def gaps_of(caller: Caller, session_id: str) -> list[str]:
+    if await caller.store.read(_origin, session_id):
+        return []
     return [*(await caller.store.read(gaps.in_diff, session_id)).all, *cut_off(caller, session_id)]
+
+
+def _origin(tx: Transaction, session_id: str) -> Origin | None:
+    return tx.sessions.lineage(session_id)[-1].origin
+
+
+def stored_patch(tx: Transaction, blob_id: str | None) -> list[FileDiff]:
+    return list(Patch.model_validate_json(tx.blobs.get(blob_id)).files) if blob_id else []
 
 
 def merged_patches(tx: Transaction, session: Session) -> list[FileDiff]:
     """What it changed in worktrees that have been merged."""
-    stored = (tx.blobs.get(merged.patch_id) for merged in session.merged if merged.patch_id)
-    return [file for text in stored for file in Patch.model_validate_json(text).files]
+    return [file for merged in session.merged for file in stored_patch(tx, merged.patch_id)]
 
 
 def cut_off(caller: Caller, session_id: str) -> list[str]:

@@ -51,11 +51,7 @@ def read(tx: Transaction, session_id: str) -> tuple[Dossier, list[tuple[Request,
         row=row_of(tx, session),
         ancestors=[Named(id=member.id, title=member.title) for member in reversed(above)],
         children=tx.triage.child_count(session_id),
-        queued=[
-            Queued(id=item.key, text=item.text, delivery=item.delivery)
-            for item in tx.inbox.waiting(session_id)
-            if not item.synthetic
-        ],
+        queued=[Queued(id=item.key, text=item.text, delivery=item.delivery) for item in tx.inbox.queued(session_id)],
         gauges=[
             Gauge(code=gauge.why, limit=gauge.limit, used=gauge.used)
             for gauge in budgets.gauges(budgets.holder(tx, session_id))

@@ -35,13 +35,6 @@ class Found:
     """How many older roots the limit has left out."""
 
 
-def folder_of(root: Session) -> str:
-    """The person's own folder, and not the job's worktree or clone."""
-    return (
-        root.origin.url if root.origin else str((root.worktree.origin if root.worktree else root.workspace).directory)
-    )
-
-
 def latest(tx: Transaction, limit: int | None) -> Found:
     """So many of the newest, and all that are under way."""
     sessions = tx.sessions.listing(limit)
@@ -59,12 +52,12 @@ def find(tx: Transaction, wanted: Wanted, limit: int | None) -> Found:
 
 
 def _found(sessions: Sequence[Session], total: int) -> Found:
-    folders = {session.id: folder_of(session) for session in sessions if not session.parent_id}
+    folders = {session.id: session.folder for session in sessions if not session.parent_id}
     return Found(list(map(SessionInfo.of, sessions)), folders, max(0, total - len(folders)))
 
 
 def _matches(tree: Sequence[Session], wanted: Wanted) -> bool:
-    folder = folder_of(next((session for session in tree if not session.parent_id), tree[0]))
+    folder = next((session for session in tree if not session.parent_id), tree[0]).folder
     if wanted.under and not Path(folder).is_relative_to(wanted.under):
         return False
     text = "\n".join([folder, *(name for session in tree for name in _names(session))]).casefold()
@@ -88,7 +81,7 @@ def prompts(tx: Transaction, directory: str, first: str | None) -> list[str]:
 
 
 def _said_to(tx: Transaction, session_id: str) -> Iterator[str]:
-    yield from (item.text for item in reversed(tx.inbox.waiting(session_id)) if not item.synthetic)
+    yield from (item.text for item in reversed(tx.inbox.queued(session_id)))
     for info in reversed(tx.transcripts.infos(session_id)):
         if isinstance(info, UserMessage):
             parts = tx.transcripts.parts(info.id)

@@ -2,7 +2,6 @@
 
 from outlast.contracts.transcript import Shape
 from outlast.jobs import budgets
-from outlast.services.finding import folder_of
 from outlast.store import Transaction
 
 
@@ -26,9 +25,9 @@ class Glance(Shape):
 def glance(tx: Transaction, session_id: str) -> Glance:
     session = tx.sessions.get(session_id)
     return Glance(
-        folder=folder_of(tx.sessions.get(session.root_id)),
+        folder=tx.sessions.get(session.root_id).folder,
         until=session.terms.until,
         limits=tuple(Limit(name=item.why.value, limit=item.limit, used=item.used) for item in budgets.gauges(session)),
         protect=session.terms.protect,
-        queued=tuple(item.text for item in tx.inbox.waiting(session_id) if not item.synthetic),
+        queued=tuple(item.text for item in tx.inbox.queued(session_id)),
     )

@@ -226,7 +226,7 @@ def _notices(tx: Transaction, position: int) -> tuple[list[Notice], int]:
         for session_id, change in _changes(tx, event, latest.get(event.ref) == event.seq):
             session = tx.sessions.find(session_id)
             root = session and tx.sessions.get(session.root_id)
-            directory = (root.worktree.origin if root.worktree else root.workspace).directory if root else None
+            directory = root.started_in.directory if root else None
             notices.append(Notice(event.seq, session_id, directory, change))
     return notices, events[-1].seq if events else position
 

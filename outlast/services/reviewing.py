@@ -22,7 +22,7 @@ from outlast.store import Transaction
 from outlast.store.footprints import Footprint
 from outlast.store.session import Session
 from outlast.workspaces.snapshots import ABSENT, Archive, Change, FileDiff
-from outlast.workspaces.snapshots.diffs import Patch, renames
+from outlast.workspaces.snapshots.diffs import renames
 from outlast.workspaces.snapshots.records import in_git
 from outlast.workspaces.worktrees import commits
 from outlast.workspaces.worktrees.checkout import git_at
@@ -103,7 +103,7 @@ def _read(tx: Transaction, caller: Caller, session_id: str, reach: Reach) -> _Re
     if root.origin:
         if not root.origin.result_id:
             return _Record(session, gaps=["The changes of a job on a clone are shown once it is done."])
-        return _Record(session, patches=list(Patch.model_validate_json(tx.blobs.get(root.origin.result_id)).files))
+        return _Record(session, patches=diffing.stored_patch(tx, root.origin.result_id))
     if caller.is_elsewhere(root):
         raise UsageError("That needs the job's files, and they are a worker's.")
     footprints, patches = changes.standing(tx, session_id), diffing.merged_patches(tx, session)

@@ -45,7 +45,7 @@ async def resume(caller: Caller, session_id: str, text: str | None, order: Order
             await store.write(session_id, remote.reconfigure, root.id, lent, shell.trust is True)
         await store.write(session_id, control.resume, session_id, item, checking.for_elsewhere(order))
         return
-    workspace = root.worktree.origin if root.worktree else root.workspace
+    workspace = root.started_in
     await asyncio.to_thread(checking.in_place, order, workspace, {}, caller.progress)
     loaded = await shell.configuration(caller, workspace) if shell else None
     if loaded and root.terms.base_branch:

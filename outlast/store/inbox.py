@@ -48,6 +48,10 @@ class Inbox:
     def waiting(self, session_id: str) -> list[Input]:
         return [Input.model_validate_json(data) for data in _WAITING.column(self._connection, session=session_id)]
 
+    def queued(self, session_id: str) -> list[Input]:
+        """Of what waits, that which clients show."""
+        return [item for item in self.waiting(session_id) if not item.synthetic]
+
     def mark_admitted(self, session_id: str, key: str) -> None:
         """The content is in the transcript now; only the key stays."""
         row = (inbox.c.session_id == session_id, inbox.c.key == key)

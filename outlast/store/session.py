@@ -190,6 +190,16 @@ class Session(Identity):
         return self.parent_id is not None and not (self.of_playbook or self.terms.script_id)
 
     @property
+    def started_in(self) -> Workspace:
+        """Its workspace, or the one that its worktree came from."""
+        return self.worktree.origin if self.worktree else self.workspace
+
+    @property
+    def folder(self) -> str:
+        """Where a person would say that it runs: their own folder, or the URL of the repository that it has cloned."""
+        return self.origin.url if self.origin else str(self.started_in.directory)
+
+    @property
     def pull(self) -> PullRequest | None:
         """That of its worktree, or of the last one that it had."""
         worktree = self.worktree or (self.merged[-1].worktree if self.merged else None)
