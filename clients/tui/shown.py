@@ -35,6 +35,11 @@ class Shown:
         return self.tree.get(self.session_id or "")
 
     @property
+    def needs_the_stack(self) -> bool:
+        session = self.session
+        return session is not None and session.state == "running" and not (session.direct or session.host)
+
+    @property
     def requests(self) -> list[PendingRequest]:
         """Those of its tree, its own first."""
         ours = [request for request in self.pending if request.root_id in self.tree]
@@ -70,7 +75,6 @@ class Shown:
     async def read(self, outlast: Outlast) -> None:
         self.pending = await outlast.pending()
         if session := self.session:
-            is_ours = session.state == "running" and not (session.direct or session.host)
-            self.is_stalled = is_ours and not outlast.status().up
+            self.is_stalled = self.needs_the_stack and not outlast.status().up
             self.glance = await outlast.live.glance(session.id)
             self.recap = await (await outlast.job(session.id)).recap() if session.has_ended and session.steps else None
