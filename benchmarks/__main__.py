@@ -19,7 +19,7 @@ NAMES = (
     "waiting",
     "chaos",
 )
-PARTS = ("peers.steps",)
+PARTS = ("peers.steps", "peers.many")
 
 
 async def main(names):

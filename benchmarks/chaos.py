@@ -14,7 +14,7 @@ from tests.chaos import checker, episodes, upgrade
 from tests.chaos.campaign import Campaign
 from tests.chaos.harm import Harm
 from tests.chaos.patience import STUCK_SECONDS
-from tests.support import gitea, postgres, waiting
+from tests.support import forks, gitea, postgres, waiting
 
 SEED, FAULTS = int(os.environ.get("SEED", 1)), int(os.environ.get("FAULTS", 3000))
 UPGRADES = int(os.environ.get("UPGRADES", 10))
@@ -81,10 +81,12 @@ async def _upgrades():
 async def measure():
     tally, opening, waiting.patience = Tally(), asyncio.Lock(), STUCK_SECONDS
     telling = asyncio.create_task(tally.tell_progress())
-    with postgres.Server() as database, gitea.Server() as forge:
+    with postgres.Server() as database, gitea.Server() as forge, forks.new_meeting_place() as meeting_place:
+        forks.meeting_place = Path(meeting_place)  # A stack's imports would take most of the time after a loss.
         both = ((SEED, None), (SEED + 1, database))
         await asyncio.gather(*(_campaigns(seed, store, forge, tally, opening) for seed, store in both if FAULTS))
     telling.cancel()
+    forks.meeting_place = None
     upgrades = [outcome async for outcome in _upgrades()] if UPGRADES else []
     violations = [*tally.violations, *(found for _, some in upgrades for found in some)]
     print(*violations, sep="\n", file=sys.stderr)

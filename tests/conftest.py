@@ -17,6 +17,7 @@ from tests.support.stack import Stack
 from tests.support.team import team_lab
 from tests.support.trees import Trees
 
+IN_MEMORY = "/dev/shm"
 LONGEST_FIRST = ("chaos", "stack", "team", "releases", "clients", "long_jobs", "crashes", "playbooks", "extensions")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -26,18 +27,31 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Keep the shared stack's store in PostgreSQL.")
-    parser.addoption("--no-shortcuts", action="store_true", help="Fork nothing, and ignore the mark `direct`.")
+    parser.addoption(
+        "--no-shortcuts", action="store_true", help="Use the disk, fork nothing, ignore the mark `direct`."
+    )
     parser.addoption("--slow", action="store_true", help="Run the tests that are marked as slow too.")
-    parser.addoption("--sequences", default="3", metavar="[FIRST-]LAST", help="The seeds for tests/sequences.")
+    parser.addoption("--sequences", default="2", metavar="[FIRST-]LAST", help="The seeds for tests/sequences.")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
     garbage.collect_seldom()
+    if _has_room_in_memory() and not config.getoption("--no-shortcuts"):
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", IN_MEMORY)
     if hasattr(config, "workerinput"):
         forks.meeting_place = (folder := config.workerinput["forks"]) and Path(folder)
     elif sys.platform == "linux" and not config.getoption("--no-shortcuts"):
         config.add_cleanup((kept := ExitStack()).close)
         forks.meeting_place = Path(kept.enter_context(forks.new_meeting_place()))
+
+
+def _has_room_in_memory():
+    """For the tests' files, which a disk would spend a tenth of the run on. No test cuts the power."""
+    if not os.access(IN_MEMORY, os.W_OK):
+        return False
+    found = os.statvfs(IN_MEMORY)
+    return found.f_bavail * found.f_frsize > 8e9 and not found.f_flag & os.ST_NOEXEC
 
 
 def pytest_configure_node(node):

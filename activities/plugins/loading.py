@@ -6,15 +6,14 @@ import importlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache, partial
-from importlib.metadata import EntryPoints, entry_points
-from pathlib import Path
+from functools import cache, partial
 from types import ModuleType
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, create_model
 
 from outlast.base.errors import OutlastError
+from outlast.config.installed import installed_plugins
 from outlast.contracts.extensions import ExternalTool, PluginFile
 from outlast.contracts.settings import Settings
 from outlast.jobs.scope import Scope
@@ -26,8 +25,7 @@ _chosen: dict[tuple[str, str], list[Plugin]] = {}
 def plugins_of(settings: Settings) -> list[Plugin]:
     """One that does not load stops the job: it may be there to forbid something. This blocks."""
     importlib.invalidate_caches()
-    stamps = tuple((folder, folder.stat().st_mtime_ns) for folder in map(Path, sys.path) if folder.is_dir())
-    installed = (point for point in _entry_points(stamps) if point.name not in settings.disabled_plugins)
+    installed = (point for point in installed_plugins() if point.name not in settings.disabled_plugins)
     loaders = {f"the package {point.value}": point.load for point in installed}
     loaders |= {str(file.path): partial(_module, file) for file in settings.plugin_files}
     found: list[Plugin] = []
@@ -41,12 +39,6 @@ def plugins_of(settings: Settings) -> list[Plugin]:
         except (Exception, SystemExit) as error:
             raise OutlastError(f"The plugin in {origin} does not load: {type(error).__name__}: {error}") from error
     return sorted({plugin.name: plugin for plugin in found}.values(), key=lambda plugin: (plugin.order, plugin.name))
-
-
-@lru_cache(maxsize=1)
-def _entry_points(_folder_stamps: object) -> EntryPoints:
-    """To find them reads a file of every package. An install changes a folder on the path."""
-    return entry_points(group="outlast.plugins")
 
 
 async def chosen(scope: Scope) -> list[Plugin]:

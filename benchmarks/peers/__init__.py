@@ -4,6 +4,7 @@ import statistics
 import time
 
 from benchmarks.bench import Figure, fresh_lab
+from benchmarks.peers import many
 from benchmarks.peers.contenders import Ours, PydanticAi, default_temporal
 from benchmarks.peers.steps import reading, running_commands
 from tests.support.scripts import gated
@@ -29,8 +30,9 @@ async def measure():
             yield Figure(
                 f"of {2 * KILLS} commands, ran twice: {contender.name}", twice, "", 0 if contender is ours else None
             )
-    async for figure in running_commands():
-        yield figure
+    for part in (running_commands, many.measure):
+        async for figure in part():
+            yield figure
 
 
 async def _recoveries(lab, contender):

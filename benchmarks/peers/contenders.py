@@ -5,20 +5,22 @@ import json
 import secrets
 import subprocess
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 import platformdirs
+import psutil
 
 from outlast.clients.demo.scripted import Raw
 from outlast.workers.stack import dev_server
 from tests.support.programs import from_npm, opencode_environment
-from tests.support.scripts import as_answer, bash, call
+from tests.support.scripts import as_answer, bash, call, prompt_of
 from tests.support.waiting import until
 
 PYTHON_PEERS = ("pydantic-ai-slim[openai,temporal,dbos]==2.82.0", "dbos==3.9.0")
 OPENCODE = "@opencode/cli@2.2.5"
+AT_ONCE = 4
 
 
 class Contender:
@@ -35,16 +37,16 @@ class Contender:
         return str(self._lab.told[-1])
 
     @asynccontextmanager
-    async def running(self, line):
-        """`line(step)` is the model's answer. On leaving, the job has finished."""
+    async def running(self, line, items=()):
+        """`line(step)` is the model's answer, or `line(step, item)` with a job for each. On leaving, all is finished."""
 
         def script(request):
             del self._lab.model.requests[:-1]
-            answer = as_answer(line(request.step), request)
+            answer = as_answer(line(request.step, *(item for item in items if item in prompt_of(request))), request)
             return answer if request.body.get("stream") else _whole(answer)
 
         self._lab.model.script = script
-        async with self._job():
+        async with self._job(items):
             yield
 
 
@@ -61,8 +63,9 @@ class Ours(Contender):
         await self._lab.stack.kill("worker")
 
     @asynccontextmanager
-    async def _job(self):
-        job = await self._lab.start(auto=True)  # It reads one file again and again, which would ask.
+    async def _job(self, items):
+        # It reads one file again and again, or writes outside the project, which would ask.
+        job = await (self._lab.map("{}", items, limit=AT_ONCE, auto=True) if items else self._lab.start(auto=True))
         yield
         assert (await (await self._lab.stack.workflow(job.id)).result())["state"] == "done"
 
@@ -76,8 +79,8 @@ class Peer(Contender):
         await self._launch()
 
     @asynccontextmanager
-    async def _job(self):
-        self._id = secrets.token_hex(6)
+    async def _job(self, items):
+        self._id, self._items = secrets.token_hex(6), items
         await self._launch()
         try:
             yield
@@ -104,7 +107,8 @@ class PydanticAi(Peer):
     def _command(self):
         engine = self._temporal or f"sqlite:///{self._lab.user_home}/{self._id}.db"
         script = Path(__file__).with_name("pydantic_agent.py")
-        return [_peers_python(), script, self._lab.model.url, engine, self._id], {"PATH": self._lab.environment["PATH"]}
+        command = [_peers_python(), script, self._lab.model.url, engine, self._id, *self._items]
+        return command, {"PATH": self._lab.environment["PATH"]}
 
 
 class OpenCode(Peer):
@@ -122,8 +126,19 @@ class OpenCode(Peer):
         settings = json.dumps({"model": "scripted/model", "provider": {"scripted": provider}})
         home = self._lab.user_home / "opencode"
         self._lab.write(home / ".config/opencode/opencode.json", settings)
-        command = [from_npm(OPENCODE) / ".bin/opencode", "run", "--standalone", "--auto", "--title", "Reading", "go"]
-        return command, opencode_environment(home)
+        command = [from_npm(OPENCODE) / ".bin/opencode", "run", "--standalone", "--auto", "--title", "Reading"]
+        listing = self._lab.write(home / "items", "\n".join(self._items))
+        each = ["xargs", "-a", listing, "-n1", f"-P{AT_ONCE}"]
+        return [*each, *command] if self._items else [*command, "go"], opencode_environment(home)
+
+    async def crash(self):
+        """It is several processes, and none would take up another's work."""
+        xargs = psutil.Process(self._process.pid)
+        xargs.suspend()
+        for process in xargs.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        await super().crash()
 
 
 @asynccontextmanager

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import entry_points
 from pathlib import Path
 
 from outlast.base.errors import ConfigError
@@ -11,6 +10,7 @@ from outlast.base.text import one_line
 from outlast.config import templates
 from outlast.config.claude import commands as claude
 from outlast.config.gate import Gate
+from outlast.config.installed import installed_plugins
 from outlast.config.layer import Layer
 from outlast.config.remarks import Remarks
 from outlast.config.schema import COMMAND_TABLES, CommandSection, Document
@@ -147,7 +147,7 @@ class Librarian:
             (self._found.can_wait.add if can_wait else self._found.can_wait.discard)(name)
 
     def _plugins(self) -> None:
-        self._found.has_own_plugins = bool(entry_points(group="outlast.plugins"))
+        self._found.has_own_plugins = bool(installed_plugins())
         for folder, in_project in self._sources.folders():
             for path in _visible(folder.glob("plugins/*.py")) if folder.name.lstrip(".") == "outlast" else ():
                 if in_project and not self._gate.admits(path):

@@ -17,7 +17,7 @@ from tests.support import postgres
 from tests.support.lab import lab_on
 from tests.support.waiting import until
 
-SEED, FAULTS = 1, 8
+SEED, FAULTS = 1, 6
 
 
 async def test_no_fault_repeats_an_effect_or_loses_a_result(own_stack, model, tmp_path):

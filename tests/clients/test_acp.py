@@ -68,6 +68,7 @@ async def test_a_conversation_with_an_approval_a_question_a_cancel_and_a_reload(
         assert (editor.words(schema.UserMessageChunk), editor.words()) == ("gomore", "Blue it is.")
 
 
+@pytest.mark.slow
 async def test_the_editor_is_told_of_commands_diffs_locations_and_the_mode_that_holds(lab):
     think = {"template": "Think about $ARGUMENTS", "description": "Plan it", "agent": "plan"}
     lab.configure(command={"think": think}, permission={"edit": "ask"})

@@ -113,6 +113,7 @@ async def test_from_signing_in_through_a_start_approvals_and_a_steer_to_signing_
         assert all(url.startswith(server.url) and server.password not in url for url in [*fetched, page.url])
 
 
+@pytest.mark.slow
 async def test_on_a_phone_each_stop_is_mended_in_place(lab):
     colours = {"question": "Which?", "options": [{"label": "Red"}, {"label": "Blue"}]}
     sizes = {"question": "Sizes?", "multiple": True, "options": [{"label": "S"}, {"label": "M"}]}
@@ -159,6 +160,7 @@ async def test_on_a_phone_each_stop_is_mended_in_place(lab):
         assert (await devtools.send("Page.getAppManifest"))["errors"] == []
 
 
+@pytest.mark.slow
 async def test_the_timeline_has_every_crash_and_the_page_outlasts_the_server(lab):
     held = Held("Never sent.")
     lab.script(bash(f"echo x >began; {gated()}"), attempts(held, "Done."))

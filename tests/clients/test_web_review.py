@@ -98,6 +98,7 @@ async def test_from_the_inbox_through_comments_and_a_conflict_to_a_merge(lab):
         await expect(page.get_by_label("Finished").locator(f"#{job.id}").get_by_label("Merged")).to_be_visible()
 
 
+@pytest.mark.slow
 async def test_undo_redo_and_a_draft_belong_to_the_job_that_is_shown(lab):
     first = await lab.run(call("write", filePath="first", content="1"))
     second = await lab.run(call("write", filePath="second", content="2"))

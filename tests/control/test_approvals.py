@@ -14,6 +14,7 @@ from tests.support.waiting import until
 ASKING = {"bash": {"*": "ask", "rm *": "deny"}}
 
 
+@pytest.mark.slow
 async def test_a_grandchilds_request_survives_down_and_up_and_is_approved_with_temporals_cli(lab):
     lab.configure(permission=ASKING, agent={"general": {"permission": {"task": "allow"}}})
     lab.script(go=[task("child")], child=[task("grandchild")], grandchild=[bash("echo x >>f")])

@@ -3,16 +3,17 @@
 import pytest
 
 from outlast.clients.sdk import Budget, ConfigError, UsageError
+from tests.support.cases import first_of
 from tests.support.scripts import bash, call, gated, task
 
 FOUR_STEPS = [bash(f"sleep 0.3; echo {number}") for number in range(4)]
 
 
-@pytest.mark.parametrize(
+@first_of(
     ("limit", "flag"),
     [
-        (Budget(steps=3), "--max-steps"),
         (Budget(cost=0.005), "--max-cost"),
+        (Budget(steps=3), "--max-steps"),
         (Budget(tokens=300), "--max-tokens"),
         (Budget(seconds=0.5), "--max-time"),
     ],

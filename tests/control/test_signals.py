@@ -6,6 +6,7 @@ import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
+from tests.support.cases import first_of
 from tests.support.lab import outputs_of
 from tests.support.scripts import Held, bash, gated, task
 from tests.support.stack import is_alive
@@ -82,7 +83,7 @@ async def terminate(lab, job, _name):
     await lab.stack.temporal_cli("workflow", "terminate", "-w", job.id)
 
 
-@pytest.mark.parametrize("send", [by_our_cli, by_temporals_cli, cancel, terminate])
+@first_of("send", [by_our_cli, terminate, by_temporals_cli, cancel], usual=2)
 async def test_abort_ends_three_levels_and_their_processes_and_the_session_can_go_on(lab, send):
     lab.configure(agent=DELEGATING)
     stubborn = "trap '' TERM; setsid sleep 600 & echo $! >away; echo partial; echo $$ >pid; sleep 600"

@@ -11,6 +11,7 @@ from outlast.activities.keeper.processes import SESSION_VARIABLE
 from outlast.clients.demo.scripted import Reply
 from outlast.clients.sdk import Budget, UsageError
 from outlast.jobs.secrets import JOB_HOME_VARIABLE
+from tests.support.cases import first_of
 from tests.support.scripts import bash, call, gated, task
 from tests.support.stack import OUTLAST, is_alive
 from tests.support.waiting import until
@@ -67,7 +68,7 @@ async def test_failed_checks_do_not_use_up_the_tries_of_an_answer(direct):
     assert len(direct.model.requests) == 6
 
 
-@pytest.mark.parametrize("where", ["job", "subagent", "check"])
+@first_of("where", ["job", "subagent", "check"])
 async def test_the_time_limit_ends_a_command_that_hangs(direct, where):
     hang = f"echo $$ >pid; {gated()}"
     steps = [[bash(hang, timeout=10**9), bash("touch next")]]

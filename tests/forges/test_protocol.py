@@ -4,7 +4,8 @@ import pytest
 
 from outlast.forges import locating
 from outlast.forges.protocol import ForgeDown, ForgeRefused, NoAccess
-from tests.support.hub import Said
+from tests.support.cases import first_of
+from tests.support.hub import Said, usually_only_on
 from tests.support.waiting import until
 
 BRANCH = "outlast/fix-#1+é"
@@ -73,6 +74,7 @@ async def test_an_issue_is_read_with_its_conversation(hub):
         await forge.issue(99)
 
 
+@usually_only_on("github")
 async def test_labelled_issues_are_the_open_ones_oldest_first(hub):
     forge, label = hub.connect(), "to do/soon & é"
     wanted = [hub.open_issue(f"Issue {count}", labels=[label]) for count in range(7)]
@@ -89,6 +91,7 @@ async def test_labelled_issues_are_the_open_ones_oldest_first(hub):
         await forge.labelled("misspelt")
 
 
+@usually_only_on("github")
 async def test_a_branch_gets_one_pull_request(hub):
     forge = hub.connect()
     assert await forge.find_pull(BRANCH) is None
@@ -112,6 +115,7 @@ async def test_a_branch_gets_one_pull_request(hub):
         await forge.open_pull("unpushed", "main", "A title", "")
 
 
+@usually_only_on("github")
 async def test_a_pull_request_follows_its_head_and_its_base(hub):
     forge, number = hub.connect(), (await opened(hub)).number
 
@@ -180,9 +184,7 @@ async def test_reviews_come_with_their_verdicts_files_and_lines(hub):
     assert verdicts == ["approval"]
 
 
-@pytest.mark.parametrize(
-    "method", ["squash", *(pytest.param(name, marks=pytest.mark.slow) for name in ("merge", "rebase"))]
-)
+@first_of("method", ["squash", "merge", "rebase"])
 async def test_only_the_given_commit_is_merged_by_a_method_that_is_allowed(hub, method):
     hub.allow_merges(method)
     forge, pull, before = hub.connect(), await opened(hub), hub.tip("main")
@@ -197,6 +199,7 @@ async def test_only_the_given_commit_is_merged_by_a_method_that_is_allowed(hub, 
     assert (await forge.pull(pull.number)).state == "merged" and hub.tip("main") != before
 
 
+@usually_only_on("github")
 async def test_a_merge_that_the_rules_forbid_says_why(hub):
     hub.require_approval()
     forge, pull = hub.connect(), await opened(hub)
@@ -207,6 +210,7 @@ async def test_a_merge_that_the_rules_forbid_says_why(hub):
     assert [seen.state for seen in hub.pulls()] == ["merged"]
 
 
+@usually_only_on("github")
 async def test_a_repository_that_was_renamed_is_followed(hub):
     forge, pull = hub.connect(), await opened(hub)
     hub.rename(f"{hub.repository.name}-anew")

@@ -55,6 +55,8 @@ def runs_mark(line, folder):
 @example(line="echo ${a:-`mark`}")
 @example(line="true\n\\mark")
 @example(line="! { mark; }")
+@example(line="! a=12>&1 mark")
+@example(line="true <<-E\n$\t$( mark )\n\tE\n")
 @example(line="time if true; then mark; fi")
 def test_a_denied_program_never_runs_unasked(folder, line):
     assume(not re.search(r"\(\s*\)", line))  # A function could call itself.

@@ -6,6 +6,7 @@ import pytest
 
 from outlast.clients.demo.scripted import Reply
 from outlast.clients.sdk import UsageError
+from tests.support.cases import first_of
 from tests.support.lab import outputs_of, parts_of
 from tests.support.scripts import asks_for_a_summary, attempts, bash, call, gated, in_turn, refusal, tokens_in
 
@@ -133,7 +134,7 @@ async def test_an_empty_summary_is_never_adopted(lab):
     assert "At last." in lab.model.requests[-1].contents("user")[0]
 
 
-@pytest.mark.parametrize("point", ["model.answered", "model.committed"])
+@first_of("point", ["model.answered", "model.committed"])
 @pytest.mark.direct(False)
 async def test_compact_summarises_an_ended_session_once_across_a_crash(lab, point):
     script(lab, loud(0), "The answer.", "Next.")

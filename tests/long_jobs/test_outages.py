@@ -42,6 +42,7 @@ async def test_a_wait_is_visible_and_is_a_durable_timer_that_a_crash_does_not_cu
     assert "Trying again in 2 min" in (await workflow.query("status"))["reason"] and len(lab.model.requests) == 1
 
 
+@pytest.mark.slow
 async def test_by_default_a_job_and_its_subagent_sit_out_an_outage_of_many_tries(lab):
     lab.configure(retries={"first_delay_seconds": 0.001, "max_delay_seconds": 0.01})
     outage = [refusal(status, "down") for status in (500, 503, 529, 429)] * 3

@@ -1,5 +1,7 @@
 """A long job is a chain of short workflow runs."""
 
+import pytest
+
 from outlast.clients.sdk import Budget
 from outlast.workers import temporal
 from tests.support.lab import parts_of
@@ -14,6 +16,7 @@ async def runs_of(lab, job):
     return [run async for run in client.list_workflows(f"WorkflowId = '{job.id}'")]
 
 
+@pytest.mark.slow
 async def test_steers_a_budget_and_background_children_are_carried_across_several_runs(lab):
     lab.configure(limit={"context": WINDOW}, permission={"bash": {"touch *": "ask"}})
     for number in range(10):

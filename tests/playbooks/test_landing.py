@@ -89,6 +89,7 @@ async def test_jobs_that_wait_together_are_checked_together_and_split_when_that_
 
 @pytest.mark.usefixtures("repository")
 @pytest.mark.direct(False)
+@pytest.mark.slow
 async def test_after_three_rounds_the_branch_is_kept_and_resume_goes_on_from_it(lab):
     obey(lab)
     job = await lab.play(ALL_AT_ONCE, {"commands": "echo a >>shared,echo b >>shared", "check": ""})

@@ -7,6 +7,7 @@ import pytest
 from outlast.clients.sdk import Budget, UsageError
 from outlast.contracts.playbook import Script
 from outlast.playbooks import library, sandbox
+from tests.support.cases import first_of
 from tests.support.scripts import Held, as_answer, bash, call, prompt_of, refusal
 from tests.support.waiting import until
 
@@ -149,11 +150,11 @@ async def test_the_rules_cover_its_commands_and_checks(lab):
 
 
 @pytest.mark.direct(False)
-@pytest.mark.parametrize(
+@first_of(
     ("line", "budget", "code", "jobs"),
     [
-        (refusal(400, "Never."), None, "jobs_failing", 5),
         (refusal(402, "You exceeded your current quota."), None, "model_failed", 1),
+        (refusal(400, "Never."), None, "jobs_failing", 5),
         ("Fine.", Budget(steps=2), "max_steps", 2),
     ],
 )
@@ -203,7 +204,7 @@ async def test_the_shipped_playbooks_pass_the_type_check_and_are_short(name):
     assert script.source.count("\n") < (140 if name == "owner" else 60)
 
 
-@pytest.mark.parametrize(
+@first_of(
     ("source", "line", "cause"),
     [
         ("x = {'a': 1}\nx['b']", 2, "KeyError"),
@@ -214,6 +215,7 @@ async def test_the_shipped_playbooks_pass_the_type_check_and_are_short(name):
         ("while True:\n    print('x\\n' * 5000)", 0, "printed lines"),
         ("import asyncio\nawait asyncio.gather(*[sh('true') for _ in range(2000)])", 0, "1,000 calls at once"),
     ],
+    usual=4,
 )
 async def test_a_script_that_goes_wrong_fails_with_its_line_and_the_cause(lab, monkeypatch, source, line, cause):
     monkeypatch.setattr(sandbox, "CPU_SECONDS", 1)

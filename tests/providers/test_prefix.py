@@ -87,13 +87,8 @@ async def test_a_fork_goes_on(providers):
     await providers.run("anthropic", session=(await job.fork()).id)
 
 
-@pytest.mark.parametrize(
-    ("wire", "spare"),
-    [
-        pytest.param(wire, spare, marks=[] if wire == "anthropic" else pytest.mark.slow)
-        for wire, spare in itertools.pairwise([*MODELS, "anthropic"])
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("wire", "spare"), list(itertools.pairwise([*MODELS, "anthropic"])))
 async def test_300_steps_with_compactions_a_change_of_agent_and_a_fallback(providers, wire, spare):
     """The model is down for the last 30 steps."""
     numbers, limit = itertools.count(1), {"limit": {"context": WINDOW}}

@@ -7,6 +7,7 @@ import random
 import pytest
 from PIL import Image
 
+from tests.support.cases import first_of
 from tests.support.providers import SIGNED, Rich, Thinking, format_of, images_of, refusal, tool_names, tool_results
 from tests.support.providers.bench import MODELS, retry_notices
 from tests.support.providers.readers import system_of, user_texts
@@ -39,7 +40,7 @@ def unless(is_wrong, message, *steps, status=400):
     return script
 
 
-@pytest.mark.parametrize("name", SEEING)
+@first_of("name", SEEING)
 async def test_images_of_any_size_and_kind_are_made_to_fit(providers, name):
     write = providers.lab.write
     write("page.png", picture((1280, 9000)))

@@ -3,11 +3,13 @@
 import pytest
 
 from outlast.playbooks import library
+from tests.support.hub import usually_only_on
 from tests.support.lab import parts_of
 from tests.support.scripts import as_answer, gated
 from tests.support.waiting import until
 
 
+@pytest.mark.slow
 async def test_run_begins_from_what_the_forge_has_and_publishes_nothing_of_the_persons(on_gitea):
     lab = on_gitea.lab
     on_gitea.hub.push("main", {"newer": "\n"})
@@ -76,6 +78,7 @@ async def test_a_copy_of_the_owner_runs_as_a_playbook_of_ones_own(on_gitea):
     assert "Mine ran no check" in (await on_gitea.pull()).body
 
 
+@usually_only_on("github")
 async def test_what_would_fail_later_is_refused_before_any_work(owning):
     lab, hub = owning.lab, owning.hub
     number, closed = str(hub.open_issue("Open")), hub.open_issue("Closed")

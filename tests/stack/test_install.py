@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cases import first_of
 from tests.support.lab import lab_on
 from tests.support.scripts import Held, bash, gated
 from tests.support.stack import run_command
@@ -51,7 +52,7 @@ def install(requirement, environment):
     return packages
 
 
-@pytest.mark.parametrize("form", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+@first_of("form", ["wheel", "git"])
 async def test_the_demo_passes_in_an_ascii_locale_when_installed_from(form, source, own_stack, tmp_path):
     packages = install(wheel_of(source) if form == "wheel" else f"git+file://{source}", tmp_path / "venv")
     shutil.rmtree(source)
@@ -62,7 +63,7 @@ async def test_the_demo_passes_in_an_ascii_locale_when_installed_from(form, sour
     assert {path.name.partition("-")[0] for path in packages.iterdir()} == {"outlast", "dependencies.pth"}
 
 
-@pytest.mark.parametrize(("locale", "options"), [(ONLY_ASCII, ["--direct"]), ({"PYTHONIOENCODING": "ascii"}, [])])
+@first_of(("locale", "options"), [({"PYTHONIOENCODING": "ascii"}, []), (ONLY_ASCII, ["--direct"])])
 async def test_any_text_goes_through_in_an_ascii_locale(lab, locale, options):
     lab.script(bash("echo é > 새.txt"), "끝")
     ran = await lab.cli("run", *options, "파일을 만들어", env=locale, afresh=True)

@@ -25,7 +25,7 @@ _AS_IN_THE_SERVERS = {("PYTHONUTF8", "1")}
 _NEEDS_THE_WORKERS_CODE = re.compile(r"outlast\.workers|cli (worker|doctor|mcp)\b| --direct\b")
 
 meeting_place = None
-"""The folder with the servers' sockets. Without one, as in the benchmarks, every process starts afresh."""
+"""The folder with the servers' sockets. Without one, as in the timed benchmarks, every process starts afresh."""
 
 
 @contextmanager

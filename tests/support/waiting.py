@@ -19,4 +19,4 @@ async def until(condition, what="the condition", timeout=None):
             return value
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         await asyncio.sleep(pause)
-        pause = min(pause * 1.25, 0.1)
+        pause = min(pause * 1.25, 0.2)

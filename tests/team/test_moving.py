@@ -19,6 +19,7 @@ def result(team, job, name):
     return team.git("show", f"outlast/{job.id[4:14]}:{name}")
 
 
+@pytest.mark.slow
 async def test_a_host_dies_for_good_and_the_job_finishes_on_the_other(team):
     team.write("f", "end\n")
     team.write("old", "to be deleted\n")

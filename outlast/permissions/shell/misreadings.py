@@ -21,12 +21,30 @@ def of(node: "Node") -> str | None:
             return "escapes inside backticks"
         case "variable_assignment" if _begins(rb"\w+=\$\s", node):
             return "a lone dollar sign"
-        case "heredoc_redirect":
-            parts = {child.type: child for child in node.children}
-            is_quoted = "heredoc_start" in parts and _begins(rb""".*['"\\]""", parts["heredoc_start"])
-            if not is_quoted and (_begins(rb".*`", node) or _hides_a_command(parts.get("heredoc_body", node))):
-                return "a command in a here-document"
+        case "simple_expansion" if _begins(rb"\s*\$\s+\$", node):
+            return "a lone dollar sign"
+        case "redirected_statement" if _has_words_of_no_command(node):
+            return "words after a redirection"
+        case "heredoc_redirect" if _hides_one_in_its_document(node):
+            return "a command in a here-document"
     return None
+
+
+def _has_words_of_no_command(statement: "Node") -> bool:
+    """In `! a=1 >log make`, the parser takes `make` for more of the target."""
+    last = statement.child_by_field_name("body")
+    while last and last.type in ("list", "pipeline", "negated_command"):
+        last = last.named_children[-1] if last.named_children else None
+    return not (last and last.type == "command") and any(
+        redirect.children_by_field_name("destination")[1:] or redirect.children_by_field_name("argument")
+        for redirect in statement.children_by_field_name("redirect")
+    )
+
+
+def _hides_one_in_its_document(redirect: "Node") -> bool:
+    parts = {child.type: child for child in redirect.children}
+    is_quoted = "heredoc_start" in parts and _begins(rb""".*['"\\]""", parts["heredoc_start"])
+    return not is_quoted and (_begins(rb".*`", redirect) or _hides_a_command(parts.get("heredoc_body", redirect)))
 
 
 def _begins(pattern: bytes, node: "Node") -> bool:
