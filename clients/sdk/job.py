@@ -63,7 +63,7 @@ class Job:
 
     async def recap(self) -> Recap:
         """What the latest job changed, how its check went, and what it left undone."""
-        return await recapping.recap(self._store, self.id)
+        return await recapping.recap(self._connection, self.id)
 
     async def export(self) -> Export:
         def read(tx: Transaction) -> Export:

@@ -48,7 +48,8 @@ declare namespace Api {
   }
   interface ChangedFile {
     file: string;
-    status: "added" | "deleted" | "modified";
+    status: "added" | "deleted" | "modified" | "renamed";
+    oldName: string | null;
   }
   interface CheckResult {
     command: string;

@@ -1,16 +1,20 @@
 """What a person should know of a job before they believe that it is done."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 
+from outlast.base.errors import OutlastError
 from outlast.contracts.reasons import Why
 from outlast.contracts.workspace import Workspace
 from outlast.jobs import changes, gaps
 from outlast.services import check_files
+from outlast.services.caller import Caller
 from outlast.services.views import ChangedFile, CheckResult, Recap, Unfinished
-from outlast.store import Store, Transaction
+from outlast.store import Transaction
 from outlast.store.session import Session
-from outlast.workspaces.snapshots import ABSENT, Change
+from outlast.workspaces.snapshots import ABSENT, Archive, Change
+from outlast.workspaces.snapshots.diffs import renames
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,8 @@ class _Record:
     subagents: list[Unfinished]
 
 
-async def recap(store: Store, session_id: str) -> Recap:
-    found = await store.read(_read, session_id)
+async def recap(caller: Caller, session_id: str) -> Recap:
+    found = await caller.store.read(_read, session_id)
     session, workspace = found.session, found.workspace
     # A check that an earlier prompt had rewritten is still rewritten.
     paths = [change.path for change in found.of_session]
@@ -37,7 +41,7 @@ async def recap(store: Store, session_id: str) -> Recap:
         and check_files.is_test(str(change.path.relative_to(workspace.root)))
     ]
     return Recap(
-        files=tuple(_file(change, workspace) for change in found.of_job),
+        files=await asyncio.to_thread(_files, Archive(caller.home, workspace.root), found.of_job, workspace),
         files_complete=found.is_complete,
         check=check_of(session),
         changed_check=tuple(changes.shown(path, workspace) for path in own),
@@ -85,6 +89,17 @@ def _unfinished(session: Session, below: list[Session]) -> list[Unfinished]:
         for member in below
         if gaps.is_unmerged(member) or has_failed(member)
     ]
+
+
+def _files(archive: Archive, net: list[Change], workspace: Workspace) -> tuple[ChangedFile, ...]:
+    """A renamed file counts once, as in a review."""
+    files = {str(change.path): _file(change, workspace) for change in net}
+    gone = {str(change.path): change.before for change in net if change.before and change.after == ABSENT}
+    new = {str(change.path): change.after for change in net if change.after and change.before == ABSENT}
+    with suppress(OutlastError):  # The snapshots may be on another host.
+        for old, name in renames(archive, gone, new) if gone and new else ():
+            files[name] = ChangedFile(file=files[name].file, status="renamed", old_name=files.pop(old).file)
+    return tuple(files.values())
 
 
 def _file(change: Change, workspace: Workspace) -> ChangedFile:

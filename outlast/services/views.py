@@ -20,7 +20,8 @@ class SessionTime(Shape):
 
 class ChangedFile(Shape):
     file: str
-    status: Literal["added", "deleted", "modified"]
+    status: Literal["added", "deleted", "modified", "renamed"]
+    old_name: str | None = None
 
 
 class CheckResult(Shape):

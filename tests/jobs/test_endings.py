@@ -28,6 +28,16 @@ async def test_a_job_at_its_limit_is_not_reminded_and_a_background_command_leave
     assert recap.open_todos == ("two",) and not recap.files_complete
 
 
+@pytest.mark.direct
+async def test_a_renamed_file_counts_once(lab):
+    lab.write("a", "A line.\n" * 20)
+    lab.write("gone", "Other words.\n")
+    job = await lab.run(bash("mv a b; echo more >>b; rm gone"))
+    found = [(item.file, item.status, item.old_name) for item in (await job.recap()).files]
+    assert found == [("b", "renamed", "a"), ("gone", "deleted", None)]
+    assert "Files changed: b (was a), gone (deleted)" in (await lab.cli("show", job.id)).out
+
+
 async def test_the_last_lines_and_the_data_say_what_done_leaves_out(lab):
     for name in ("check.sh", "tests/test_a.py", "old"):
         lab.write(name, "exit 1\n")

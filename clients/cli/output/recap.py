@@ -11,11 +11,11 @@ from outlast.contracts.reasons import Why
 
 _MOST_NAMED = 12
 _ABOUT_THE_CHECK = (Why.CHECK_PASSED, Why.NOT_MERGED, Why.CHECK_CANNOT_START)
-_MARKS = {"added": " (new)", "deleted": " (deleted)", "modified": ""}
+_MARKS = {"added": " (new)", "deleted": " (deleted)", "modified": "", "renamed": " (was {})"}
 
 
 def lines(recap: Recap, info: SessionInfo) -> Iterator[Text]:
-    if files := _named([item.file + _MARKS[item.status] for item in recap.files], ", "):
+    if files := _named([item.file + _MARKS[item.status].format(item.old_name) for item in recap.files], ", "):
         yield styled(f"Files changed: {files}" + ("" if recap.files_complete else ", and perhaps others"))
     else:
         known = "No files changed, leaving ignored ones aside."
