@@ -17,10 +17,10 @@ from outlast.activities.tools.shell.launching import UNATTENDED, confinement, sh
 from outlast.base.errors import ConfigError, UsageError
 from outlast.base.home import Home
 from outlast.base.terminal import plain
-from outlast.base.text import MASK, middle_cut, size_of
+from outlast.base.text import middle_cut, size_of
 from outlast.config import Loaded, templates
 from outlast.contracts.workspace import Workspace
-from outlast.models import secret_values
+from outlast.models import masked, secret_values
 from outlast.permissions import Policy
 from outlast.services.caller import Expanded
 from outlast.services.mentions import mentioned
@@ -101,10 +101,5 @@ def _output(line: str, *, arguments: str, words: list[str], loaded: Loaded, work
             raise UsageError(f"The command's `{line}` took over {_SHELL_SECONDS} s.") from None
         output.seek(0)
         text = plain(output.read().decode(errors="replace")).rstrip()
-    return middle_cut(_masked(text, loaded), settings.tool_output.max_bytes, f"[Cut here, from {size_of(text)}.]")
-
-
-def _masked(text: str, loaded: Loaded) -> str:
-    for secret in secret_values(loaded.settings, loaded.secrets):
-        text = text.replace(secret, MASK)
-    return text
+    shown = masked(text, secret_values(loaded.settings, loaded.secrets))
+    return middle_cut(shown, settings.tool_output.max_bytes, f"[Cut here, from {size_of(text)}.]")

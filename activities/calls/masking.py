@@ -6,10 +6,10 @@ from pydantic import JsonValue
 
 from outlast.activities.tools.base import ToolResult
 from outlast.base.home import Home
-from outlast.base.text import MASK, clean
+from outlast.base.text import clean
 from outlast.contracts.settings import Secrets, Settings
 from outlast.jobs.secrets import JOB_HOME_VARIABLE
-from outlast.models import key_variables, secret_values
+from outlast.models import key_variables, masked, secret_values
 
 _OUR_OWN_CREDENTIALS = {"OUTLAST_DATABASE_URL", "OUTLAST_SERVER_PASSWORD", "TEMPORAL_API_KEY"}
 
@@ -18,7 +18,7 @@ class Masker:
     def __init__(self, settings: Settings, secrets: Secrets) -> None:
         self._settings = settings
         self.secrets = secrets
-        self._values = sorted(secret_values(settings, secrets), key=len, reverse=True)
+        self._values = secret_values(settings, secrets)
 
     def environment(self, home: Home) -> dict[str, str]:
         of_forges = self.secrets.forge.variables if self.secrets.forge else ()
@@ -30,9 +30,7 @@ class Masker:
         } | {JOB_HOME_VARIABLE: str(home.path)}
 
     def text(self, text: str) -> str:
-        for value in self._values:
-            text = text.replace(value, MASK)
-        return clean(text)
+        return clean(masked(text, self._values))
 
     def result(self, result: ToolResult | str) -> ToolResult | str:
         if isinstance(result, str):

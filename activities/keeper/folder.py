@@ -14,8 +14,8 @@ from typing import Literal
 
 import psutil
 
-from outlast.activities.durable import sync_folder
 from outlast.activities.keeper import processes
+from outlast.base import durable
 
 _SCRIPT = Path(__file__).with_name("script.py")
 _SWEEPS = 5
@@ -44,7 +44,7 @@ class Keeper:
         """Once the ledger says that this was done, a missing folder means "unknown", never "not started"."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / "lock").touch()
-        sync_folder(self.folder.parent)
+        durable.sync(self.folder.parent)
 
     def state(self) -> Ending | Literal["not started", "running", "unknown"]:
         try:

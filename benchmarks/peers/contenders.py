@@ -38,7 +38,7 @@ class Contender:
 
     @asynccontextmanager
     async def running(self, line, items=()):
-        """`line(step)` is the model's answer, or `line(step, item)` with a job for each. On leaving, all is finished."""
+        """`line(step)` is the model's answer, or `line(step, item)` with a job for each. On leaving, all is done."""
 
         def script(request):
             del self._lab.model.requests[:-1]

@@ -1,11 +1,13 @@
 """Running git. These functions block."""
 
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -76,6 +78,11 @@ class Git:
     def without_hooks(self) -> "Git":
         """Nor does it follow the person's wish to reach into submodules."""
         return replace(self, settings=(*self.settings, f"core.hooksPath={os.devnull}", "submodule.recurse=false"))
+
+
+@cache
+def version() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", Git(Path("/")).line("version"))[:2]))
 
 
 def git_in(folder: Path, environment: Mapping[str, str]) -> Git:

@@ -201,3 +201,18 @@ def test_what_is_tracked_is_known_with_a_git_from_before_the_sparse_index(lab, m
     lab.write(lab.user_home / "bin/git", older).chmod(0o755)
     monkeypatch.setenv("PATH", f"{lab.user_home / 'bin'}:{os.environ['PATH']}")
     assert list(scanning.tracked_among(lab.folder, ["out/"])) == ["out/kept"]
+
+
+def test_many_files_go_into_packs_beside_links_and_empty_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(scanning, "_MOST_IN_A_PACK", 40)
+    (root := tmp_path / "project").mkdir()
+    (root / "00-empty").touch()
+    for number in range(1, 80):
+        (root / f"{number:02}").write_text(f"file {number}\n")
+    (root / "39-link").symlink_to("01")
+    archive = Archive(Home.open(tmp_path / "home"), root)
+    tree = archive.snapshot().tree
+    stored = [archive.git.line("cat-file", "blob", f"{tree}:{name}") for name in ("00-empty", "01", "39-link", "79")]
+    assert stored == ["", "file 1", "01", "file 79"]
+    assert sorted(path.suffix for path in archive.folder.glob("objects/pack/*")).count(".pack") == 2
+    assert not list(archive.folder.glob("objects/**/tmp_*"))

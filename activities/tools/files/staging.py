@@ -13,8 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from outlast.activities.durable import sync_folder
-from outlast.base import faults
+from outlast.base import durable, faults
 from outlast.contracts.record import Record
 
 Progress = Literal["landed", "ready", "overtaken", "unknown"]
@@ -53,7 +52,7 @@ class Stage:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-        sync_folder(slot.parent)
+        durable.sync(slot.parent)
 
     def take_over(self, noted_token: int) -> None:
         """Upwards, so that a stalled attempt cannot move a folder behind our back."""
@@ -84,7 +83,7 @@ class Stage:
             slot.stat()  # A fenced attempt makes no folders either.
             change.path.parent.mkdir(parents=True, exist_ok=True)
             slot.replace(change.path)
-        sync_folder(change.path.parent)
+        durable.sync(change.path.parent)
         faults.reach("file.landed")
 
     def clear(self, tokens: Iterable[int] | None = None) -> None:
@@ -107,7 +106,7 @@ def _overwrite(path: Path, slot: Path) -> None:
         fcntl.flock(file, fcntl.LOCK_EX)  # The next attempt waits here for one that stalls past this point.
         if not writing.exists():
             slot.rename(writing)
-            sync_folder(slot.parent)
+            durable.sync(slot.parent)
         file.write(writing.read_bytes())
         faults.reach("file.torn")
         file.truncate()

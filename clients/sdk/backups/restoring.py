@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from outlast.activities import setbacks
-from outlast.activities.durable import sync_folder
 from outlast.activities.ending.writing_off import shelve
 from outlast.activities.host import Host
+from outlast.base import durable
 from outlast.base.errors import OutlastError, UsageError
 from outlast.base.home import Home
 from outlast.clients.sdk.backups import archive
@@ -125,7 +125,7 @@ def _put_in_place(home: Home, folder: Path, file: Path, sessions: list[Session],
     with tempfile.TemporaryDirectory(prefix=".restore-", dir=file.parent) as beside:
         files.copy(folder / archive.STORE, whole := Path(beside, file.name))
         files.set_aside(file, shelf, replacement=whole)
-    sync_folder(file.parent)
+    durable.sync(file.parent)
     # These trails stay, so that a new job with the same --id is told what the old one did.
     known = {session.id for session in sessions}
     for root_id in trail.root_ids(home) - known:

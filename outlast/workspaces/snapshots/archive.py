@@ -65,7 +65,8 @@ class Archive:
         except (scanning.TooLarge, subprocess.TimeoutExpired) as error:
             cause = error if isinstance(error, scanning.TooLarge) else f"reading it takes over {_SECONDS} s"
             off.write_text(f"Snapshots of {self.root} are off: {cause}. `outlast gc` lets them try again.")
-            self.remove_leftovers()
+            with self.locked():
+                self.remove_leftovers()
             raise OutlastError(off.read_text()) from None
 
     def content(self, version: Version) -> bytes:

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from outlast.base import faults
+from outlast.base import durable, faults
 from outlast.workspaces.snapshots.records import EXECUTABLE, LINK, Change, Version, permissions_of, searchable
 
 
@@ -67,11 +67,7 @@ def set_permissions(path: Path, version: Version) -> None:
 
 def sync(path: Path) -> None:
     if not path.is_symlink():
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        durable.sync(path)
 
 
 def sync_folders(files: Iterable[Path], up_to: Path | None = None) -> None:

@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from outlast.base.errors import OutlastError
-from outlast.workspaces.git import Git, nul_separated
+from outlast.workspaces.git import Git, nul_separated, version
 from outlast.workspaces.snapshots.checkouts import tracked_among
 from outlast.workspaces.snapshots.permissions import PermissionIndex, folder_permissions
 from outlast.workspaces.snapshots.records import Permissions
@@ -22,6 +22,8 @@ MOST_FILES = 200_000
 STAGING = ".outlast-prt_"
 """How the names begin of the folders in which outlast stages files."""
 
+# With syncs in a batch, git would move the unfinished pack away when it stores a link or an empty file.
+_PACKING = ("core.bigFileThreshold=1", "pack.compression=1", "core.fsyncMethod=fsync")
 _FEWEST_IN_A_PACK = 50
 # git compares each file with all that came before it in the pack.
 _MOST_IN_A_PACK = 10_000
@@ -59,8 +61,8 @@ def update_index(git: Git, leave_out: Path) -> tuple[list[str], Permissions, lis
 
 def _add(git: Git, names: list[str]) -> None:
     """Many files go into a pack, as git puts large ones. That is four times as quick as a loose object for each."""
-    if len(names) >= _FEWEST_IN_A_PACK:
-        git = replace(git, settings=(*git.settings, "core.bigFileThreshold=1", "pack.compression=1"))
+    if len(names) >= _FEWEST_IN_A_PACK and version() >= (2, 38):  # An older one makes a pack of each file.
+        git = replace(git, settings=(*git.settings, *_PACKING))
     for at in range(0, len(names), _MOST_IN_A_PACK):
         some = nul_separated(names[at : at + _MOST_IN_A_PACK])
         git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", input=some)
