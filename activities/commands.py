@@ -101,5 +101,8 @@ def _output(line: str, *, arguments: str, words: list[str], loaded: Loaded, work
             raise UsageError(f"The command's `{line}` took over {_SHELL_SECONDS} s.") from None
         output.seek(0)
         text = plain(output.read().decode(errors="replace")).rstrip()
-    shown = masked(text, secret_values(loaded.settings, loaded.secrets))
-    return middle_cut(shown, settings.tool_output.max_bytes, f"[Cut here, from {size_of(text)}.]")
+    return middle_cut(_masked(text, loaded), settings.tool_output.max_bytes, f"[Cut here, from {size_of(text)}.]")
+
+
+def _masked(text: str, loaded: Loaded) -> str:
+    return masked(text, secret_values(loaded.settings, loaded.secrets))

@@ -214,5 +214,5 @@ def test_many_files_go_into_packs_beside_links_and_empty_files(tmp_path, monkeyp
     tree = archive.snapshot().tree
     stored = [archive.git.line("cat-file", "blob", f"{tree}:{name}") for name in ("00-empty", "01", "39-link", "79")]
     assert stored == ["", "file 1", "01", "file 79"]
-    assert sorted(path.suffix for path in archive.folder.glob("objects/pack/*")).count(".pack") == 2
+    assert len(list(archive.folder.glob("objects/pack/*.pack"))) == 3
     assert not list(archive.folder.glob("objects/**/tmp_*"))
