@@ -1,12 +1,15 @@
-"""Faults under every kind of work, half on each database. Then losses of the whole machine, and upgrades in mid-job."""
+"""Faults under every kind of work, half on each database, some with losses of the whole machine. Then upgrades."""
 
 import asyncio
+import itertools
 import os
 import random
 import sys
 import tempfile
 import traceback
 from collections import Counter
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from benchmarks.bench import Figure, fresh_lab
@@ -23,7 +26,8 @@ WITH_LOSSES = 0.2
 
 class Tally:
     def __init__(self):
-        self.harms, self.campaigns, self.episodes, self.points = [], [], [], set()
+        self.harms, self.campaigns, self.episodes = [], [], []
+        self.points, self.points_hit = set(), set()
 
     @property
     def injected(self):
@@ -45,21 +49,20 @@ class Tally:
             print(f"  {counts}, {(told := len(self.violations))} violations", file=sys.stderr, flush=True)
 
 
-async def _campaigns(seed, database, forge, tally, opening):
-    for share, loses_machine in ((WITH_LOSSES, True), (1 - WITH_LOSSES, False)):
+async def _campaign(seed, on_postgres, loses_machine, forge, tally, opening):
+    count = round(FAULTS / 2 * (WITH_LOSSES if loses_machine else 1 - WITH_LOSSES))
+    with postgres.Server() if on_postgres else nullcontext() as database:
         await opening.acquire()  # The SDK finds its database in this process's environment.
         async with fresh_lab(database) as lab:
             opening.release()
-            campaign = Campaign(lab, seed, stories=4)
+            campaign = Campaign(lab, seed, stories=2)
             others = episodes.Episodes(lab, forge, episodes.BEARING_LOSS if loses_machine else episodes.ALL, seed)
-            harm = Harm(lab.stack, database, random.Random(seed), campaign.progress, 0.05, loses_machine)
+            harm = Harm(lab.stack, database, random.Random(seed), partial(_last_progress, lab), 0.03, loses_machine)
+            harm.points_hit = tally.points_hit
             tally.harms.append(harm), tally.campaigns.append(campaign), tally.episodes.append(others)
             try:
                 await campaign.run(
-                    lambda harm=harm, share=share: harm.inject(round(FAULTS * share / 2)),
-                    at_once=1,
-                    beside=others.until_the_end_of,
-                    losses=lambda harm=harm: harm.losses,
+                    partial(harm.inject, count), at_once=1, beside=others.until_the_end_of, losses=lambda: harm.losses
                 )
             except Exception:  # Or the errors of clearing up would hide it.
                 print(traceback.format_exc(), lab.stack.log()[-20_000:], file=sys.stderr)
@@ -67,6 +70,11 @@ async def _campaigns(seed, database, forge, tally, opening):
             if campaign.violations or others.violations:
                 print(lab.stack.log()[-20_000:], file=sys.stderr)
             tally.points.update(lab.stack.points_reached())
+
+
+def _last_progress(lab):
+    """Of any job."""
+    return max(lab.stack.last_reached("tool.recorded"), lab.stack.last_reached("model.committed"))
 
 
 async def _upgrades():
@@ -81,10 +89,10 @@ async def _upgrades():
 async def measure():
     tally, opening, waiting.patience = Tally(), asyncio.Lock(), STUCK_SECONDS
     telling = asyncio.create_task(tally.tell_progress())
-    with postgres.Server() as database, gitea.Server() as forge, forks.new_meeting_place() as meeting_place:
+    with gitea.Server() as forge, forks.new_meeting_place() as meeting_place:
         forks.meeting_place = Path(meeting_place)  # A stack's imports would take most of the time after a loss.
-        both = ((SEED, None), (SEED + 1, database))
-        await asyncio.gather(*(_campaigns(seed, store, forge, tally, opening) for seed, store in both if FAULTS))
+        kinds = enumerate(itertools.product((False, True), repeat=2), SEED) if FAULTS else ()
+        await asyncio.gather(*(_campaign(seed, *kind, forge, tally, opening) for seed, kind in kinds))
     telling.cancel()
     forks.meeting_place = None
     upgrades = [outcome async for outcome in _upgrades()] if UPGRADES else []
@@ -93,7 +101,7 @@ async def measure():
     yield Figure("faults", tally.injected.total(), "")
     for name, count in sorted(tally.injected.items()):
         yield Figure(f"  {name}", count, "")
-    missed = tally.points - set().union(*(harm.points_hit for harm in tally.harms))
+    missed = tally.points - tally.points_hit
     yield Figure("named points that were reached", len(tally.points), "")
     yield Figure(f"  of those, never hit {sorted(missed) or ''}", len(missed), "", at_most=0)
     yield Figure("jobs with subagents, steers and approvals", sum(campaign.jobs for campaign in tally.campaigns), "")

@@ -110,7 +110,7 @@ async def _submit_here(
     if wants_pull:
         playing.refuse_beside_pull(order, current)
     if loaded and (wants_pull or kept_base or (order.script and order.script.uses_forge)):
-        order, loaded = await pulls.prepared(caller, order, loaded, workspace, kept_base)
+        order, loaded = await pulls.prepared(caller, session_id, order, loaded, workspace, kept_base)
     item, order = playing.wrapped(order, _input(order, key), current)
     item, order = playing.owned(order, item) if wants_pull else (item, order)
     async with (

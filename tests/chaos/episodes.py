@@ -171,7 +171,7 @@ class Episodes:
         self._lab, self._gitea, self._numbers = lab, gitea, itertools.count()
         self._kinds = itertools.cycle(random.Random(seed).sample(kinds, len(kinds)))
 
-    async def until_the_end_of(self, disturbing, at_once=2):
+    async def until_the_end_of(self, disturbing, at_once=1):
         async def one_after_another():
             while not disturbing.done():
                 await self.play(next(self._kinds))

@@ -15,7 +15,8 @@ from tests.support.waiting import until
 
 # Longer than the heartbeat's timeout, so that Temporal starts a second attempt beside the first.
 PAST_THE_TIMEOUT = 12
-_PATIENCE_AT_A_POINT = 8
+_PATIENCE_AT_A_POINT = 4
+_POINTS_AT_ONCE = 8
 
 
 class Harm:
@@ -49,22 +50,23 @@ class Harm:
                 self.injected[f"{action} {part}"] += 1
 
     async def _at_named_points(self, count):
-        while True:
+        """Several are armed at once, since most are seldom reached. Those that no fault has hit are among them."""
+        while self.injected.total() < count:
+            await self._some_progress()
             points = self._stack.points_reached()
-            for point in sorted(self._chance.sample(points, len(points)), key=lambda item: item in self.points_hit):
-                if self.injected.total() >= count:
-                    return
-                await self._some_progress()
-                await self._at(point, self._chance.choice(["KILL", "KILL", "KILL", "STOP"]))
+            chosen = {*self._chance.sample(points, min(len(points), _POINTS_AT_ONCE)), *set(points) - self.points_hit}
+            await self._at(sorted(chosen), self._chance.choice(["KILL", "KILL", "KILL", "STOP"]))
 
-    async def _at(self, point, action):
-        self._stack.arm(point, action)
+    async def _at(self, points, action):
+        for point in points:
+            self._stack.arm(point, action)
         deadline = time.monotonic() + _PATIENCE_AT_A_POINT
-        await until(lambda: self._stack.fired(point) or time.monotonic() > deadline)
-        self._stack.disarm(point)
-        if self._stack.fired(point):
+        await until(lambda: any(map(self._stack.fired, points)) or time.monotonic() > deadline)
+        for point in points:
+            self._stack.disarm(point)
+        if fired := list(filter(self._stack.fired, points)):
             self.injected[f"{'kill' if action == 'KILL' else 'stall'} at a named point"] += 1
-            self.points_hit.add(point)
+            self.points_hit.update(fired)
             if action == "STOP":
                 await asyncio.sleep(self._stall_seconds())
                 _resume(filter(None, map(self._stack.state.process, self._stack.state.pids)))

@@ -7,6 +7,8 @@ import pytest
 
 from outlast.clients.sdk import Budget, UsageError
 from outlast.jobs import control
+from outlast.services import submitting
+from outlast.store.errors import StoreUnavailable
 from outlast.store.schema import notifications
 from tests.support import schedules
 from tests.support.lab import calls_of
@@ -241,6 +243,18 @@ async def test_a_branch_that_is_in_the_way_is_named_with_its_remedy(on_gitea):
     lab.git("branch", info.branch)  # As a start that was killed leaves it.
     with pytest.raises(UsageError, match=f"no job has it.*git branch -m {info.branch}"):
         await lab.outlast.issue(on_gitea.issue, **on_gitea.options)
+
+
+async def test_a_start_that_the_store_cut_off_is_taken_over_by_one_with_the_same_id(on_gitea, monkeypatch):
+    def is_down(*_):
+        raise StoreUnavailable("It is down.")
+
+    with monkeypatch.context() as patch, pytest.raises(StoreUnavailable):
+        for name in ("_submit", "remove"):
+            patch.setattr(submitting, name, is_down)
+        await on_gitea.start(id="once")
+    on_gitea.job = await on_gitea.lab.outlast.issue(on_gitea.issue, id="once", **on_gitea.options)
+    assert (await on_gitea.pull()).branch == f"outlast/issue-{on_gitea.issue}"
 
 
 async def test_a_watch_that_is_aborted_and_resumed_keeps_its_owners(on_gitea):

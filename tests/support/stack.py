@@ -109,6 +109,10 @@ class Machine:
         (seen := self._faults / "seen").mkdir(exist_ok=True)
         return sorted(path.name for path in seen.iterdir())
 
+    def last_reached(self, point):
+        """A time, or 0. It is known once `points_reached` has been asked."""
+        return path.stat().st_mtime if (path := self._faults / "seen" / point).exists() else 0
+
     def disarm(self, point=None):
         for fault in [self._faults / point] if point else filter(Path.is_file, self._faults.iterdir()):
             fault.unlink(missing_ok=True)
