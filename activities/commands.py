@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import tempfile
+import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,8 @@ from outlast.services.caller import Expanded
 from outlast.services.mentions import mentioned
 
 _SHELL_SECONDS = 120
+_OUTPUT_BYTES = 20_000_000
+_LOOK_SECONDS = 0.05
 
 
 async def expand(name: str, arguments: str, loaded: Loaded, workspace: Workspace, home: Home) -> Expanded:
@@ -93,15 +96,27 @@ def _output(line: str, *, arguments: str, words: list[str], loaded: Loaded, work
             )
         except (ToolError, OSError, ValueError) as error:
             raise UsageError(f"The command's `{line}` could not start. {error}") from None
-        try:
-            process.wait(_SHELL_SECONDS)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
+        if excess := _excess(process, output.fileno()):
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-            raise UsageError(f"The command's `{line}` took over {_SHELL_SECONDS} s.") from None
+            raise UsageError(f"The command's `{line}` {excess}.")
         output.seek(0)
-        text = plain(output.read().decode(errors="replace")).rstrip()
+        text = plain(output.read(_OUTPUT_BYTES).decode(errors="replace")).rstrip()
     return middle_cut(_masked(text, loaded), settings.tool_output.max_bytes, f"[Cut here, from {size_of(text)}.]")
+
+
+def _excess(process: subprocess.Popen[bytes], output: int) -> str:
+    """Waits for its end, unless it passes a limit. Then it says which."""
+    deadline = time.monotonic() + _SHELL_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_LOOK_SECONDS)
+        if os.fstat(output).st_size > _OUTPUT_BYTES:
+            return f"printed over {_OUTPUT_BYTES:,} bytes"
+        if process.returncode is not None:
+            return ""
+    return f"took over {_SHELL_SECONDS} s"
 
 
 def _masked(text: str, loaded: Loaded) -> str:

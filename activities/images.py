@@ -43,16 +43,18 @@ def fit(data: bytes) -> tuple[str, bytes, str]:
     try:
         with Image.open(io.BytesIO(data), formats=_READ) as image:
             if image.width * image.height > _MOST_PIXELS:
-                raise Unreadable(f"it has over {_MOST_PIXELS:,} pixels.")
+                raise Image.DecompressionBombError
             image.load()
             if image.format in _AS_THEY_ARE and max(image.size) <= _LONGEST_SIDE and len(data) <= _MOST_BYTES:
                 return _AS_THEY_ARE[image.format], data, ""
+            is_large, is_photo = max(image.size) > _LONGEST_SIDE, image.format == "JPEG"
             note = f" It is scaled down from {image.width} x {image.height} pixels: crop a copy to see detail."
-            upright = ImageOps.exif_transpose(image).convert("RGBA")
-            return *_smaller(upright, is_photo=image.format == "JPEG"), note if max(image.size) > _LONGEST_SIDE else ""
+            return *_encoded(_smaller(image), is_photo=is_photo), note if is_large else ""
     except UnidentifiedImageError:
         raise Unreadable("it is not a readable image.") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:  # Pillow's own limit is the higher one.
+        raise Unreadable(f"it has over {_MOST_PIXELS:,} pixels.") from None
+    except (OSError, SyntaxError, ValueError) as error:
         raise Unreadable(f"it is not a readable image ({error}).") from None
 
 
@@ -68,8 +70,16 @@ def _without_damaged_metadata(data: bytes) -> bytes:
     return b"".join([*kept, data[start:]])
 
 
-def _smaller(image: Image.Image, *, is_photo: bool) -> tuple[str, bytes]:
+def _smaller(image: Image.Image) -> Image.Image:
+    """Upright, in RGBA. It is scaled as early as it can be, since a copy at full size takes up to 320 MB."""
+    if image.mode not in ("RGB", "RGBA", "L") or "transparency" in image.info:
+        whole, image = image, image.convert("RGBA")
+        whole.close()
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    return ImageOps.exif_transpose(image).convert("RGBA")
+
+
+def _encoded(image: Image.Image, *, is_photo: bool) -> tuple[str, bytes]:
     if not is_photo:
         image.save(lossless := io.BytesIO(), "PNG")
         if lossless.tell() <= _MOST_BYTES:

@@ -177,7 +177,7 @@ async def _run(call: OpenCall, context: CallContext, attempt: Attempt) -> ToolRe
         # Running it again would fail again, or do half of it twice.
         logger.error("%s failed in call %s: %s", call.tool.name, call.part.id, context.mask(repr(error)))
         progress = await call.tool.interrupt(context)
-        return f"The tool failed: {error or type(error).__name__}\n{progress}".strip()
+        return f"The tool failed: {str(error) or type(error).__name__}\n{progress}".strip()
 
 
 async def _instructions_near(call: OpenCall, workspace: Workspace) -> list[Instruction]:

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+FILE_BYTES = 2_000_000
+"""The most that a server is shown."""
+
 
 @dataclass(frozen=True, order=True)
 class Place:
@@ -26,3 +29,9 @@ def line_of(path: Path, number: int) -> str:
     with suppress(OSError, StopIteration), path.open(encoding="utf-8-sig", errors="replace") as lines:
         return next(itertools.islice(lines, number - 1, None)).rstrip("\n")
     return ""
+
+
+def is_too_large(path: Path) -> bool:
+    with suppress(OSError):
+        return path.stat().st_size > FILE_BYTES
+    return False

@@ -15,6 +15,7 @@ from pygls.uris import to_fs_path
 
 from outlast.activities.lsp import settings, watching
 from outlast.activities.lsp.client import Client
+from outlast.activities.lsp.places import is_too_large
 from outlast.activities.lsp.pool import LspFailure
 from outlast.base.home import Home
 from outlast.config.programs import Launch
@@ -24,7 +25,6 @@ _REQUEST_SECONDS = 30
 _AGAIN_SECONDS = 0.1
 _MOST_OPEN = 100
 _MOST_EVENTS = 5000
-_FILE_BYTES = 2_000_000
 _TSSERVER = "typescript.tsserverRequest"
 # Those that the protocol does not name after their extension.
 _LANGUAGES = {
@@ -249,6 +249,6 @@ def _asks_for_another_try(error: JsonRpcException) -> bool:
 
 def _text_of(path: Path) -> str | None:
     with suppress(OSError):
-        if path.is_file() and path.stat().st_size <= _FILE_BYTES:
+        if path.is_file() and not is_too_large(path):
             return path.read_text(encoding="utf-8-sig", errors="replace")
     return None

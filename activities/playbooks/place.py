@@ -38,6 +38,7 @@ class Place(Record):
     last_handed: str = ""
     said: int = 0
     """How many lines it has printed."""
+    said_characters: int = 0
     progress: Progress = Field(default_factory=Progress)
     first_jobs: dict[str, str] = Field(default_factory=dict)
     """Why each of the first to end failed. Empty if it did not."""

@@ -1,8 +1,10 @@
 """Runs a script as far as the stored results take it. Nothing here changes the store, or the world."""
 
+import asyncio
 import hashlib
 import json
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -35,6 +37,7 @@ FIRST_JOBS = 5
 _MOST_CALLS = 100_000
 _MOST_AT_ONCE = 1000
 _MOST_LINES = 100_000
+_MOST_PRINTED = 20_000_000
 _MOST_ASIDES = 100_000
 _MOST_READINGS = 1000
 _MOST_CHARACTERS = 1_000_000
@@ -61,14 +64,17 @@ async def play(script: Script, seed: str, book: Book, place: Place, dump: bytes 
     player = _Player(book, Played(place))
     async with sandbox.opened(script, seed) as session:
         try:
-            if dump is None:
-                at = await sandbox.start(session, script, player.on_print)
-            else:
-                at = await session.load_snapshot(dump, print_callback=player.on_print)
-            await player.go_on(at)
+            async with player.patience:
+                if dump is None:
+                    at = await sandbox.start(session, script, player.on_print)
+                else:
+                    at = await session.load_snapshot(dump, print_callback=player.on_print)
+                await player.go_on(at)
         except monty.MontyError as error:
             player.fail(player.complaint or await sandbox.explained(error, session, script))
-        except _OverALimit:
+        except (_OverALimit, TimeoutError):
+            if not player.complaint:
+                raise
             player.fail(player.complaint)
     return player.played
 
@@ -77,6 +83,9 @@ class _Player:
     def __init__(self, book: Book, played: Played) -> None:
         self.played, self._place, self._book = played, played.place, book
         self.complaint = ""
+        self.patience = asyncio.timeout(None)
+        """Monty lets a script print on after `on_print` has raised, until its time is up. This cuts that short."""
+        self._loop = asyncio.get_running_loop()
         self._unfinished_line = ""
         self._asides = self._readings = 0
         """Since the script was last handed a result."""
@@ -104,8 +113,16 @@ class _Player:
 
     def on_print(self, _stream: str, text: str) -> None:
         *lines, self._unfinished_line = (self._unfinished_line[:_LINE_CHARACTERS] + text).split("\n")
-        for line in lines:
-            self._say(line)
+        try:
+            for line in lines:
+                self._say(line)
+        except _OverALimit:
+            self._loop.call_soon_threadsafe(self._lose_patience)
+            raise
+
+    def _lose_patience(self) -> None:
+        with suppress(RuntimeError):  # The script has ended already.
+            self.patience.reschedule(0)
 
     async def _answer(self, at: monty.AsyncFunctionSnapshot) -> sandbox.Snapshot:
         self._asides += 1
@@ -130,7 +147,8 @@ class _Player:
     def _named(self, function: str, key: str | None, given: dict[str, Any]) -> Wanted:
         if function not in FUNCTIONS:
             raise ValueError(f"there is no {function}")
-        text = json.dumps({name: value for name, value in given.items() if value is not None}, allow_nan=False)
+        given = {name: value for name, value in given.items() if value is not None}
+        text = json.dumps(given, allow_nan=False, ensure_ascii=False)
         if len(text) > _MOST_CHARACTERS:
             raise ValueError(f"they are over {_MOST_CHARACTERS:,} characters")
         arguments = clean_json(text)
@@ -201,6 +219,8 @@ class _Player:
 
     def _say(self, line: str) -> None:
         self._keep_within(self._place.said + 1, _MOST_LINES, "printed lines")
+        self._place.said_characters += min(len(line), _LINE_CHARACTERS)
+        self._keep_within(self._place.said_characters, _MOST_PRINTED, "printed characters")
         self._place.said += 1
         self.played.lines.append(clean(line[:_LINE_CHARACTERS]))
 

@@ -175,9 +175,17 @@ def as_shown(line: str, path: Path, context: CallContext) -> str:
 def capped(text: str, context: CallContext) -> str:
     """Within the limit. What is longer is saved whole, for the agent to read."""
     text = context.mask(text)
-    if len(text.encode()) > context.limits.max_bytes:
+    saved = context.folder / "output"
+    gap = f"[Cut here, from {size_of(text)}. Read or grep the saved output: {saved}]"
+    if (shown := cut_to(context.limits, text, gap)) != text:
         context.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (saved := context.folder / "output").write_text(text, encoding="utf-8")
-        gap = f"[Cut here, from {size_of(text)}. Read or grep the saved output: {saved}]"
-        return middle_cut(text, context.limits.max_bytes, gap)
-    return text
+        saved.write_text(text, encoding="utf-8")
+    return shown
+
+
+def cut_to(limits: OutputLimits, text: str, gap: str) -> str:
+    """Both ends of a text that has too many lines or bytes, with `gap` on a line between them."""
+    if text.rstrip("\n").count("\n") >= limits.max_lines:
+        half = max(1, limits.max_lines // 2)
+        text = "\n".join([*text.split("\n", half)[:half], gap, *text.rstrip("\n").rsplit("\n", half)[1:]])
+    return middle_cut(text, limits.max_bytes, gap)

@@ -5,9 +5,9 @@ import asyncio
 from pydantic import Field
 
 from outlast.activities.tools.arguments import ToolArguments
-from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult
+from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult, cut_to
 from outlast.base.errors import UsageError
-from outlast.base.text import middle_cut, size_of
+from outlast.base.text import size_of
 from outlast.contracts.workspace import Workspace
 from outlast.jobs import changes, gaps
 from outlast.permissions.access import Access
@@ -51,4 +51,4 @@ class Diff(Tool[DiffArguments]):
         patch = context.mask("".join(item.patch for item in found))
         text = "\n".join([*lines, "", patch]).strip() or gaps.NOTHING
         gap = f"[Cut here, from {size_of(text)}. Give a path to see one file.]"
-        return ToolResult(middle_cut(text, context.limits.max_bytes, gap))
+        return ToolResult(cut_to(context.limits, text, gap))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from outlast.activities.lsp.places import Place, line_of
+from outlast.activities.lsp.places import FILE_BYTES, Place, is_too_large, line_of
 from outlast.activities.lsp.pool import LspFailure
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult, capped
@@ -91,13 +91,15 @@ async def _files(arguments: LspArguments, context: CallContext) -> tuple[Launch,
     files = [context.workspace.resolve(arguments.file_path)] if arguments.file_path else []
     if files and not files[0].is_file():
         raise ToolError(f"There is no file {files[0]}.")
+    if files and is_too_large(files[0]):
+        raise ToolError(f"{files[0]} is over {FILE_BYTES:,} bytes, which no language server is given. Use grep.")
     word = re.split(r"\.|::", arguments.name)[-1] or _word_at(files, arguments)
     if not (files or word):
         raise ToolError("Give a symbol, or a filePath.")
 
     @cache
     def server(path: Path) -> Launch | None:
-        return server_for(path, context)
+        return None if is_too_large(path) else server_for(path, context)
 
     if word:
         async with aclosing(ripgrep.files_with(context.workspace.root, word)) as found:

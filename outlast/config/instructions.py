@@ -6,12 +6,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from outlast.base.errors import ConfigError
 from outlast.base.text import clean
 from outlast.config.gate import Gate
 from outlast.config.layer import Layer
 from outlast.config.sources import Sources
-from outlast.config.syntax.located import FILE_BYTES, encoding_of
+from outlast.config.syntax.located import FILE_BYTES, read_text
 from outlast.config.trust import Reason
 from outlast.contracts.settings import Instruction
 from outlast.contracts.workspace import Workspace
@@ -83,13 +82,7 @@ def matching_files(entry: str, folders: Sequence[Path], workspace: Workspace) ->
 
 
 def read_file(path: Path, workspace: Workspace) -> Instruction:
-    try:
-        if path.stat().st_size > FILE_BYTES:
-            raise ConfigError(f"{path}: these instructions are over the limit of {FILE_BYTES:,} bytes.")
-        text = path.read_text(encoding=encoding_of(path), errors="replace")
-    except OSError as error:
-        raise ConfigError(f"{path}: it cannot be read: {error.strerror}.") from None
-    return Instruction(source=clean(workspace.display(path)), text=clean(text))
+    return Instruction(source=clean(workspace.display(path)), text=read_text(path, errors="replace"))
 
 
 def fetch(url: str) -> Instruction | None:

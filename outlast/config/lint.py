@@ -38,9 +38,10 @@ def rule_findings(rules: Sequence[Rule], agents: Collection[str], servers: Colle
         if problem := _never_applies(rule, agents, servers):
             yield f"{rule.origin}: this rule can never apply: {problem}"
     shadowed: defaultdict[Rule, list[Rule]] = defaultdict(list)
-    wide = [(index, rule) for index, rule in enumerate(rules) if "*" in rule.permission + rule.pattern]
+    wide = [(at, _head(rule), rule) for at, rule in enumerate(rules) if "*" in rule.permission + rule.pattern][::-1]
     for index, rule in enumerate(rules):
-        later = next((other for position, other in reversed(wide) if position > index and _shadows(other, rule)), None)
+        alike = (other for at, head, other in wide if at > index and rule.pattern.startswith(head))
+        later = next((other for other in alike if _shadows(other, rule)), None)
         if later and later.action != rule.action:
             shadowed[later].append(rule)
     for later, (first, *others) in shadowed.items():
@@ -61,6 +62,11 @@ def lockouts(agent: Agent, workspace: Workspace) -> Iterator[str]:
                     f'{rule.origin}: the rule {rule.permission} "{rule.pattern}" denies this project\'s own files too. '
                     'To keep an agent in its project, deny "external_directory".'
                 )
+
+
+def _head(rule: Rule) -> str:
+    """How all begins that it matches. Matching every pair of 2,000 rules would take many seconds."""
+    return re.split(r"[*?]", rule.pattern)[0].rstrip(" ")
 
 
 def _shadows(later: Rule, rule: Rule) -> bool:

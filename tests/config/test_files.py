@@ -1,10 +1,15 @@
 """Finding, reading and merging configuration."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from outlast import config
 from outlast.base.errors import ConfigError
 from outlast.base.home import Home
+from outlast.config import lint
+from outlast.config.syntax.located import read_text
 from tests.support.desk import GLOBAL
 
 AS_TYPED = """\ufeff// Mine. See https://example.com/* and {env:UNSET} {file:missing}
@@ -166,3 +171,21 @@ def test_trust_lasts_until_those_settings_change(desk, tmp_path):
     assert not config.load(desk.workspace, {}, trusted=remembered.knows).untrusted
     desk.write("opencode.json", {"shell": "./mine"})
     assert config.load(desk.workspace, {}, trusted=remembered.knows).untrusted
+
+
+def test_a_pipe_is_read_whole_and_what_has_no_end_is_refused():
+    reading, writing = os.pipe()
+    os.write(writing, b"a\r\nb\n")
+    os.close(writing)
+    with os.fdopen(reading):
+        assert read_text(Path(f"/dev/fd/{reading}")) == "a\nb\n"
+    with pytest.raises(ConfigError, match="1,000,000 bytes"):
+        read_text(Path("/dev/zero"))
+
+
+def test_only_rules_that_begin_alike_are_compared(desk, monkeypatch):
+    compared, covers = [], lint.covers
+    monkeypatch.setattr(lint, "covers", lambda *pair: compared.append(pair) or covers(*pair))
+    rules = {"git": "deny"} | {f"program-{number:03} *": "deny" for number in range(200)} | {"git *": "allow"}
+    desk.write(GLOBAL, {"permission": {"bash": rules}})
+    assert '"git" can never apply' in str(desk.load().warnings) and len(compared) < 200

@@ -22,6 +22,7 @@ PAGES = {
     ),
     "/huge": ({}, b"x" * 5_000_001),
     "/bomb": ({"content-encoding": "gzip"}, gzip.compress(b"x" * 20_000_000)),
+    "/damaged": ({"content-encoding": "gzip"}, b"no gzip"),
     "/packed": ({"content-encoding": "gzip"}, gzip.compress(b"unpacked")),
 }
 
@@ -70,6 +71,11 @@ async def test_pages_images_and_limits_where_a_rule_allows_the_host(lab, site):
     assert (page.strip(), packed, html) == ("# Café\n\nSee [this](/x).", "unpacked", HTML)
     assert "image/png" in image and "over 5,000,000" in huge and "over 5,000,000" in bomb and "HTTP 404" in absent
     assert "took too long" in stalled and "not an http" in file
+
+
+async def test_damaged_gzip_is_named(site):
+    with pytest.raises(httpx.DecodingError, match="gzip is damaged"):
+        await fetching.fetch(httpx.URL(f"{site.url}/damaged"), lambda _: "any")
 
 
 @pytest.mark.parametrize("rule", ["allow", {"http://*": "allow"}])

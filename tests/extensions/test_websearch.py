@@ -23,6 +23,8 @@ def answer(provider, route, headers, given):
     match provider, route, given:
         case _, _, {"q": "nothing"}:
             return 200, {"type": "search"}
+        case _, _, {"q": "a flood"}:
+            return 200, "x" * 5_000_000
         case _, _, {"q": "a page"}:
             return 200, "<html>"
         case "brave", "GET /res/v1/web/search", {"q": _, "count": count} if int(count) <= 20:
@@ -93,6 +95,11 @@ async def test_rules_hold_failures_are_named_and_the_key_stays_hidden(lab, engin
     engine("brave", {"apiKey": "a-wrong-key-0123456789"})
     refused = await lab.result(search())
     assert "HTTP 401" in refused and "a-wrong-key" not in refused
+
+
+async def test_a_huge_answer_is_refused(lab, engine):
+    engine("searxng")
+    assert "over 5,000,000 bytes" in await lab.result(search("a flood"))
 
 
 async def test_it_is_not_offered_without_a_provider(lab):

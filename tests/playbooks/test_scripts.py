@@ -213,6 +213,7 @@ async def test_the_shipped_playbooks_pass_the_type_check_and_are_short(name):
         ("open('/etc/hostname').read()", 1, "PermissionError: A playbook has no files"),
         ("import time\nwhile time.time():\n    pass", 0, "looks at the clock"),
         ("while True:\n    print('x\\n' * 5000)", 0, "printed lines"),
+        ("while True:\n    print(('x' * 2000 + '\\n') * 100)", 0, "printed characters"),
         ("import asyncio\nawait asyncio.gather(*[sh('true') for _ in range(2000)])", 0, "1,000 calls at once"),
     ],
     usual=4,
@@ -222,3 +223,9 @@ async def test_a_script_that_goes_wrong_fails_with_its_line_and_the_cause(lab, m
     info = await lab.reaches(await lab.play(source), "failed")
     assert info.reason_code == "script_failed" and cause in info.reason
     assert not line or info.reason.startswith(f"book.py, line {line}: ")
+
+
+async def test_a_calls_arguments_are_counted_in_characters_whatever_the_language(lab):
+    lab.configure(limit={"context": 1_000_000})
+    lab.script()
+    assert await (await lab.finish(await lab.play("(await agent('한' * 200_000)).text"))).text() == "Done."

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from outlast.activities.lsp.places import Place
+from outlast.activities.lsp.places import FILE_BYTES, Place, is_too_large
 from outlast.activities.lsp.pool import LspFailure
 from outlast.activities.tools.base import CallContext
 from outlast.base.text import one_line
@@ -74,6 +74,8 @@ async def _verdict(path: Path, context: CallContext) -> str:
         return ""
     helper = launch.helper
     name = context.workspace.display(path)
+    if is_too_large(path):
+        return f"{name} was not checked: it is over {FILE_BYTES:,} bytes."
     try:
         server = await context.host.language_servers.server(launch, context.workspace.root, context.environment)
     except LspFailure as failure:

@@ -1,7 +1,6 @@
 """What the tools that change files share: plan, stage, note, land. Exactly once, whatever dies when."""
 
 import asyncio
-import difflib
 import os
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -18,7 +17,7 @@ from outlast.activities.tools.base import (
     ToolError,
     ToolResult,
 )
-from outlast.activities.tools.files import aftercare, seen
+from outlast.activities.tools.files import aftercare, comparing, seen
 from outlast.activities.tools.files.document import split_lines
 from outlast.activities.tools.files.read import FILE_BYTES, no_such_file
 from outlast.activities.tools.files.report import report
@@ -246,4 +245,4 @@ def _diff(change: Rewrite, workspace: Workspace) -> str:
     name = workspace.display(change.path)
     if max(len(before), len(after)) > _DIFF_LINES:
         return f"--- {name}\n+++ {name}\n@@ too large to show @@\n"
-    return "".join(line.rstrip("\r\n") + "\n" for line in difflib.unified_diff(before, after, name, name))
+    return "".join(line.rstrip("\r\n") + "\n" for line in comparing.unified(before, after, name))

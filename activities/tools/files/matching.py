@@ -6,6 +6,10 @@ from collections.abc import Callable, Sequence
 
 from outlast.activities.tools.base import ToolError
 from outlast.activities.tools.files.document import Document, split_lines, with_lf
+from outlast.activities.tools.files.read import FILE_BYTES
+
+_MOST_NAMED = 10
+_MOST_PLACES = 1_000_000
 
 
 def replace(document: Document, old: str, new: str, *, everywhere: bool) -> tuple[str, int]:
@@ -13,11 +17,11 @@ def replace(document: Document, old: str, new: str, *, everywhere: bool) -> tupl
     text, old, new = document.text, with_lf(old), with_lf(new)
     if old == new:
         raise ToolError("oldString and newString are the same, line endings aside. Nothing was changed.")
-    places = _exact(text, old, new, everywhere) or _loose(text, old, new)
+    places = _exact(text, old, new, everywhere) or _loose(text, old, new, everywhere)
     if not places:
         raise ToolError(f"oldString is not in the file.{closest(split_lines(text), old.split(chr(10)))}")
     if len(places) > 1 and not everywhere:
-        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start, _, _ in places[:10])
+        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start, _, _ in places)
         raise ToolError(f"oldString matches in several places (lines {lines}). Add context, or set replaceAll.")
     pieces, position, count, newline = [], 0, 0, document.newline
     for start, end, replacement in places:
@@ -34,13 +38,23 @@ def _exact(text: str, old: str, new: str, everywhere: bool) -> list[tuple[int, i
     pattern = re.compile(r"(?:\r\n|(?<!\r)\n)".join(map(re.escape, old.split("\n"))))
     places: list[tuple[int, int, str]] = []
     position = 0
-    while (everywhere or len(places) < 10) and (found := pattern.search(text, position)):
+    while (everywhere or len(places) < _MOST_NAMED) and (found := pattern.search(text, position)):
         places.append((found.start(), found.end(), new))
+        _refuse_excess(len(places) * everywhere, new)
         position = found.end() if everywhere else found.start() + 1
     return places
 
 
-def _loose(text: str, old: str, new: str) -> list[tuple[int, int, str]]:
+def _refuse_excess(places: int, new: str) -> None:
+    """A short call could otherwise fill the memory."""
+    if places > _MOST_PLACES or places * len(new) > FILE_BYTES:
+        raise ToolError(
+            f"That would change over {_MOST_PLACES:,} places, or write over {FILE_BYTES:,} bytes. "
+            "Nothing was changed. Use a shell command."
+        )
+
+
+def _loose(text: str, old: str, new: str, everywhere: bool) -> list[tuple[int, int, str]]:
     if not old.strip():
         return []
     lines, wanted = split_lines(text), old.removesuffix("\n").split("\n")
@@ -54,6 +68,9 @@ def _loose(text: str, old: str, new: str) -> list[tuple[int, int, str]]:
             kept_ending = 0 if old.endswith("\n") else len(actual[-1]) - len(actual[-1].rstrip("\r\n"))
             replacement = "\n".join(map(reindent, new.split("\n")))
             places.append((offsets[index], offsets[index + len(wanted)] - kept_ending, replacement))
+            _refuse_excess(len(places) * everywhere, new)
+        if len(places) == _MOST_NAMED and not everywhere:
+            break
     return places
 
 

@@ -1,12 +1,12 @@
 """What the model is shown of a file that it has changed: the new lines, and a syntax error that it brought in."""
 
-import difflib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from outlast.activities.tools.base import CallContext
 from outlast.activities.tools.files import syntax
+from outlast.activities.tools.files.comparing import Comparison
 from outlast.activities.tools.files.document import split_lines, with_lf
 from outlast.activities.tools.files.grammars import Fault
 from outlast.base.text import one_line, shortened
@@ -55,7 +55,7 @@ def _hunks(old: Sequence[str], new: Sequence[str]) -> list[_Hunk]:
         others = set(old)
         spans = [(at, at + 1, at, at + 1) for at, line in enumerate(new) if line not in others]
     else:
-        spans = [span[1:] for span in difflib.SequenceMatcher(None, old, new).get_opcodes() if span[0] != "equal"]
+        spans = [span[1:] for span in Comparison(old, new).get_opcodes() if span[0] != "equal"]
     return [_Hunk(range(first + a, first + b), range(first + c, first + d)) for a, b, c, d in spans]
 
 
@@ -81,16 +81,23 @@ def _introduced(path: Path, old: str, new: str, hunks: Sequence[_Hunk]) -> Fault
     if not (faults := syntax.faults_in(new, path)):
         return None
     if not (earlier := syntax.faults_in(old, path)):
-        return next((fault for fault in faults if any(_touches(fault, hunk.new) for hunk in hunks)), faults[0])
+        changed = {number for hunk in hunks for number in _touched(hunk.new)}
+        return next((fault for fault in faults if not changed.isdisjoint(_lines_of(fault))), faults[0])
     # One error can hide or move another, so only one in new lines counts, and only where there was none.
-    sound = [hunk for hunk in hunks if not any(_touches(fault, hunk.old) for fault in earlier)]
-    known = {old.split("\n")[fault.first - 1 :][0].strip() for fault in earlier if fault.first <= old.count("\n") + 1}
-    fresh = (fault for fault in faults if "".join(new.split("\n")[fault.first - 1 : fault.first]).strip() not in known)
-    return next((fault for fault in fresh if any(fault.first in hunk.new for hunk in sound)), None)
+    faulty = {number for fault in earlier for number in _lines_of(fault)}
+    sound = {number for hunk in hunks if faulty.isdisjoint(_touched(hunk.old)) for number in hunk.new}
+    old_lines, new_lines = old.split("\n"), new.split("\n")
+    known = {old_lines[fault.first - 1].strip() for fault in earlier if fault.first <= len(old_lines)}
+    fresh = (fault for fault in faults if "".join(new_lines[fault.first - 1 : fault.first]).strip() not in known)
+    return next((fault for fault in fresh if fault.first in sound), None)
 
 
-def _touches(fault: Fault, lines: range) -> bool:
-    return fault.first <= lines.stop and fault.last >= lines.start - 1
+def _lines_of(fault: Fault) -> range:
+    return range(fault.first, fault.last + 1)
+
+
+def _touched(lines: range) -> range:
+    return range(lines.start - 1, lines.stop + 1)
 
 
 def _line_of(fault: Fault, hunks: Sequence[_Hunk]) -> int:

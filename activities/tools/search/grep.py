@@ -1,6 +1,6 @@
 """The `grep` tool. It counts first, and then fetches only the lines of one page."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -46,6 +46,11 @@ class _Share:
     wanted: range
     is_open: bool
 
+    @property
+    def skipped(self) -> int:
+        """The matches that the page has no use for. The last one before it ends the first one's context."""
+        return max(0, self.wanted.start - 1)
+
 
 class Grep(Tool[GrepArguments]):
     name = "grep"
@@ -83,7 +88,8 @@ class Grep(Tool[GrepArguments]):
             elif not rows[share.name]:
                 page.add([f"{name}: a binary file that matches"], len(share.wanted))
             else:
-                for lines in _blocks(name, rows[share.name], share.wanted, around, is_first=not page.lines):
+                wanted = range(share.wanted.start - share.skipped, share.wanted.stop - share.skipped)
+                for lines in _blocks(name, rows[share.name], wanted, around, is_first=not page.lines):
                     page.add(lines)
         in_all = f"{sum(count for _, count in counts):,} matching lines in {len(counts):,} files"
         said = page.text(total, in_all, always=arguments.mode == "count" and all(item.is_open for item in shares))
@@ -139,8 +145,12 @@ async def _rows(
     rows: dict[str, list[Row]] = defaultdict(list)
     if wanted := {share.name: share.wanted.stop for share in shares if share.is_open}:
         paths = {name: folder / name for name in wanted}
+        to_skip = Counter({share.name: share.skipped for share in shares})
         async with aclosing(ripgrep.rows(folder, list(wanted), pattern, around, max(wanted.values()))) as found:
             async for row in found:
+                if to_skip[row.name]:
+                    to_skip[row.name] -= row.column is not None
+                    continue
                 text = as_shown(row.text, paths.get(row.name, folder), context)
                 rows[row.name].append(replace(row, text=shortened(text, _LINE_WIDTH, row.column or 0)))
     return rows

@@ -15,6 +15,7 @@ from outlast.activities.tools.base import ToolError
 from outlast.base import binaries
 
 _SECONDS = 30
+_LINE_BYTES = 10_000_000
 _ALWAYS = ("--no-config", "--no-messages", "--no-require-git", "--hidden", "--null", "--glob=!.git")
 _PLACEHOLDERS = (".gitkeep", ".keep", ".gitignore")
 _ROW = re.compile(rb"([^\0]*)\0(\d+)(?::(\d+):|-)(.*)", re.DOTALL)
@@ -80,9 +81,9 @@ async def counts(folder: Path, target: str, pattern: str, options: Sequence[str]
 
 
 async def rows(folder: Path, targets: Sequence[str], pattern: str, around: int, most: int) -> AsyncGenerator[Row]:
-    """The first `most` matches of each file, with the lines around them."""
+    """The first `most` matches of each file, with the lines around them. For a huge line, ripgrep gives a note."""
     options = ["--with-filename", "--line-number", "--column", "--no-heading", f"--context={around}"]
-    options += [f"--max-count={most}", f"--regexp={pattern}"]
+    options += [f"--max-count={most}", f"--max-columns={_LINE_BYTES}", f"--regexp={pattern}"]
     async with aclosing(_records(folder, options, [f"./{name}" for name in targets], b"\n")) as records:
         async for record in records:
             if row := _ROW.fullmatch(record):

@@ -79,15 +79,24 @@ async def _get(url: httpx.URL, address: str) -> Page | str:
             return str(response.headers["location"])
         if not response.is_success:
             raise ToolError(f"{url} answered with HTTP {response.status_code}.")
-        body = bytearray()
-        async for piece in response.aiter_raw():
-            body += piece
-            _check_size(body)
-        if response.headers.get("content-encoding") == "gzip":  # Unpacked here, where its growth can be bounded.
-            body[:] = zlib.decompressobj(31).decompress(body, PAGE_BYTES + 1)
-            _check_size(body)
+        body = await body_of(response)
         mime = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-        return Page(url, mime, response.encoding or "utf-8", bytes(body))
+        return Page(url, mime, response.encoding or "utf-8", body)
+
+
+async def body_of(response: httpx.Response) -> bytes:
+    """Of a streamed response to a request that accepts only gzip."""
+    body = bytearray()
+    async for piece in response.aiter_raw():
+        body += piece
+        _check_size(body)
+    if response.headers.get("content-encoding") == "gzip":  # Unpacked here, where its growth can be bounded.
+        try:
+            body[:] = zlib.decompressobj(31).decompress(body, PAGE_BYTES + 1)
+        except zlib.error:
+            raise httpx.DecodingError("its gzip is damaged") from None
+        _check_size(body)
+    return bytes(body)
 
 
 def _check_size(body: bytearray) -> None:

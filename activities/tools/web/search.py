@@ -1,6 +1,7 @@
 """The `websearch` tool."""
 
 import asyncio
+from contextlib import aclosing
 
 import httpx
 from pydantic import Field, ValidationError
@@ -9,6 +10,7 @@ from outlast import __version__
 from outlast.activities.tools.arguments import ToolArguments
 from outlast.activities.tools.base import CallContext, Tool, ToolError, ToolResult, capped
 from outlast.activities.tools.web import engines
+from outlast.activities.tools.web.fetching import body_of
 from outlast.base.text import one_line, shortened
 from outlast.contracts.settings import SearchEngine
 from outlast.contracts.workspace import Workspace
@@ -62,15 +64,17 @@ class WebSearch(Tool[WebSearchArguments]):
 
 async def _ask(engine: SearchEngine, query: str, count: int) -> httpx.Response:
     """It follows no redirect, which would take the key along. Searches made side by side often meet a rate limit."""
-    headers = {"accept": "application/json", "user-agent": f"outlast/{__version__}"}
+    headers = {"accept": "application/json", "accept-encoding": "gzip", "user-agent": f"outlast/{__version__}"}
     async with httpx.AsyncClient(headers=headers, timeout=_SECONDS) as client:
         for tries in range(1, _TRIES + 1):
-            response = await client.send(engines.request(client, engine, query, count))
+            request = engines.request(client, engine, query, count)
+            async with aclosing(await client.send(request, stream=True)) as response:
+                body = await body_of(response)
             wait = int(asked) if (asked := response.headers.get("retry-after", "")).isdecimal() else tries
             if response.status_code != 429 or tries == _TRIES or wait > _LONGEST_WAIT_SECONDS:
                 break
             await asyncio.sleep(wait)
-    return response
+    return httpx.Response(response.status_code, content=body)
 
 
 def _answer(response: httpx.Response, engine: SearchEngine, context: CallContext) -> engines.Answer:

@@ -1,6 +1,7 @@
 """What the readers of JSON and of front matter share."""
 
 import codecs
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -63,17 +64,15 @@ def validated(model: type[_Model], table: Table, values: object = None) -> _Mode
         raise ConfigError("\n".join(lines)) from None
 
 
-def encoding_of(path: Path) -> str:
-    """PowerShell's `>` writes UTF-16."""
-    with path.open("rb") as file:
-        return "utf-16" if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
-
-
-def read_text(path: Path) -> str:
+def read_text(path: Path, errors: str = "strict") -> str:
+    """It may be a pipe, which has no size and can be read only once."""
     try:
-        if path.stat().st_size > FILE_BYTES:
+        with path.open("rb") as file:
+            data = file.read(FILE_BYTES + 1)
+        if len(data) > FILE_BYTES:
             raise ConfigError(f"{path}: the file is over the limit of {FILE_BYTES:,} bytes.")
-        return clean(path.read_text(encoding=encoding_of(path)))
+        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # As PowerShell's `>` writes.
+        return clean(io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_utf16 else "utf-8-sig", errors).read())
     except OSError as error:
         raise ConfigError(f"{path}: it cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError as error:
