@@ -20,7 +20,8 @@ from outlast.clients.sdk import Job, Outlast
 
 _OPENING = (
     "In this demo, scripts play the model and the forge (GitHub or Gitea), so it needs no key.\n"
-    "The rest is real, the crashes too. The worker is the background process that runs your jobs."
+    "The rest is real, the crashes too. The worker is the background process that runs your jobs.\n"
+    "Temporal keeps track of them. Each job begins with its agent, its model and a link to its page there."
 )
 
 
@@ -51,6 +52,8 @@ class _Stage:
 
 async def run_demo(outlast: Outlast) -> int:
     err.print(styled((_OPENING, "bold")))
+    if not outlast.status().workers:
+        err.print("The first start after installing can take half a minute.")
     with tempfile.TemporaryDirectory(prefix="outlast-demo-") as scratch, ScriptedModel(story.script) as model:
         story.make_repository(folder := Path(scratch, "shop"))
         provider = {"options": {"baseURL": model.url}, "models": {"demo": {"cost": {"input": 0, "output": 0}}}}
@@ -70,7 +73,8 @@ async def run_demo(outlast: Outlast) -> int:
 
 
 async def _one_job(stage: _Stage) -> bool:
-    _heading("1 of 3: a job survives a crash", "run", story.FIX)
+    _heading("1 of 3: a job survives a crash")
+    _command("run", story.FIX)
     log = stage.folder / story.PASSING_RUNS
     job = await stage.outlast.run(story.FIX, directory=stage.folder, environment=stage.environment)
     if not await stage.show(job, log.exists, "while the test is running"):
@@ -81,7 +85,8 @@ async def _one_job(stage: _Stage) -> bool:
 
 
 async def _many_jobs(stage: _Stage) -> bool:
-    _heading(f"2 of 3: one change to {len(story.MODULES)} files, with a job for each", "map", story.DOCUMENT)
+    _heading(f"2 of 3: one change to {len(story.MODULES)} files, with a job for each")
+    _command("map", "-j", "3", story.DOCUMENT, piped_from=shlex.join(["ls", *story.MODULES]))
     halfway = len(stage.model.requests) + len(story.MODULES) + 1
     job = await stage.outlast.map(
         story.DOCUMENT, story.MODULES, limit=3, directory=stage.folder, environment=stage.environment
@@ -95,7 +100,8 @@ async def _many_jobs(stage: _Stage) -> bool:
 
 
 async def _pull_request(stage: _Stage) -> bool:
-    _heading(f'3 of 3: from the issue "{story.ISSUE[0]}" to a merged pull request', "issue", str(ISSUE), "--merge")
+    _heading(f'3 of 3: from the issue "{story.ISSUE[0]}" to a merged pull request')
+    _command("issue", str(ISSUE), "--merge")
     hub = stage.folder.parent
     story.git(hub, "clone", "--bare", str(stage.folder), f"{REPOSITORY}.git")
     story.git(stage.folder, "remote", "add", "origin", f"forge:{REPOSITORY}.git")
@@ -108,13 +114,12 @@ async def _pull_request(stage: _Stage) -> bool:
     return _claim(holds, "It opened a pull request, mended what CI found, and merged it once it was approved.")
 
 
-def _heading(title: str, *command: str) -> None:
+def _heading(title: str) -> None:
     err.print(styled((f"\n{title}", "bold underline")))
-    _command(*command)
 
 
-def _command(*words: str) -> None:
-    err.print(styled((f"$ outlast {shlex.join(words)}", "cyan")))
+def _command(*words: str, piped_from: str = "") -> None:
+    err.print(styled((f"$ {piped_from and f'{piped_from} | '}outlast {shlex.join(words)}", "cyan")))
 
 
 def _aside(news: str, style: str) -> None:

@@ -60,6 +60,7 @@ async def test_the_demo_passes_in_an_ascii_locale_when_installed_from(form, sour
     assert ran.code == 0, ran
     assert all(claim in ran.out for claim in ("not started again", "none got it twice", "merged it once"))
     assert f"{own_stack.state.ui}/namespaces/default/workflows/ses_" in ran.err and ran.err.count("kill -9") == 2
+    assert "taxes.py | outlast map -j 3" in ran.err and "first start" in ran.err
     assert {path.name.partition("-")[0] for path in packages.iterdir()} == {"outlast", "dependencies.pth"}
 
 
