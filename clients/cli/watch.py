@@ -3,7 +3,8 @@
 import asyncio
 import json
 import signal
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
 
 import click
 
@@ -16,14 +17,15 @@ from outlast.clients.cli.output.pi_events import PiEvents
 from outlast.clients.cli.output.progress import PlaybookProgress
 from outlast.clients.cli.output.terminal import err, out, styled
 from outlast.clients.cli.waiting import exit_code
-from outlast.clients.sdk import Job, Outlast, PendingRequest, SessionInfo, UsageError
+from outlast.clients.sdk import Job, Outlast, PartUpdate, PendingRequest, SessionInfo, UsageError
 from outlast.contracts.reasons import Why
+from outlast.contracts.transcript import Part
 
 
-async def watch(outlast: Outlast, job: Job, output_format: str, *, owner: bool) -> int:
+async def watch(outlast: Outlast, job: Job, output_format: str, *, owner: bool, earlier: Sequence[Part] = ()) -> int:
     """Ctrl-C suspends the job of an `owner`, and leaves that of an onlooker running."""
     started = await job.info()
-    view = _view(output_format, started)
+    view = _view(output_format, started, earlier)
     watching = asyncio.create_task(_watch(outlast, job, view))
     loop = asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGINT, watching.cancel)
@@ -54,11 +56,24 @@ async def watch(outlast: Outlast, job: Job, output_format: str, *, owner: bool) 
     return Exit.NEEDS_A_PERSON
 
 
-def _view(output_format: str, session: SessionInfo) -> Narration | JsonLines | PiEvents:
+async def said_so_far(job: Job) -> list[Part]:
+    """For `watch`, before a playbook is resumed: its script may start from the top, and say it all again."""
+    parts = []
+    if (await job.info()).progress:
+        async with aclosing(job.follow()) as updates:
+            async for update in updates:
+                if isinstance(update, PartUpdate):
+                    parts.append(update.part)
+                elif isinstance(update, SessionInfo) and update.id == job.id:
+                    break
+    return parts
+
+
+def _view(output_format: str, session: SessionInfo, earlier: Sequence[Part]) -> Narration | JsonLines | PiEvents:
     if output_format in ("json", "pi"):
         return JsonLines(session.id) if output_format == "json" else PiEvents(session)
-    view = PlaybookProgress if session.progress else Narration
-    return view(session.id, words=err if output_format == "answer" else out)
+    words = err if output_format == "answer" else out
+    return PlaybookProgress(session.id, words, earlier) if session.progress else Narration(session.id, words)
 
 
 async def _watch(outlast: Outlast, job: Job, view: Narration | JsonLines | PiEvents) -> SessionInfo:

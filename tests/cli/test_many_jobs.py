@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import re
 import shlex
 import shutil
+import subprocess
 
 import pytest
 
+from outlast.clients.cli.commands.playbooks import _unquoted
 from outlast.clients.demo.scripted import Reply
 from outlast.clients.sdk import Budget
-from tests.support.scripts import bash, call, gated, task
+from tests.support.scripts import bash, call, gated, lines, prompt_of, task
 from tests.support.stack import OUTLAST, run_command
 from tests.support.waiting import until
 
@@ -65,6 +68,43 @@ async def test_a_playbooks_progress_and_what_its_job_sleeps_for(lab):
     assert "Porting · 1 running · 1 done" in shown and "Sleeps nap: Waiting for the event deploy" in shown
     listed = " ".join((await lab.cli("sessions", "--dir", ".")).out.split())
     assert "project book.py · Porting · 1 running · 1 done" in listed and "Waiting for the event deploy" in listed
+
+
+@pytest.mark.parametrize("name", ["naïve.js", 'a"b', "back\\slash", "tab\there", '새 "것"'])
+@pytest.mark.parametrize("quote_path", ["true", "false"])
+def test_a_name_that_git_has_quoted_is_an_item_as_it_is_on_the_disk(tmp_path, name, quote_path):
+    (tmp_path / name).touch()
+    line = f"git init --quiet && git -c core.quotePath={quote_path} ls-files --others"
+    printed = subprocess.check_output(line, shell=True, cwd=tmp_path, text=True).removesuffix("\n")
+    assert _unquoted(printed, tmp_path) == name
+    for text in ('"no\\tfile"', '"\\u00e9"', '"\\000"', '".git"', f'"{"x" * 5000}\\t"'):
+        assert _unquoted(text, tmp_path) == text
+
+
+@pytest.mark.slow
+async def test_a_map_that_fails_says_what_did_not_land_and_goes_on_with_only_that(lab):
+    lab.write("é")
+    lab.commit_all()
+    lab.model.script = lambda request: lines(bash(prompt_of(request)))(request)
+    check = f"test ! -e bad || test -e {lab.user_home}/mended"
+    ran = await lab.cli("map", "-j", "1", "--check", check, "echo >> {}", stdin=b'bad\n"\\303\\251"\n' + "é\n".encode())
+    assert ran.code == 1 and "done more than once: é\n" in ran.err and "What has landed is on" in ran.err
+    (job,) = re.findall(r"outlast resume (\w+)", ran.err)
+    shown = " ".join((await lab.cli("show", job)).out.split())
+    assert re.search(r"Jobs \w+ done echo >> bad not landed", shown) and f"outlast resume {job}" in shown
+    assert shown.count("not landed") == 1
+
+    lab.write(lab.user_home / "mended")
+    ran = await lab.cli("resume", job, "--attach")
+    assert (ran.out, re.findall(r"(?m)^\[./3\] (.*)", ran.err)) == ("Landed 3 of 3.\n", ["bad: done"])
+
+
+async def test_run_names_the_model_that_counts_and_does_not_advise_merging_failed_work(lab):
+    lab.commit_all()
+    lab.script(Reply("No.", finish="content_filter"))
+    ran = await lab.cli("run", "go", "--worktree", "-m", "scripted/model", "-m", "scripted/other")
+    assert "Only the last model is used: scripted/other" in ran.err and lab.model.requests[0].body["model"] == "other"
+    assert ran.code == 1 and "To look at it: outlast diff" in ran.err and "outlast merge" not in ran.err
 
 
 async def _sleeps(job):

@@ -89,7 +89,10 @@ async def resume(
     **limits: Any,
 ) -> int:
     """Let a suspended, aborted or failed job go on."""
+    from outlast.clients.cli.watch import said_so_far, watch
+
     job = await outlast.job(session)
+    earlier = await said_so_far(job) if attach else []
     await job.resume(
         " ".join(words) or None,
         model=model,
@@ -102,9 +105,7 @@ async def resume(
         trust=common.trust_from(trust, unattended=unattended),
     )
     if attach:
-        from outlast.clients.cli.watch import watch
-
-        return await watch(outlast, job, "text", owner=True)
+        return await watch(outlast, job, "text", owner=True, earlier=earlier)
     info = await job.info()
     if info.state == "running":
         common.note(f"Resumed. To watch: outlast attach {job.id}")

@@ -70,6 +70,8 @@ async def run(
     if latest and session:
         raise UsageError("Give either --session or --continue, not both.")
     prompt, piped = _prompt_and_input(words, has_command=bool(options["command"]))
+    if len(set(models)) > 1 and not options["attempts"]:  # No error, so that an alias's -m can be overridden.
+        common.note(f"Only the last model is used: {models[-1]}. To try each of them, add --attempts {len(models)}.")
     model, *other_models = (models if options["attempts"] else models[-1:]) or [None]
     job = await outlast.run(
         prompt,

@@ -1,5 +1,7 @@
 """Running many jobs as one."""
 
+import os
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from outlast.base.errors import UsageError
+from outlast.base.text import one_line
 from outlast.clients.cli import completing
 from outlast.clients.cli.commands import common, starting
 
@@ -15,6 +18,8 @@ if TYPE_CHECKING:
     from outlast.clients.sdk import Outlast
 
 _ITEM_CHARACTERS = 5_000_000
+_QUOTED_BY_GIT = re.compile(r'"((?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})+)"')
+_MOST_NAMED = 5
 
 
 def _pairs(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, str]:
@@ -80,7 +85,9 @@ async def map_items(
     outlast: "Outlast", /, words: tuple[str, ...], source: str | None, start: starting.Start, **options: Any
 ) -> int:
     """Run a job for each line of input, with {} replaced. All land on one branch, until `outlast merge`."""
-    job = await outlast.map(" ".join(words), _items(source), **options, **start.options)
+    items = [_unquoted(item, Path(start.options["directory"] or ".")) for item in _items(source)]
+    _warn_of_repeats(items)
+    job = await outlast.map(" ".join(words), items, **options, **start.options)
     return await start.follow(outlast, job)
 
 
@@ -93,6 +100,20 @@ def _items(source: str | None) -> list[str]:
         raise UsageError('Pipe the items in, or give --from: git ls-files "*.js" | outlast map "Convert {}"')
     text = piped.all_of_it(_ITEM_CHARACTERS) if source in (None, "-") else read_text(Path(str(source)))
     return items_in(text)
+
+
+def _unquoted(item: str, folder: Path) -> str:
+    """git prints a name with an accent in quotes, with escapes. Quoted text that names no file stays as it is."""
+    if not (quoted := _QUOTED_BY_GIT.fullmatch(item)) or "\\" not in item:
+        return item
+    name = quoted[1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+    return name if os.path.lexists(folder / name) and not os.path.lexists(folder / item) else item
+
+
+def _warn_of_repeats(items: list[str]) -> None:
+    if repeats := [item for item, count in Counter(items).items() if count > 1 and item.strip()]:
+        named = [one_line(item, 100) for item in repeats[:_MOST_NAMED]] + ["..."] * (len(repeats) > _MOST_NAMED)
+        common.note(f"Given more than once, and so done more than once: {', '.join(named)}")
 
 
 @click.command()

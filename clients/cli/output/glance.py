@@ -1,5 +1,6 @@
 """One job at a glance: what `show` prints."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -23,6 +24,7 @@ from outlast.services.glancing import Glance, Limit
 _MOST_LISTED = 10
 _ANSWER_LINES = 12
 _MOST_REQUESTS = 3
+_AT_A_LINE = re.compile(r".+, line \d+: ")
 
 
 @dataclass(frozen=True)
@@ -90,11 +92,18 @@ class Overview:
         yield "Sleeps", _some([sleep_in_words(*pair) for pair in sleeps_of(info, self.below)])
         yield "Queued", _some([one_line(text, 200) for text in glance.queued])
         yield "Todos", [calls.todo_line(todo) for todo in info.todos]
-        members = [_member(member) for member in by_urgency(self.below)]
+        members = self._members()
         summary = folded(info, self.below) if len(members) > _MOST_LISTED and not info.progress else []
         yield "Jobs" if info.progress else "Subagents", [*summary, *_some(members)]
         said = [shortened(line, 400) for line in self.text.strip().splitlines()]
         yield "Answer" if info.state == "done" else "Last said", _some(said, _ANSWER_LINES)
+
+    def _members(self) -> list[Text]:
+        """One that is done, but whose work was not taken, comes before the others that are done."""
+        apart = {one.id for one in self.info.recap.subagents if one.unmerged} if self.info.recap else set()
+        note = "not landed" if self.info.progress else "not merged"
+        ordered = by_urgency(sorted(self.below, key=lambda member: member.id not in apart))
+        return [_member(member, note if member.id in apart and member.state == "done" else "") for member in ordered]
 
 
 def next_steps(info: SessionInfo) -> Iterator[Text]:
@@ -104,10 +113,24 @@ def next_steps(info: SessionInfo) -> Iterator[Text]:
     if info.repo and info.state == "done":
         yield styled("The patch: ", (f"outlast diff {info.id}", "cyan"))
     if info.branch and info.has_ended and info.steps:
-        yield styled(f"The work is on {info.branch}. To bring it back: ", (f"outlast merge {info.id}", "cyan"))
+        yield _about_the_branch(info)
+    if info.progress and info.state in ("failed", "aborted"):
+        yield styled("To try again only what failed: ", (f"outlast resume {info.id} --attach", "cyan"))
+    if info.progress and info.state == "failed" and _AT_A_LINE.match(info.reason):
+        yield styled("To go on with a mended script: ", (f"outlast play FILE -s {info.id}", "cyan"))
     if info.state == "suspended" and not info.pending and not info.direct:
         higher = f" --{info.reason_code.replace('_', '-')} MORE" if info.reason_code.startswith("max_") else ""
         yield styled("To go on: ", (f"outlast resume {info.id}{higher} --attach", "cyan"))
+
+
+def _about_the_branch(info: SessionInfo) -> Text:
+    """Merging is advised only for work that was finished, and so has passed any check."""
+    merge = (f"outlast merge {info.id}", "cyan")
+    if info.state == "done":
+        return styled(f"The work is on {info.branch}. To bring it back: ", merge)
+    if info.progress and info.progress.landed and not (info.recap and info.recap.check):
+        return styled(f"What has landed is on {info.branch}. To bring it back: ", merge)
+    return styled(f"Any unfinished work is on {info.branch}. To look at it: ", (f"outlast diff {info.id}", "cyan"))
 
 
 def progress_bar(info: SessionInfo, *more: str) -> Text:
@@ -153,11 +176,13 @@ def _about(seconds: float) -> str:
     return span(round(seconds / step) * step)
 
 
-def _member(info: SessionInfo) -> Text:
+def _member(info: SessionInfo, note: str) -> Text:
     why = f"  {one_line(info.reason, 100)}" if info.reason and info.state in ("failed", "aborted", "suspended") else ""
     pull = f"  {info.pull_request}" if info.pull_request else ""
     state = (f"{info.state:<9}", STATE_STYLES[info.state])
-    return styled((info.id[:SHORT_ID], "dim"), " ", state, " ", info.title, (why + pull, "dim"))
+    return styled(
+        (info.id[:SHORT_ID], "dim"), " ", state, " ", info.title, (why + pull, "dim"), (note and f"  {note}", "yellow")
+    )
 
 
 def _some(lines: Sequence[str | Text], most: int = _MOST_LISTED) -> list[str | Text]:

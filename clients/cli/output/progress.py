@@ -1,6 +1,8 @@
 """A playbook as it happens: what its script says, and in a terminal a bar. Its jobs' own steps are left out."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 
 from rich.console import Console
 from rich.live import Live
@@ -10,18 +12,21 @@ from outlast.base.text import one_line
 from outlast.clients.cli.output.glance import progress_bar
 from outlast.clients.cli.output.narration import Narration
 from outlast.clients.cli.output.terminal import err, styled
-from outlast.clients.sdk import PartUpdate, PendingRequest, SessionInfo, Update
+from outlast.clients.sdk import PartUpdate, SessionInfo, Update
 from outlast.contracts.display import dollars
-from outlast.contracts.transcript import TextPart, ToolPart, ToolRunning
+from outlast.contracts.transcript import Part, TextPart, ToolPart, ToolRunning
 
-_AT_A_LINE = re.compile(r".+, line \d+: ")
+_ITEM_DONE = re.compile(r"(?m)^\[\d+/\d+\] (.*): done$")
 
 
 class PlaybookProgress(Narration):
-    def __init__(self, session_id: str, words: Console) -> None:
+    def __init__(self, session_id: str, words: Console, earlier: Sequence[Part] = ()) -> None:
+        """`earlier`: what it had said before it was resumed. The items that were done then are left out."""
         super().__init__(session_id, words)
         self._bar = Live(console=err, transient=True, auto_refresh=False, redirect_stdout=False)
-        self._shown: set[str] = set()
+        self._shown = {part.id for part in earlier}
+        said = "\n".join(part.text for part in earlier if isinstance(part, TextPart) and part.phase == "commentary")
+        self._done_before = Counter(_ITEM_DONE.findall(said))
         self._titles: dict[str, str] = {}
 
     def show(self, update: Update) -> None:
@@ -35,7 +40,7 @@ class PlaybookProgress(Narration):
                 return
             case PartUpdate(part=TextPart(phase="commentary") as part):
                 for line in part.text.split("\n"):
-                    err.print(styled((line, "red" if line.startswith("[") and ": failed: " in line else "")))
+                    self._say(line)
             case PartUpdate(part=TextPart(phase="final_answer")):
                 self.end_line()
                 super().show(update)
@@ -46,13 +51,6 @@ class PlaybookProgress(Narration):
                     named = f"{one_line(self._titles.get(job, ''), 60)} ({job[:12]})".strip()
                     err.print(styled((f"Back to {named}: {one_line(why, 150).removesuffix(':')}", "dim")))
 
-    def close(self, info: SessionInfo, pending: list[PendingRequest]) -> None:
-        super().close(info, pending)
-        if info.state in ("failed", "aborted"):
-            err.print(styled("To try again only what failed: ", (f"outlast resume {info.id} --attach", "cyan")))
-        if info.state == "failed" and _AT_A_LINE.match(info.reason):
-            err.print(styled("To go on with a mended script: ", (f"outlast play FILE -s {info.id}", "cyan")))
-
     def end_line(self) -> None:
         self._bar.stop()
         super().end_line()
@@ -60,6 +58,12 @@ class PlaybookProgress(Narration):
     def facts(self, info: SessionInfo) -> list[str]:
         assert info.progress is not None
         return [*info.progress.in_words(), dollars(info.total_cost, info.total_unpriced), info.id]
+
+    def _say(self, line: str) -> None:
+        if (done := _ITEM_DONE.fullmatch(line)) and self._done_before[done[1]]:
+            self._done_before[done[1]] -= 1
+        else:
+            err.print(styled((line, "red" if line.startswith("[") and ": failed: " in line else "")))
 
     def _draw(self, info: SessionInfo) -> None:
         if err.is_terminal and info.state == "running":
