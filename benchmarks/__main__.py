@@ -17,6 +17,7 @@ NAMES = (
     "long_run",
     "playbooks",
     "waiting",
+    "limits",
     "chaos",
 )
 PARTS = ("peers.steps", "peers.many")

@@ -54,7 +54,8 @@ async def _beside_single_jobs():
 
 async def _growth():
     """In the same repository, since a job's worktree and first snapshot cost time by its files."""
-    few, many = await _seconds_an_item(ITEMS // 10, ITEMS), await _seconds_an_item(ITEMS, ITEMS)
+    before, many, after = [await _seconds_an_item(count, ITEMS) for count in (ITEMS // 10, ITEMS, ITEMS // 10)]
+    few = (before + after) / 2  # The machine's speed drifts.
     yield Figure(f"an item of {ITEMS // 10:,}", few, "s")
     yield Figure(f"  of {ITEMS:,}, over that", many / few, "times", at_most=1.2)
 

@@ -7,6 +7,7 @@ from outlast.activities.playbooks.planning import Plan
 from outlast.activities.playbooks.tools.jobs import AboutJob, Finish, Tell, TellArguments, own_job
 from outlast.activities.playbooks.tools.merge import Entrant, Merge, MergeArguments, Verdict, Verdicts
 from outlast.activities.tools.base import ToolError, ToolResult
+from outlast.base.text import one_line
 from outlast.contracts.record import Record
 from outlast.contracts.transcript import JsonObject, ToolCompleted, ToolPart
 
@@ -21,6 +22,7 @@ class Entry(Record):
 
     job: str
     check: str = ""
+    message: str = ""
     call: str = ""
     """The merge that it is waiting for, or the call that sees its job to an end."""
     batch: int = _BATCH
@@ -35,7 +37,8 @@ class Entry(Record):
 
 
 def enter(plan: Plan, arguments: JsonObject) -> str:
-    entry = Entry(job=str(arguments.get("job")), check=str(arguments.get("check", "")))
+    message = one_line(str(arguments.get("message", "")), 80)
+    entry = Entry(job=str(arguments.get("job")), check=str(arguments.get("check", "")), message=message)
     job = plan.tx.sessions.find(entry.job)
     part_id = plan.begun(TOOL, arguments, job.title if job else "", entry)
     try:
@@ -86,7 +89,7 @@ def begin_merge(plan: Plan, is_shipped: bool) -> None:
     _, first = next(iter(ready.values()))
     batch = [(part_id, entry) for part_id, entry in ready.values() if entry.check == first.check][: first.batch]
     arguments = MergeArguments(
-        jobs=[Entrant(job=entry.job, may_wait=not entry.holds) for _, entry in batch],
+        jobs=[Entrant(job=entry.job, may_wait=not entry.holds, message=entry.message) for _, entry in batch],
         check=first.check,
         held={name: entry.job for entry in entries.values() for name in entry.holds},
         insists=first.tries >= _PATIENT_TRIES,

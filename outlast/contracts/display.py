@@ -41,3 +41,12 @@ def span(seconds: float) -> str:
         (pair for pair in ((86400, "days"), (3600, "h"), (60, "min")) if seconds >= 2 * pair[0]), (1, "s")
     )
     return f"{seconds / size:.3g} {unit}"
+
+
+def not_merged(session_id: str, title: str, *, of_playbook: bool) -> str:
+    if not of_playbook:
+        return f"NOT merged: the work of its subagent {title}: outlast merge {session_id}"
+    return (
+        f"NOT merged: the work of its job {title}, which did not land and may fail the check. "
+        f"Look first: outlast diff {session_id}; to take it all the same: outlast merge {session_id}"
+    )

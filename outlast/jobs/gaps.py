@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from outlast.contracts.display import not_merged
 from outlast.contracts.transcript import AssistantMessage, UserMessage
 from outlast.contracts.workspace import Workspace
 from outlast.jobs import changes
@@ -42,7 +43,8 @@ def in_diff(tx: Transaction, session_id: str) -> Gaps:
     ]
     if not net:
         moved = {folder for item in footprints for folder in item.moved_heads}
-        others += changes.sentence("HEAD has moved too, which a patch does not show, in", moved, workspace)
+        about = "HEAD has moved too, which a patch does not show"
+        others += [f"{about}."] if moved == {workspace.root} else changes.sentence(f"{about}, in", moved, workspace)
     if under_way := changes.under_way(tx, session_id):
         others.append(f"What step {under_way[0].step} ({under_way[0].title}) changes is not known until it ends.")
     # A merge stores the patch of the steps before it.
@@ -51,12 +53,8 @@ def in_diff(tx: Transaction, session_id: str) -> Gaps:
 
 
 def unmerged_below(tx: Transaction, session_id: str) -> list[str]:
-    return [
-        f"NOT merged: the work of its {'job' if member.of_playbook else 'subagent'} {member.title}: "
-        f"outlast merge {member.id}"
-        for member in tx.sessions.subtree(session_id)[1:]
-        if is_unmerged(member)
-    ]
+    below = filter(is_unmerged, tx.sessions.subtree(session_id)[1:])
+    return [not_merged(member.id, member.title, of_playbook=member.of_playbook) for member in below]
 
 
 def is_unmerged(subagent: Session) -> bool:

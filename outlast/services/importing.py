@@ -37,11 +37,17 @@ class Imported(Shape):
     messages: list[Message]
 
 
+def _text_of(path: Path) -> str:
+    """A pipe has no size until it has been read."""
+    with path.open("rb") as file:
+        if path.stat().st_size > _FILE_BYTES or len(data := file.read(_FILE_BYTES + 1)) > _FILE_BYTES:
+            raise UsageError(f"{path} is over the limit of {_FILE_BYTES:,} bytes.")
+    return data.decode("utf-8-sig")
+
+
 def read(path: Path, warn: Callable[[str], None]) -> Imported:
     try:
-        if path.stat().st_size > _FILE_BYTES:
-            raise UsageError(f"{path} is over the limit of {_FILE_BYTES:,} bytes.")
-        file = _File.model_validate(clean_json(path.read_text(encoding="utf-8-sig")))
+        file = _File.model_validate(clean_json(_text_of(path)))
         messages = [
             {"info": entry.info, "parts": [part for part in entry.parts if _is_known(part)]} for entry in file.messages
         ]

@@ -11,6 +11,8 @@ _MENTION = re.compile(rf'(?<![\w`])@(?:"([^"\n]+)"|({_BARE}))')
 _PUNCTUATION = ".:!?)"
 _MENTION_BYTES = 100_000
 _MOST_MENTIONS = 20
+_MOST_LOOKED_AT = 2000
+"""Pasted code has decorators, which name no file."""
 
 
 def mention_of(name: str) -> str:
@@ -20,11 +22,11 @@ def mention_of(name: str) -> str:
 def mentioned(text: str, workspace: Workspace) -> list[Path]:
     """The project's small text files that the text names. For any other, the agent has its tools, and their rules."""
     found = []
-    named = _MENTION.findall(text)[:_MOST_MENTIONS]
+    named = _MENTION.findall(text)[:_MOST_LOOKED_AT]
     for name in dict.fromkeys(quoted or bare.rstrip(_PUNCTUATION) for quoted, bare in named):
         with suppress(OSError, ValueError):
             path = workspace.resolve(name)
             is_plain = path.is_relative_to(workspace.root) and path.is_file() and ".env" not in path.name
             if is_plain and path.stat().st_size <= _MENTION_BYTES and "\0" not in path.read_text(encoding="utf-8"):
                 found.append(path)
-    return found
+    return found[:_MOST_MENTIONS]

@@ -85,6 +85,9 @@ def _at_rest(tx: Transaction, session_id: str) -> Session:
         raise UsageError(
             f"{session_id} changed nothing, or ended before its worktree was made, so there is nothing to merge."
         )
+    is_undone = session.terms.script_id and session.notes.undone and not changes.net(changes.standing(tx, session_id))
+    if session.worktree and is_undone:
+        raise UsageError("All its work has been undone, and a merge would bring only commits that cancel out.")
     checkouts.refuse_in_use(tx, [session])
     return session
 

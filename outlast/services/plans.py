@@ -11,7 +11,6 @@ from pydantic import TypeAdapter, ValidationError
 from outlast.base.errors import ConfigError, UsageError
 from outlast.base.text import one_line
 from outlast.config import Loaded
-from outlast.config.syntax.located import read_text
 from outlast.contracts.settings import Budget
 from outlast.contracts.workspace import Workspace
 from outlast.jobs.orders import Order
@@ -81,7 +80,7 @@ def next_order(plan: Plan, shell: Shell) -> Order:
     elif script.is_shipped and script.name in library.SHIPPED:
         script = library.shipped(script.name, script.args)
     if plan.items_from:
-        if not any(map(str.strip, items := playing.items_in(read_text(plan.items_from)))):
+        if not any(map(str.strip, items := playing.items_from(plan.items_from, workspace.directory))):
             raise NothingToDo(f"There are no items in {plan.items_from}.")
         script = script.model_copy(update={"args": script.args | {"items": playing.checked_items(items)}})
     return replace(order, script=script)

@@ -1,12 +1,16 @@
 """Orders for playbooks: a person's own, and those behind `map`, `--attempts`, `--review` and `--pr`."""
 
 import json
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from outlast.base.errors import UsageError
 from outlast.base.text import clean
 from outlast.config import Loaded
+from outlast.config.syntax.located import read_text
 from outlast.contracts.playbook import Script
 from outlast.contracts.workspace import Workspace
 from outlast.jobs.orders import Order
@@ -18,7 +22,8 @@ from outlast.store.inbox import Input
 MOST_ITEMS = 20_000
 MOST_AT_ONCE = 100
 _MOST_ATTEMPTS = 20
-_ARGUMENT_CHARACTERS = 5_000_000
+ARGUMENT_CHARACTERS = 5_000_000
+_QUOTED_BY_GIT = re.compile(r'"((?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})+)"')
 
 
 async def prepared(
@@ -39,8 +44,8 @@ async def checked(caller: Caller, script: Script, current: Scope | None) -> Scri
     if current and (earlier := current.session.terms.script_id):
         kept = await caller.store.read(lambda tx: tx.blobs.load(earlier, Script))
         script = script.model_copy(update={"args": kept.args | script.args})
-    if sum(map(len, script.args.values())) > _ARGUMENT_CHARACTERS:
-        raise UsageError(f"A playbook's arguments may have {_ARGUMENT_CHARACTERS:,} characters in all.")
+    if sum(map(len, script.args.values())) > ARGUMENT_CHARACTERS:
+        raise UsageError(f"A playbook's arguments may have {ARGUMENT_CHARACTERS:,} characters in all.")
     args = {clean(name): clean(value) for name, value in script.args.items()}
     script = script.model_copy(update={"name": clean(script.name), "source": clean(script.source), "args": args})
     if not script.is_shipped:
@@ -48,10 +53,22 @@ async def checked(caller: Caller, script: Script, current: Scope | None) -> Scri
     return script
 
 
-def items_in(text: str) -> list[str]:
+def items_from(file: Path, folder: Path) -> list[str]:
+    return items_in(read_text(file, most_bytes=ARGUMENT_CHARACTERS), folder)
+
+
+def items_in(text: str, folder: Path) -> list[str]:
     if "\0" in text:  # From `git ls-files -z` or `find -print0`.
         return text.removesuffix("\n").split("\0")
-    return [line.removesuffix("\r") for line in text.split("\n")]
+    return [_unquoted(line.removesuffix("\r"), folder) for line in text.split("\n")]
+
+
+def _unquoted(item: str, folder: Path) -> str:
+    """git prints a name with an accent in quotes, with escapes. Quoted text that names no file stays as it is."""
+    if not (quoted := _QUOTED_BY_GIT.fullmatch(item)) or "\\" not in item:
+        return item
+    name = quoted[1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+    return name if os.path.lexists(folder / name) and not os.path.lexists(folder / item) else item
 
 
 def checked_items(items: Sequence[str]) -> str:

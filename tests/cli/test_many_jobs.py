@@ -9,9 +9,9 @@ import subprocess
 
 import pytest
 
-from outlast.clients.cli.commands.playbooks import _unquoted
 from outlast.clients.demo.scripted import Reply
 from outlast.clients.sdk import Budget
+from outlast.services.playing import items_in
 from tests.support.scripts import bash, call, gated, lines, prompt_of, task
 from tests.support.stack import OUTLAST, run_command
 from tests.support.waiting import until
@@ -76,9 +76,9 @@ def test_a_name_that_git_has_quoted_is_an_item_as_it_is_on_the_disk(tmp_path, na
     (tmp_path / name).touch()
     line = f"git init --quiet && git -c core.quotePath={quote_path} ls-files --others"
     printed = subprocess.check_output(line, shell=True, cwd=tmp_path, text=True).removesuffix("\n")
-    assert _unquoted(printed, tmp_path) == name
+    assert items_in(printed, tmp_path) == [name]
     for text in ('"no\\tfile"', '"\\u00e9"', '"\\000"', '".git"', f'"{"x" * 5000}\\t"'):
-        assert _unquoted(text, tmp_path) == text
+        assert items_in(text, tmp_path) == [text]
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from outlast.clients.sdk import UsageError
 from tests.support.scripts import as_answer, bash, call, prompt_of
 from tests.support.waiting import until
 
@@ -193,7 +194,19 @@ async def test_the_best_attempt_that_passes_lands_and_the_others_stay_until_the_
     assert lab.read("by") is None and len(branches(lab)) == 4 and len(folders(lab, job)) == 1
     assert (await job.info()).reason_code != "not_merged"
     await job.merge()
-    assert lab.read("by") == "other" and branches(lab) == ["main"]
+    assert lab.read("by") == "other" and branches(lab) == ["main"] and lab.git("log", "-1", "--format=%s") == "go\n"
+
+
+@pytest.mark.usefixtures("repository")
+async def test_a_map_that_was_undone_is_not_merged_until_it_is_redone(lab):
+    obey(lab)
+    job = await lab.finish(await lab.map("touch {}", ["a"]))
+    await job.undo()
+    with pytest.raises(UsageError, match="has been undone"):
+        await job.merge()
+    await job.redo()
+    await job.merge()
+    assert lab.git("log", "--format=%s") == "touch a\nBegin\n"
 
 
 @pytest.mark.parametrize(("verdicts", "state"), [([False, True], "done"), ([False] * 3, "failed")])

@@ -24,7 +24,10 @@ async def test_map_prints_a_line_for_each_item_and_names_those_that_did_not_land
     assert "Back to touch bad (ses_" in ran.err and "NOT merged" not in ran.err
     (job,) = re.findall(r"To try again only what failed: outlast resume (\w+)", ran.err)
     merged = await lab.cli("merge", job)
-    assert lab.git("ls-files") == "good\n" and "NOT merged: the work of its job touch bad" in merged.err
+    assert (
+        lab.git("ls-files") == "good\n"
+        and "NOT merged: the work of its job touch bad, which did not land" in merged.err
+    )
 
 
 def test_an_item_stays_text_whatever_quotes_stand_around_it(tmp_path):

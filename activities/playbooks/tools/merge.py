@@ -36,6 +36,7 @@ _LEAVE_GIT = "Only edit files: outlast commits them, and tries again."
 class Entrant(ToolArguments):
     job: str
     may_wait: bool
+    message: str = ""
 
 
 class MergeArguments(ToolArguments):
@@ -133,7 +134,13 @@ class _Round:
 
     async def _prepare(self, jobs: dict[str, Session]) -> _Note:
         offers = [
-            Offer(job.id, job.title, Checkout.of(job.worktree, job.workspace), job.worktree, entrant.may_wait)
+            Offer(
+                job.id,
+                entrant.message or job.title,
+                Checkout.of(job.worktree, job.workspace),
+                job.worktree,
+                entrant.may_wait,
+            )
             for entrant in self._arguments.jobs
             if (job := jobs[entrant.job]).worktree and job.worktree.base
         ]

@@ -1,7 +1,5 @@
 """Running many jobs as one."""
 
-import os
-import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -17,8 +15,6 @@ from outlast.clients.cli.commands import common, starting
 if TYPE_CHECKING:
     from outlast.clients.sdk import Outlast
 
-_ITEM_CHARACTERS = 5_000_000
-_QUOTED_BY_GIT = re.compile(r'"((?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})+)"')
 _MOST_NAMED = 5
 
 
@@ -85,29 +81,21 @@ async def map_items(
     outlast: "Outlast", /, words: tuple[str, ...], source: str | None, start: starting.Start, **options: Any
 ) -> int:
     """Run a job for each line of input, with {} replaced. All land on one branch, until `outlast merge`."""
-    items = [_unquoted(item, Path(start.options["directory"] or ".")) for item in _items(source)]
+    items = _items(source, Path(start.options["directory"] or "."))
     _warn_of_repeats(items)
     job = await outlast.map(" ".join(words), items, **options, **start.options)
     return await start.follow(outlast, job)
 
 
-def _items(source: str | None) -> list[str]:
+def _items(source: str | None, folder: Path) -> list[str]:
     from outlast.clients.cli import piped
-    from outlast.config.syntax.located import read_text
-    from outlast.services.playing import items_in
+    from outlast.services import playing
 
     if source is None and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError('Pipe the items in, or give --from: git ls-files "*.js" | outlast map "Convert {}"')
-    text = piped.all_of_it(_ITEM_CHARACTERS) if source in (None, "-") else read_text(Path(str(source)))
-    return items_in(text)
-
-
-def _unquoted(item: str, folder: Path) -> str:
-    """git prints a name with an accent in quotes, with escapes. Quoted text that names no file stays as it is."""
-    if not (quoted := _QUOTED_BY_GIT.fullmatch(item)) or "\\" not in item:
-        return item
-    name = quoted[1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
-    return name if os.path.lexists(folder / name) and not os.path.lexists(folder / item) else item
+    if source and source != "-":
+        return playing.items_from(Path(source), folder)
+    return playing.items_in(piped.all_of_it(playing.ARGUMENT_CHARACTERS), folder)
 
 
 def _warn_of_repeats(items: list[str]) -> None:

@@ -7,6 +7,7 @@ from rich.text import Text
 from outlast.base.text import one_line
 from outlast.clients.cli.output.terminal import styled
 from outlast.clients.sdk import Recap, SessionInfo
+from outlast.contracts.display import not_merged
 from outlast.contracts.reasons import Why
 
 _MOST_NAMED = 12
@@ -39,8 +40,7 @@ def _warnings(recap: Recap, info: SessionInfo) -> Iterator[str]:
             ending = "failed" if subagent.state == "failed" else "was aborted"
             yield f"A subagent {ending}: {subagent.title}, {subagent.id}. {one_line(subagent.reason, 200)}"
         if subagent.unmerged and subagent.id not in info.reason:
-            kind = "job" if info.progress else "subagent"
-            yield f"NOT merged: the work of its {kind} {subagent.title}: outlast merge {subagent.id}"
+            yield not_merged(subagent.id, subagent.title, of_playbook=bool(info.progress))
     if len(subagents) > _MOST_NAMED:
         yield f"{len(subagents) - _MOST_NAMED} more subagents failed or were not merged: outlast sessions"
     if recap.changed_tests:

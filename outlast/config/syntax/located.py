@@ -64,13 +64,13 @@ def validated(model: type[_Model], table: Table, values: object = None) -> _Mode
         raise ConfigError("\n".join(lines)) from None
 
 
-def read_text(path: Path, errors: str = "strict") -> str:
+def read_text(path: Path, errors: str = "strict", most_bytes: int = FILE_BYTES) -> str:
     """It may be a pipe, which has no size and can be read only once."""
     try:
         with path.open("rb") as file:
-            data = file.read(FILE_BYTES + 1)
-        if len(data) > FILE_BYTES:
-            raise ConfigError(f"{path}: the file is over the limit of {FILE_BYTES:,} bytes.")
+            data = file.read(most_bytes + 1)
+        if len(data) > most_bytes:
+            raise ConfigError(f"{path}: the file is over the limit of {most_bytes:,} bytes.")
         is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # As PowerShell's `>` writes.
         return clean(io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_utf16 else "utf-8-sig", errors).read())
     except OSError as error:

@@ -45,7 +45,7 @@ numbers = sorted(passed)
 winner = passed[await judge(numbers) if len(numbers) > 1 else numbers[0]]
 
 phase("Landing")
-await land(winner)
+await land(winner, message=prompt)
 for number in numbers:
     if passed[number].id != winner.id:
         await discard(passed[number])

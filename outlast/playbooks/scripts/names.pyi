@@ -53,10 +53,11 @@ async def each(
 async def sh(command: str, *, job: Job | None = None, timeout: float = 3600, key: str | None = None) -> Ran:
     """Run a command in the playbook's files, or that job's, for `timeout` seconds at most. Any code is a result."""
 
-async def land(job: Job, *, check: str | None = None) -> None:
+async def land(job: Job, *, check: str | None = None, message: str | None = None) -> None:
     """Bring a worktree job's work into the playbook's files, if `check` passes on the two together.
 
-    A conflict or a failed check goes back to the job, three times at most.
+    A conflict or a failed check goes back to the job, three times at most. `message` is the subject of its commit,
+    in place of the job's title.
     """
 
 async def discard(job: Job) -> None:

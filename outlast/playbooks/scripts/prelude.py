@@ -43,8 +43,8 @@ async def sh(command, *, job=None, timeout=3600, key=None):
     return Ran(got["text"], got["exit"])
 
 
-async def land(job, *, check=None):
-    await _call("land", None, {"job": job.id, "check": check or None})
+async def land(job, *, check=None, message=None):
+    await _call("land", None, {"job": job.id, "check": check or None, "message": message or None})
 
 
 async def discard(job):
