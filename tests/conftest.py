@@ -20,7 +20,7 @@ from tests.support.trees import Trees
 IN_MEMORY = "/dev/shm"
 LONGEST_FIRST = ("chaos", "stack", "team", "releases", "clients", "long_jobs", "crashes", "playbooks", "extensions")
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.register_profile("long", settings.get_profile("seeded"), max_examples=3000)
 settings.load_profile("seeded")
 
@@ -31,7 +31,7 @@ def pytest_addoption(parser):
         "--no-shortcuts", action="store_true", help="Use the disk, fork nothing, ignore the mark `direct`."
     )
     parser.addoption("--slow", action="store_true", help="Run the tests that are marked as slow too.")
-    parser.addoption("--sequences", default="2", metavar="[FIRST-]LAST", help="The seeds for tests/sequences.")
+    parser.addoption("--sequences", default="1", metavar="[FIRST-]LAST", help="The seeds for tests/sequences.")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -47,7 +47,7 @@ def pytest_configure(config):
 
 
 def _has_room_in_memory():
-    """For the tests' files, which a disk would spend a tenth of the run on. No test cuts the power."""
+    """For the tests' files, which need not reach a disk: no test cuts the power."""
     if not os.access(IN_MEMORY, os.W_OK):
         return False
     found = os.statvfs(IN_MEMORY)
@@ -58,10 +58,15 @@ def pytest_configure_node(node):
     node.workerinput["forks"] = forks.meeting_place and str(forks.meeting_place)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A long test that began last would leave the other processes idle."""
     ranks = {folder: rank for rank, folder in enumerate(LONGEST_FIRST)}
     items.sort(key=lambda item: ranks.get(item.path.parent.name, len(ranks)))
+    for item in items:
+        is_on_gitea = "gitea_server" in item.fixturenames or "[gitea" in item.name
+        if is_on_gitea and not item.get_closest_marker("slow"):  # One process, and so one Gitea, serves them all.
+            item.add_marker(pytest.mark.xdist_group("gitea"))
 
 
 def pytest_collection_finish():

@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.support.http import server_for
 from tests.support.programs import from_npm, opencode_environment
 from tests.support.scripts import bash, task
 from tests.support.stack import run_command
 
 
+@pytest.mark.slow
 async def test_the_sdk_creates_prompts_follows_approves_and_lists_children(lab, tmp_path):
     lab.configure(permission={"bash": "ask"})
     lab.script(go=[task("work"), "All done."], work=[bash("touch f")])

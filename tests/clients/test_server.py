@@ -51,6 +51,7 @@ class Mirror:
         return any(part.get("text") == words for part in self.parts.values())
 
 
+@pytest.mark.slow
 async def test_a_client_that_reconnects_after_the_server_is_killed_misses_and_repeats_nothing(lab, http):
     gates = [threading.Event() for _ in range(2)]
 

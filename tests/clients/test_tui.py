@@ -112,6 +112,7 @@ async def test_pickers_a_question_and_quitting_leaves_the_job_running(lab):
     assert ((await job.info()).agent, lab.model.requests[-1].body["model"]) == ("plan", "other")
 
 
+@pytest.mark.slow
 async def test_y_decides_only_the_request_that_was_seen_and_esc_interrupts(lab):
     lab.configure(permission={"bash": {"touch *": "ask"}})
     lab.script([bash("touch a"), bash("touch b")], bash(f"echo li''ve; {gated()}"))

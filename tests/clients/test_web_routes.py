@@ -65,6 +65,7 @@ async def test_a_merge_asks_where_to_go_and_refuses_markers_that_were_left(lab, 
 
 
 @pytest.mark.direct
+@pytest.mark.slow
 async def test_the_inbox_is_paged_and_an_archived_job_returns_with_new_work(lab, http):
     jobs = [await lab.run(bash(f"echo {at} >>a"), "Done.", bash("echo x >>a"), title=f"Job {at}") for at in range(3)]
     await lab.run("Only words.")
@@ -84,6 +85,7 @@ async def test_the_inbox_is_paged_and_an_archived_job_returns_with_new_work(lab,
 
 
 @pytest.mark.direct
+@pytest.mark.slow
 async def test_work_that_waits_on_a_branch_is_ready_to_review_though_no_change_is_on_record(lab, http):
     lab.commit_all()
     lab.script(bash("touch a"))

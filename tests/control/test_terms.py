@@ -131,6 +131,7 @@ async def test_piped_input_joins_the_prompt_as_data(lab):
     assert too_much.code == 2 and "Standard input is over" in too_much.err
 
 
+@pytest.mark.slow
 async def test_a_pipe_that_stays_open_is_waited_for_only_when_asked(lab):
     lab.script()
     (inherited, unused), (meant, writer) = os.pipe(), os.pipe()

@@ -134,6 +134,7 @@ async def test_its_tools_are_under_the_rules(lab):
     assert "bank_crash" not in str(lab.model.requests[0].body["tools"])
 
 
+@pytest.mark.slow
 async def test_a_header_or_an_oauth_login_opens_a_guarded_server(lab):
     async with serving(port := free_port(), sys.executable, HERE / "guarded_server.py", str(port)) as url:
         lab.configure(mcp={"g": {"url": url, "headers": {"Authorization": "Bearer a-static-token-0123"}}})

@@ -154,6 +154,7 @@ async def test_the_log_of_a_failed_job_is_read(hub, user):
     assert "AssertionError: 1 != 2" in await forge.log(check)
 
 
+@usually_only_on("github")
 async def test_reviews_come_with_their_verdicts_files_and_lines(hub):
     forge, pull = hub.connect(), await opened(hub)
     hub.review(pull.number, "pending", "A draft", [("a.txt", 1, "Not sent yet")], by="reader")
@@ -185,6 +186,7 @@ async def test_reviews_come_with_their_verdicts_files_and_lines(hub):
 
 
 @first_of("method", ["squash", "merge", "rebase"])
+@usually_only_on("github")
 async def test_only_the_given_commit_is_merged_by_a_method_that_is_allowed(hub, method):
     hub.allow_merges(method)
     forge, pull, before = hub.connect(), await opened(hub), hub.tip("main")

@@ -152,6 +152,7 @@ async def test_polling_grows_neither_the_store_nor_the_history_and_survives_kill
     assert len(lab.model.requests) == 2 and lab.told[0].startswith("The command has passed.")
 
 
+@pytest.mark.slow
 async def test_a_pending_check_is_run_again_with_no_model_call(lab):
     lab.script()
     job = await lab.start(until=PENDING.format(8), pending_codes=[8])

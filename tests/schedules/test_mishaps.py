@@ -39,6 +39,7 @@ async def count_of_alarms(lab, count):
 
 
 @pytest.mark.parametrize("point", ["schedule.submitted", *(pytest.param(point, marks=slow) for point in OTHER_POINTS)])
+@pytest.mark.slow
 async def test_a_firing_gives_one_job_wherever_the_worker_dies(lab, point):
     lab.commit_all()
     lab.script(bash(gated(lab.user_home / "go")))

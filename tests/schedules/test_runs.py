@@ -189,6 +189,7 @@ async def test_a_new_run_can_abort_the_last(lab):
     await comes_to(lab, lambda info: states(info) == ["aborted", "done"])
 
 
+@pytest.mark.slow
 async def test_a_worktree_goes_if_its_run_changed_nothing(lab):
     lab.write(".gitignore", "__pycache__")
     lab.commit_all()

@@ -32,8 +32,9 @@ def source(tmp_path):
     return copy
 
 
-def wheel_of(source):
-    subprocess.run([sys.executable, "-m", "build", "--no-isolation", source], check=True, capture_output=True)
+def wheel_of(source, *options):
+    """By way of a source distribution, unless it is given `--wheel`."""
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", *options, source], check=True, capture_output=True)
     (wheel,) = source.glob("dist/*.whl")
     return wheel
 
@@ -54,7 +55,7 @@ def install(requirement, environment):
 
 @first_of("form", ["wheel", "git"])
 async def test_the_demo_passes_in_an_ascii_locale_when_installed_from(form, source, own_stack, tmp_path):
-    packages = install(wheel_of(source) if form == "wheel" else f"git+file://{source}", tmp_path / "venv")
+    packages = install(wheel_of(source, "--wheel") if form == "wheel" else f"git+file://{source}", tmp_path / "venv")
     shutil.rmtree(source)
     ran = await run_command(tmp_path / "venv/bin/outlast", "demo", env=own_stack.environment | ONLY_ASCII, cwd=tmp_path)
     assert ran.code == 0, ran

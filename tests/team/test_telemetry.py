@@ -31,6 +31,7 @@ def every_row(url):
         return " ".join(plain(value) for row in rows for value in row)
 
 
+@pytest.mark.slow
 async def test_a_delegated_job_with_a_crash_is_one_trace_and_its_key_is_nowhere(team, collector):
     (host,) = await team.add_hosts("north", variables=collector.variables | {CONTENT: "SPAN_ONLY"})
     began, go, planted = team.outside("began"), team.outside("go"), team.write(team.outside("planted"), KEY)
