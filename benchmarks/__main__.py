@@ -4,6 +4,8 @@ import sys
 
 import psutil
 
+from tests.support import waiting
+
 NAMES = (
     "peers",
     "overheads",
@@ -30,6 +32,7 @@ async def main(names):
     for name in names:
         module = importlib.import_module(f"benchmarks.{name}")
         print(f"{name}: {module.__doc__}", flush=True)
+        waiting.longest_pause = 0.2 if name == "chaos" else 0.03
         psutil.cpu_times_percent()
         async for figure in module.measure():
             print(figure, flush=True)

@@ -27,7 +27,7 @@ WITH_LOSSES = 0.2
 class Tally:
     def __init__(self):
         self.harms, self.campaigns, self.episodes = [], [], []
-        self.points, self.points_hit = set(), set()
+        self.points = set()
 
     @property
     def injected(self):
@@ -58,7 +58,6 @@ async def _campaign(seed, on_postgres, loses_machine, forge, tally, opening):
             campaign = Campaign(lab, seed, stories=2)
             others = episodes.Episodes(lab, forge, episodes.BEARING_LOSS if loses_machine else episodes.ALL, seed)
             harm = Harm(lab.stack, database, random.Random(seed), partial(_last_progress, lab), 0.03, loses_machine)
-            harm.points_hit = tally.points_hit
             tally.harms.append(harm), tally.campaigns.append(campaign), tally.episodes.append(others)
             try:
                 await campaign.run(
@@ -101,9 +100,13 @@ async def measure():
     yield Figure("faults", tally.injected.total(), "")
     for name, count in sorted(tally.injected.items()):
         yield Figure(f"  {name}", count, "")
-    missed = tally.points - tally.points_hit
+    hits = sum((harm.hits for harm in tally.harms), Counter())
+    missed = tally.points - {point for point, _ in hits}
     yield Figure("named points that were reached", len(tally.points), "")
     yield Figure(f"  of those, never hit {sorted(missed) or ''}", len(missed), "", at_most=0)
+    yield Figure(
+        "  hit by a stall, but by no kill", sum(not hits[point, "KILL"] for point in tally.points - missed), ""
+    )
     yield Figure("jobs with subagents, steers and approvals", sum(campaign.jobs for campaign in tally.campaigns), "")
     for name, count in sorted(sum((part.played for part in tally.episodes), Counter()).items()):
         yield Figure(f"episodes: {name}", count, "")

@@ -58,6 +58,7 @@ async def _growth():
     few = (before + after) / 2  # The machine's speed drifts.
     yield Figure(f"an item of {ITEMS // 10:,}", few, "s")
     yield Figure(f"  of {ITEMS:,}, over that", many / few, "times", at_most=1.2)
+    yield Figure("  and the difference", many - few, "s")
 
 
 async def _seconds_an_item(count, files=0):

@@ -29,4 +29,6 @@ def mentioned(text: str, workspace: Workspace) -> list[Path]:
             is_plain = path.is_relative_to(workspace.root) and path.is_file() and ".env" not in path.name
             if is_plain and path.stat().st_size <= _MENTION_BYTES and "\0" not in path.read_text(encoding="utf-8"):
                 found.append(path)
-    return found[:_MOST_MENTIONS]
+        if len(found) == _MOST_MENTIONS:
+            break
+    return found

@@ -85,9 +85,6 @@ def _at_rest(tx: Transaction, session_id: str) -> Session:
         raise UsageError(
             f"{session_id} changed nothing, or ended before its worktree was made, so there is nothing to merge."
         )
-    is_undone = session.terms.script_id and session.notes.undone and not changes.net(changes.standing(tx, session_id))
-    if session.worktree and is_undone:
-        raise UsageError("All its work has been undone, and a merge would bring only commits that cancel out.")
     checkouts.refuse_in_use(tx, [session])
     return session
 
@@ -161,6 +158,11 @@ def _land(
     checkout = Checkout.of(worktree, session.workspace)
     if session.parent_id and into:
         raise UsageError("A subagent's work goes into its parent's files, and not onto a branch.")
+    if _is_all_undone(session, worktree, checkout):
+        raise UsageError(
+            "All its work has been undone, so a merge would bring only commits that cancel out. "
+            f"To get the work back: outlast redo {session.id}"
+        )
     try:
         # A subagent's branch begins from uncommitted work, which must not come back as a commit.
         if session.parent_id:
@@ -175,6 +177,13 @@ def _land(
         raise OutlastError(f"Nothing was merged. {error}\n--no-verify merges without asking the hooks.") from None
     except OutlastError as error:
         raise OutlastError(f"Nothing was merged. {error}") from None
+
+
+def _is_all_undone(session: Session, worktree: Worktree, checkout: Checkout) -> bool:
+    """A playbook's branch has a commit for each job, and an undo changes only files."""
+    if not (session.terms.script_id and session.notes.undone and checkout.folder.exists()):
+        return False
+    return commits.files_tree(checkout.git, checkout.untouched()) == commits.tree_of(checkout.git, worktree.base)
 
 
 def _record(tx: Transaction, session: Session, merged: Merged, patch: Patch) -> None:

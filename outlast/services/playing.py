@@ -73,8 +73,10 @@ def _unquoted(item: str, folder: Path) -> str:
 
 def checked_items(items: Sequence[str]) -> str:
     """As the map's script takes them."""
-    if isinstance(items, str) or any("\n" in item for item in items):
+    if isinstance(items, str):
         raise UsageError("The items must be a list of single lines.")
+    if broken := next((item for item in items if "\n" in item), None):
+        raise UsageError(f"The items must be a list of single lines, and this is not one: {broken[:100]!r}")
     if not (items := [item for item in items if item.strip()]):
         raise UsageError("There are no items. Give one on each line.")
     if len(items) > MOST_ITEMS:

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
+from subprocess import TimeoutExpired
 
 from outlast.base.errors import OutlastError
 from outlast.contracts.reasons import Why
@@ -96,7 +97,7 @@ def _files(archive: Archive, net: list[Change], workspace: Workspace) -> tuple[C
     files = {str(change.path): _file(change, workspace) for change in net}
     gone = {str(change.path): change.before for change in net if change.before and change.after == ABSENT}
     new = {str(change.path): change.after for change in net if change.after and change.before == ABSENT}
-    with suppress(OutlastError):  # The snapshots may be on another host.
+    with suppress(OutlastError, OSError, TimeoutExpired):  # The snapshots may be on another host.
         for old, name in renames(archive, gone, new) if gone and new else ():
             files[name] = ChangedFile(file=files[name].file, status="renamed", old_name=files.pop(old).file)
     return tuple(files.values())

@@ -15,13 +15,13 @@ from tests.support.waiting import until
 
 # Longer than the heartbeat's timeout, so that Temporal starts a second attempt beside the first.
 PAST_THE_TIMEOUT = 12
-_PATIENCE_AT_A_POINT = 4
-_POINTS_AT_ONCE = 8
+_PATIENCE_AT_A_POINT = 5
+_OTHER_POINTS = 8
 
 
 class Harm:
     def __init__(self, stack, postgres, chance, progress, long_stalls, loses_machine=False):
-        self.injected, self.points_hit = Counter(), set()
+        self.injected, self.hits = Counter(), Counter()
         self._stack, self._postgres, self._chance, self._progress = stack, postgres, chance, progress
         self._long_stalls, self._loses_machine, self.losses = long_stalls, loses_machine, 0
 
@@ -50,12 +50,13 @@ class Harm:
                 self.injected[f"{action} {part}"] += 1
 
     async def _at_named_points(self, count):
-        """Several are armed at once, since most are seldom reached. Those that no fault has hit are among them."""
+        """Several are armed at once, since most are seldom reached. In half of the rounds, only the least hit are."""
         while self.injected.total() < count:
             await self._some_progress()
-            points = self._stack.points_reached()
-            chosen = {*self._chance.sample(points, min(len(points), _POINTS_AT_ONCE)), *set(points) - self.points_hit}
-            await self._at(sorted(chosen), self._chance.choice(["KILL", "KILL", "KILL", "STOP"]))
+            points, action = self._stack.points_reached(), self._chance.choice(["KILL", "KILL", "KILL", "STOP"])
+            points = self._chance.sample(points, len(points))
+            least_hit = sorted(points, key=lambda point: self.hits[point, action])[: len(points) // 2]
+            await self._at(sorted({*least_hit, *points[: self._chance.choice([0, _OTHER_POINTS])]}), action)
 
     async def _at(self, points, action):
         for point in points:
@@ -66,7 +67,7 @@ class Harm:
             self._stack.disarm(point)
         if fired := list(filter(self._stack.fired, points)):
             self.injected[f"{'kill' if action == 'KILL' else 'stall'} at a named point"] += 1
-            self.points_hit.update(fired)
+            self.hits.update((point, action) for point in fired)
             if action == "STOP":
                 await asyncio.sleep(self._stall_seconds())
                 _resume(filter(None, map(self._stack.state.process, self._stack.state.pids)))

@@ -14,6 +14,7 @@ from outlast.contracts.settings import Rule
 from outlast.contracts.workspace import Workspace
 from outlast.permissions import Policy
 from outlast.permissions.access import ShellCommand
+from outlast.permissions.shell import syntax
 from tests.fuzz.damage import damaged
 
 RULES = [Rule(permission="*", action="allow"), Rule(permission="bash", pattern="mark *", action="deny", layer=1)]
@@ -49,6 +50,10 @@ def runs_mark(line, folder):
     environment = {"PATH": os.fspath(folder / "bin"), "MARKS": os.fspath(marks)}
     subprocess.run(["bash", "-c", line], cwd=folder, env=environment, input=b"", capture_output=True, timeout=20)
     return marks.exists()
+
+
+def test_a_target_that_is_made_of_variables_is_one_word():
+    assert not any(isinstance(piece, syntax.Unfamiliar) for piece in syntax.parse("(make) > $a/$b/c.txt"))
 
 
 @given(line=damaged(st.recursive(COMMANDS, _around, max_leaves=4), TOKENS, most=2))

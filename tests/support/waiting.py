@@ -6,6 +6,8 @@ import time
 
 patience = 90
 """In seconds. A campaign of faults raises it."""
+longest_pause = 0.2
+"""In seconds. The benchmarks lower it, since some figures end on a look."""
 
 
 async def until(condition, what="the condition", timeout=None):
@@ -19,4 +21,4 @@ async def until(condition, what="the condition", timeout=None):
             return value
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         await asyncio.sleep(pause)
-        pause = min(pause * 1.25, 0.2)
+        pause = min(pause * 1.25, longest_pause)

@@ -1,6 +1,7 @@
 """Where the parser reads a line otherwise than bash does, and could miss a command. `tests/fuzz` looks for more."""
 
 import re
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -35,10 +36,14 @@ def _has_words_of_no_command(statement: "Node") -> bool:
     last = statement.child_by_field_name("body")
     while last and last.type in ("list", "pipeline", "negated_command"):
         last = last.named_children[-1] if last.named_children else None
-    return not (last and last.type == "command") and any(
-        redirect.children_by_field_name("destination")[1:] or redirect.children_by_field_name("argument")
-        for redirect in statement.children_by_field_name("redirect")
-    )
+    return not (last and last.type == "command") and any(map(_has_words, statement.children_by_field_name("redirect")))
+
+
+def _has_words(redirect: "Node") -> bool:
+    """The parser may also cut one target, such as `$a/$b/c`, into pieces that touch."""
+    targets = redirect.children_by_field_name("destination")
+    is_apart = any(before.end_byte < after.start_byte for before, after in pairwise(targets))
+    return is_apart or bool(redirect.children_by_field_name("argument"))
 
 
 def _hides_one_in_its_document(redirect: "Node") -> bool:

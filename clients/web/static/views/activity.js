@@ -146,7 +146,7 @@ function queued({ id, text, delivery }) {
 
 /** @param {Api.JobView} job @param {Api.Recap} recap */
 function ending(job, recap) {
-  const names = recap.files.map(({ file }) => file);
+  const names = recap.files.map(({ file, oldName }) => (oldName ? `${file} (was ${oldName})` : file));
   const others = recap.filesComplete ? "" : ", and perhaps others";
   const none = recap.filesComplete ? "No files changed" : "Whether files changed is not known";
   return h(
