@@ -161,6 +161,8 @@ async def lab(stack, model, tmp_path, request):
     async with lab_on(stack, model, tmp_path) as opened:
         opened.direct = bool(marker and all(marker.args)) and not request.config.getoption("--no-shortcuts")
         yield opened
+        for info in await opened.outlast.schedules.list():  # None outlives its test on the shared stack.
+            await opened.outlast.schedules.remove(info.name)
 
 
 @pytest.fixture(params=["temporal", "direct"])

@@ -151,7 +151,8 @@ async def test_an_issue_that_an_earlier_job_holds_is_refused_with_a_way_on_that_
     assert f"outlast delete {job.id}" in (await lab.cli("issue", str(on_gitea.issue))).err
 
     hub.label(on_gitea.issue, "bot")
-    idle = hub.open_issue("Nothing to run", labels=["bot"])
+    # With no file at all, its branch would go.
+    idle = hub.open_issue("Nothing to push", "RUN: mkdir own; echo '*' >own/.gitignore", labels=["bot"])
     watch = on_gitea.job = await lab.outlast.watch("bot", limit=3, **on_gitea.options)
 
     async def has_given_up():

@@ -15,6 +15,7 @@ from outlast.clients.sdk import Outlast, UsageError
 from outlast.clients.sdk.connection import Connection
 from outlast.workers import temporal
 from outlast.workers.alarms import Alarms
+from tests.support.cases import first_of
 from tests.support.lab import lab_on
 from tests.support.schedules import YEARLY, add, alarms, comes_to, fired, states
 from tests.support.scripts import bash, gated
@@ -38,8 +39,7 @@ async def count_of_alarms(lab, count):
     await until(there, f"{count} Temporal Schedules")
 
 
-@pytest.mark.parametrize("point", ["schedule.submitted", *(pytest.param(point, marks=slow) for point in OTHER_POINTS)])
-@pytest.mark.slow
+@first_of("point", ["schedule.submitted", *OTHER_POINTS])
 async def test_a_firing_gives_one_job_wherever_the_worker_dies(lab, point):
     lab.commit_all()
     lab.script(bash(gated(lab.user_home / "go")))
