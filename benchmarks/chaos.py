@@ -88,12 +88,10 @@ async def _upgrades():
 async def measure():
     tally, opening, waiting.patience = Tally(), asyncio.Lock(), STUCK_SECONDS
     telling = asyncio.create_task(tally.tell_progress())
-    with gitea.Server() as forge, forks.new_meeting_place() as meeting_place:
-        forks.meeting_place = Path(meeting_place)  # A stack's imports would take most of the time after a loss.
+    with gitea.Server() as forge, forks.new_meeting_place():  # Imports would take most of the time after a loss.
         kinds = enumerate(itertools.product((False, True), repeat=2), SEED) if FAULTS else ()
         await asyncio.gather(*(_campaign(seed, *kind, forge, tally, opening) for seed, kind in kinds))
     telling.cancel()
-    forks.meeting_place = None
     upgrades = [outcome async for outcome in _upgrades()] if UPGRADES else []
     violations = [*tally.violations, *(found for _, some in upgrades for found in some)]
     print(*violations, sep="\n", file=sys.stderr)

@@ -43,7 +43,7 @@ def pytest_configure(config):
         forks.meeting_place = (folder := config.workerinput["forks"]) and Path(folder)
     elif sys.platform == "linux" and not config.getoption("--no-shortcuts"):
         config.add_cleanup((kept := ExitStack()).close)
-        forks.meeting_place = Path(kept.enter_context(forks.new_meeting_place()))
+        kept.enter_context(forks.new_meeting_place())
 
 
 def _has_room_in_memory():

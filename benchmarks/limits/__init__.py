@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.bench import Figure
@@ -19,7 +18,12 @@ async def measure():
     outcomes = []
     with GitHubHub():  # Its first use installs a package, which no case should pay for.
         pass
-    with tempfile.TemporaryDirectory(prefix="outlast-bench-") as scratch, _forking(), Stack(Path(scratch)) as stack:
+    # A worker's imports take longer than most cases, so each is a fork.
+    with (
+        tempfile.TemporaryDirectory(prefix="outlast-bench-") as scratch,
+        forks.new_meeting_place(),
+        Stack(Path(scratch)) as stack,
+    ):
         await stack.up()
         capping.cap_memory(worker := stack.state.worker)
         for name in (name for name in cases if any(word in name for word in words)):
@@ -34,14 +38,3 @@ async def measure():
     yield Figure("most CPU time of a case", max(outcome.seconds for outcome in outcomes), "s", capping.CPU_SECONDS)
     yield Figure("most memory of a case", max(outcome.megabytes for outcome in outcomes), "MB", capping.MEGABYTES)
     yield Figure("most memory of the stack's worker", of_the_worker, "MB", capping.MEGABYTES)
-
-
-@contextmanager
-def _forking():
-    """A worker's imports take longer than most cases. The other benchmarks start their processes afresh."""
-    with forks.new_meeting_place() as folder:
-        forks.meeting_place = Path(folder)
-        try:
-            yield
-        finally:
-            forks.meeting_place = None

@@ -30,10 +30,15 @@ meeting_place = None
 
 @contextmanager
 def new_meeting_place():
-    """Its servers start when they are first needed, and end with it or with this process."""
+    """Inside it, processes are forks. Its servers start when first needed, and end with it or with this process."""
+    global meeting_place
     with tempfile.TemporaryDirectory(prefix="outlast-forks-") as folder:
         Path(folder, "owner").write_text(str(os.getpid()))
-        yield folder
+        meeting_place = Path(folder)
+        try:
+            yield
+        finally:
+            meeting_place = None
 
 
 def are_wanted():

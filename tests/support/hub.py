@@ -7,9 +7,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from outlast.forges import locating
+from tests.support.cases import first_of
 
 USERS = ("owner", "bot", "reader", "stranger")
 """`bot` may write, `reader` is a collaborator who may only read, and `stranger` sees it because it is public."""
@@ -151,5 +150,4 @@ class Hub(ABC):
 
 def usually_only_on(kind):
     """A test for each kind of forge, of which the other needs `--slow`."""
-    kinds = [pytest.param(one, marks=[] if one == kind else pytest.mark.slow) for one in ("gitea", "github")]
-    return pytest.mark.parametrize("hub", kinds, indirect=True)
+    return first_of("hub", [kind, *{"gitea", "github"} - {kind}], indirect=True)
