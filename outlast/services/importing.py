@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from outlast.base.errors import UsageError
 from outlast.base.text import clean_json
+from outlast.config.syntax.located import read_text
 from outlast.contracts.transcript import JsonObject, Message, Part, Shape, Todo
 
 _FILE_BYTES = 500_000_000
@@ -37,28 +38,18 @@ class Imported(Shape):
     messages: list[Message]
 
 
-def _text_of(path: Path) -> str:
-    """A pipe has no size until it has been read."""
-    with path.open("rb") as file:
-        if path.stat().st_size > _FILE_BYTES or len(data := file.read(_FILE_BYTES + 1)) > _FILE_BYTES:
-            raise UsageError(f"{path} is over the limit of {_FILE_BYTES:,} bytes.")
-    return data.decode("utf-8-sig")
-
-
 def read(path: Path, warn: Callable[[str], None]) -> Imported:
     try:
-        file = _File.model_validate(clean_json(_text_of(path)))
+        file = _File.model_validate(clean_json(read_text(path, most_bytes=_FILE_BYTES)))
         messages = [
             {"info": entry.info, "parts": [part for part in entry.parts if _is_known(part)]} for entry in file.messages
         ]
         imported = Imported.model_validate({"info": file.info, "messages": messages})
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except ValidationError as error:
         first = error.errors()[0]
         raise UsageError(f"{path} is not an export: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not JSON in UTF-8: {error}.") from None
+        raise UsageError(f"{path} is not JSON: {error}.") from None
     if not any(message.info.role == "user" for message in imported.messages):
         raise UsageError(f"{path} holds no prompt.")
     if left := Counter(str(part.get("type")) for entry in file.messages for part in entry.parts if not _is_known(part)):

@@ -73,6 +73,12 @@ async def test_a_file_that_is_no_export_is_refused(lab, text, words):
         await lab.outlast.import_file(lab.write("f.json", text))
 
 
+async def test_an_export_that_powershell_wrote_is_read(lab, worker_id):
+    session_id, file = f"ses_4f2aInUtf16{worker_id}", lab.write("../export.json")
+    file.write_text(json.dumps(opencode_export(session_id)), encoding="utf-16")
+    assert (await lab.outlast.import_file(file, directory=lab.folder)).id == session_id
+
+
 async def test_delete_removes_the_tree_and_its_folders_but_not_a_job_under_way(lab):
     lab.script(go=[task("work")], work=[bash(f"echo >began; {gated()}")])
     job = await lab.start()

@@ -68,9 +68,8 @@ def read_text(path: Path, errors: str = "strict", most_bytes: int = FILE_BYTES) 
     """It may be a pipe, which has no size and can be read only once."""
     try:
         with path.open("rb") as file:
-            data = file.read(most_bytes + 1)
-        if len(data) > most_bytes:
-            raise ConfigError(f"{path}: the file is over the limit of {most_bytes:,} bytes.")
+            if path.stat().st_size > most_bytes or len(data := file.read(most_bytes + 1)) > most_bytes:
+                raise ConfigError(f"{path}: the file is over the limit of {most_bytes:,} bytes.")
         is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # As PowerShell's `>` writes.
         return clean(io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_utf16 else "utf-8-sig", errors).read())
     except OSError as error:
