@@ -13,12 +13,12 @@ from pathlib import Path
 
 from outlast.activities.calls.masking import Masker
 from outlast.activities.mcp.visiting import prompt_from_mcp
-from outlast.activities.tools.base import ToolError
+from outlast.activities.tools.base import ToolError, cut_to
 from outlast.activities.tools.shell.launching import UNATTENDED, confinement, shell_for
 from outlast.base.errors import ConfigError, UsageError
 from outlast.base.home import Home
 from outlast.base.terminal import plain
-from outlast.base.text import middle_cut, size_of
+from outlast.base.text import size_of
 from outlast.config import Loaded, templates
 from outlast.contracts.workspace import Workspace
 from outlast.models import masked, secret_values
@@ -103,7 +103,7 @@ def _output(line: str, *, arguments: str, words: list[str], loaded: Loaded, work
             raise UsageError(f"The command's `{line}` {excess}.")
         output.seek(0)
         text = plain(output.read(_OUTPUT_BYTES).decode(errors="replace")).rstrip()
-    return middle_cut(_masked(text, loaded), settings.tool_output.max_bytes, f"[Cut here, from {size_of(text)}.]")
+    return cut_to(settings.tool_output, _masked(text, loaded), f"[Cut here, from {size_of(text)}.]")
 
 
 def _excess(process: subprocess.Popen[bytes], output: int) -> str:

@@ -77,6 +77,13 @@ async def test_a_file_that_is_too_large_for_a_language_server_is_named_as_that(l
     assert all("over 2,000,000 bytes" in text for text in told)
 
 
+async def test_a_templates_output_of_many_short_lines_is_cut(lab):
+    lab.configure(tool_output={"max_lines": 10}, command={"count": {"template": "!`seq 100`"}})
+    lab.script()
+    await lab.finish(await lab.start(command="count"))
+    assert "\n5\n[Cut here, from 291 bytes in 100 lines.]\n96\n" in lab.model.requests[-1].contents("user")[0]
+
+
 async def test_a_templates_command_that_prints_without_end_is_ended(lab):
     lab.configure(command={"flood": {"template": "!`yes`"}})
     with pytest.raises(UsageError, match="`yes` printed over 20,000,000 bytes"):
