@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from filelock import AsyncFileLock
+from filelock import AsyncFileLock, BaseAsyncFileLock
 
 from outlast.base import faults
 from outlast.base.errors import OutlastError, UsageError
@@ -35,7 +35,7 @@ class Conflicting(OutlastError):
 
 async def merge(caller: Caller, session_id: str, into: str | None, verify: bool) -> None:
     """Land, record, remove. Cut off at any point, it goes on from there when it is run again."""
-    async with AsyncFileLock(caller.home.folder("worktrees") / f"{session_id}.merging"):
+    async with _turn(caller, session_id):
         session = await caller.store.read(_at_rest, session_id)
         if session.worktree:
             await _merge(caller, session, session.worktree, into, verify)
@@ -50,7 +50,7 @@ async def merge(caller: Caller, session_id: str, into: str | None, verify: bool)
 
 async def take_in(caller: Caller, session_id: str, into: str | None) -> str:
     """Merge the branch that it conflicts with into the job's files. Returns a prompt that has it settle the markers."""
-    async with AsyncFileLock(caller.home.folder("worktrees") / f"{session_id}.merging"):
+    async with _turn(caller, session_id):
         session = await caller.store.read(_at_rest, session_id)
         if not session.worktree or session.parent_id:
             raise UsageError("Only a job with a branch of its own can take another branch in.")
@@ -64,6 +64,10 @@ async def take_in(caller: Caller, session_id: str, into: str | None) -> str:
         f"{listed(names)}. Between the markers, the side of {branch} comes first, and then yours. Keep what both "
         "meant, and remove every marker. Only edit files: outlast commits them."
     )
+
+
+def _turn(caller: Caller, session_id: str) -> BaseAsyncFileLock:
+    return AsyncFileLock(caller.home.folder("worktrees") / f"{session_id}.merging")
 
 
 def _take_in(session: Session, worktree: Worktree, into: str | None) -> tuple[str, str, list[str]]:
@@ -180,10 +184,13 @@ def _land(
 
 
 def _is_all_undone(session: Session, worktree: Worktree, checkout: Checkout) -> bool:
-    """A playbook's branch has a commit for each job, and an undo changes only files."""
-    if not (session.terms.script_id and session.notes.undone and checkout.folder.exists()):
-        return False
-    return commits.files_tree(checkout.git, checkout.untouched()) == commits.tree_of(checkout.git, worktree.base)
+    """An undo changes only files, so the job's commits still hold what it took back."""
+    if session.notes.undone and checkout.folder.exists():
+        with suppress(GitError):  # The merge says what is wrong with the worktree.
+            git, base = checkout.git, worktree.base
+            has_commits = commits.resolve(git, "HEAD") != base
+            return has_commits and commits.files_tree(git, checkout.not_its_work()) == commits.tree_of(git, base)
+    return False
 
 
 def _record(tx: Transaction, session: Session, merged: Merged, patch: Patch) -> None:

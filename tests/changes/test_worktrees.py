@@ -145,6 +145,27 @@ async def test_a_worktree_stays_while_another_job_works_in_it(lab, repository):
     assert lab.read("begun") == "yes\n" and not folder.exists()
 
 
+@pytest.mark.direct
+async def test_commits_whose_work_was_undone_are_not_merged_until_it_is_redone(lab, repository):
+    job = await lab.run(
+        bash("echo b >f; git -c user.name=a -c user.email=a@example.org commit -qam Own"), worktree=True
+    )
+    await job.undo()
+    with pytest.raises(UsageError, match=f"has been undone.*outlast redo {job.id}"):
+        await job.merge()
+    await job.redo()
+    await job.merge()
+    assert (lab.read("f"), lab.git("log", "--format=%s")) == ("b\n", "Own\nBegin\n")
+
+
+@pytest.mark.direct
+async def test_an_undone_job_with_no_commits_merges_as_nothing(lab, repository):
+    job = await lab.run(edit("one", "ONE"), worktree=True)
+    await job.undo()
+    await job.merge()
+    assert (lab.git("log", "--format=%s"), branches(lab)) == ("Begin\n", ["main"])
+
+
 async def test_a_merge_names_what_went_with_a_deleted_folder(lab, repository):
     commit = "git add .; git -c user.name=a -c user.email=a@example.org commit -qm Some"
     job = await lab.run(bash(f"echo a >kept; echo b >f; {commit}; echo c >f"), worktree=True)

@@ -103,6 +103,10 @@ class Checkout:
         """The files that set-up made, and that are still as it left them."""
         return {name for name, was in self.start().files.items() if stamp(self.folder / name) == was}
 
+    def not_its_work(self) -> set[str]:
+        """The files that a merge leaves out."""
+        return {*self.untouched(), *self.start().copied}
+
     def turn(self) -> FileLock:
         """Worktrees change their repository one at a time. No hook that may be slow runs under this."""
         self.folder.parent.mkdir(exist_ok=True)

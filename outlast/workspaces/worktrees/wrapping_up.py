@@ -13,7 +13,7 @@ def commit_work(git: Git, checkout: Checkout, message: str) -> str:
         raise OutlastError(f"A {doing} is under way in {checkout.folder}. It must be finished or aborted first.")
     if unmerged := git.fields("diff-files", "-z", "--name-only", "--diff-filter=U"):
         raise OutlastError(f"These files in {checkout.folder} have conflicts to settle first: {listed(unmerged)}.")
-    _unstage(git, checkout, not_its_work := {*checkout.untouched(), *checkout.start().copied})
+    _unstage(git, checkout, not_its_work := checkout.not_its_work())
     tree, head, tip = (
         commits.files_tree(git, not_its_work),
         commits.resolve(git, "HEAD"),
