@@ -26,6 +26,7 @@ from outlast.jobs.scope import Scope
 from outlast.store import Claim, Transaction
 from outlast.store.footprints import Footprint
 from outlast.store.ledger import Effect
+from outlast.store.session import Session
 from outlast.workspaces.watching import Moment
 
 
@@ -56,10 +57,14 @@ async def close_out(host: Host, session_id: str) -> None:
             return
 
 
+def _stopped(tx: Transaction, session_id: str) -> list[Session]:
+    return [session for session in tx.sessions.subtree(session_id) if session.standing.stop]
+
+
 def _begun(tx: Transaction, session_id: str) -> list[_Begun]:
     found = []
-    for session in tx.sessions.subtree(session_id):
-        for effect in tx.ledger.open(session.id) if session.standing.stop else ():
+    for session in _stopped(tx, session_id):
+        for effect in tx.ledger.open(session.id):
             if effect.kind in ("tool", "check", "setup") and effect.note is not None:
                 name = tx.transcripts.call(effect.key).tool if effect.kind == "tool" else "bash"
                 found.append(_Begun(Scope.of(tx, session.id), effect, name, folder_name(tx, effect.key)))
@@ -67,7 +72,7 @@ def _begun(tx: Transaction, session_id: str) -> list[_Begun]:
 
 
 def _unfinished_footprints(tx: Transaction, session_id: str) -> list[Footprint]:
-    stopped = (session for session in tx.sessions.subtree(session_id) if session.standing.stop)
+    stopped = _stopped(tx, session_id)
     found = (tx.footprints.find(effect.key) for session in stopped for effect in tx.ledger.open(session.id))
     return list(filter(None, found))
 
@@ -105,7 +110,7 @@ async def _end_watches(host: Host, session_id: str) -> None:
     """What is changed from now on is not the job's doing."""
 
     def watched(tx: Transaction) -> list[tuple[Scope, list[str]]]:
-        stopped = (session for session in tx.sessions.subtree(session_id) if session.standing.stop)
+        stopped = _stopped(tx, session_id)
         bound = (session for session in stopped if any(item.terms.protect for item in tx.sessions.lineage(session.id)))
         return [(Scope.of(tx, item.id), [effect.key for effect in tx.ledger.open(item.id)]) for item in bound]
 
@@ -118,7 +123,7 @@ async def _end_leftovers(host: Host, session_id: str) -> None:
     """End what finished commands left in the background."""
 
     def stopped(tx: Transaction) -> set[str]:
-        return {session.id for session in tx.sessions.subtree(session_id) if session.standing.stop}
+        return {session.id for session in _stopped(tx, session_id)}
 
     sessions = await host.store.read(stopped)
     leftovers = await asyncio.to_thread(processes.of_sessions, host.home, sessions)

@@ -18,7 +18,7 @@ from outlast.jobs.orders import Order
 from outlast.services.caller import Caller
 from outlast.store.session import Session
 from outlast.workspaces.git import Git, GitError, git_in
-from outlast.workspaces.worktrees import commits, pushing
+from outlast.workspaces.worktrees import commits, making, pushing
 from outlast.workspaces.worktrees.checkout import Checkout, branch_of_issue
 
 _MOST_OWNERS = 100
@@ -41,7 +41,7 @@ async def prepared(
             await forge.labelled(terms.label)
         if terms.issue is not None:
             order, terms = await _for_issue(order, terms, forge, locating.issue_in(terms.issue, key.repository))
-            await _refuse_taken(caller, session_id, git, terms.branch)
+            await _refuse_taken(caller, session_id, workspace, git, terms.branch)
         base = await asyncio.to_thread(_fetch_base, caller, git, terms, default)
     except ForgeDown as down:
         raise ForgeDown(f"{down} Nothing was started.") from None
@@ -103,13 +103,13 @@ async def _for_issue(order: Order, terms: PullTerms, forge: Forge, number: int) 
     return replace(order, title=title), terms.model_copy(update={"issue": str(number), "branch": branch})
 
 
-async def _refuse_taken(caller: Caller, session_id: str, git: Git, branch: str) -> None:
+async def _refuse_taken(caller: Caller, session_id: str, workspace: Workspace, git: Git, branch: str) -> None:
     if not await asyncio.to_thread(commits.resolve, git, f"refs/heads/{branch}"):
         return
     for job in await caller.store.read(lambda tx: tx.sessions.all()):
         if job.worktree and (job.worktree.branch, job.workspace.project) == (branch, git.directory):
             raise UsageError(f"An earlier job has the branch {branch}. {_ways_on(job)}")
-    if Checkout(caller.home.worktrees / session_id, "").start().branch == branch:
+    if Checkout.of(*making.plan(caller.home, session_id, workspace)).start().branch == branch:
         return  # A start with the same id was cut off, and this one takes over its worktree.
     raise UsageError(
         f"The branch {branch} exists, and no job has it. Unless one is starting just now, a start was cut off. "

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import stat
 import subprocess
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +17,7 @@ from outlast.workspaces.git import Git, GitError, nul_separated
 from outlast.workspaces.snapshots import scanning
 from outlast.workspaces.snapshots.checkouts import head_of, inner_heads
 from outlast.workspaces.snapshots.records import ABSENT, Snapshot, Version, digest_of
-from outlast.workspaces.snapshots.versions import read, version_from
+from outlast.workspaces.snapshots.versions import read, version_of
 
 _SECONDS = 120
 _CHECKSUM_BYTES = 20
@@ -46,7 +45,7 @@ class Archive:
 
     def snapshot_files(self, paths: Iterable[Path]) -> Snapshot:
         self._create()
-        began, files = time.time(), {path: self._keep(path) for path in paths}
+        began, files = time.time(), {path: version_of(path, self._keep) for path in paths}
         inner = inner_heads(self.root, (folder for path in files for folder in path.parents))
         return Snapshot(files=files, head=head_of(self.root), inner_heads=inner, began=began, ended=time.time())
 
@@ -161,16 +160,11 @@ class Archive:
             index.seek(-_CHECKSUM_BYTES, os.SEEK_END)
             return index.read().hex()
 
-    def _keep(self, path: Path) -> Version | None:
-        try:
-            status = path.lstat()
-        except (FileNotFoundError, NotADirectoryError):
-            return ABSENT
-        if stat.S_ISDIR(status.st_mode):
-            return ABSENT
-        if status.st_size > scanning.TOTAL_BYTES or not scanning.can_read(path, status):
+    def _keep(self, path: Path, status: os.stat_result) -> str | None:
+        """Its hash, or None if it is too large."""
+        if status.st_size > scanning.TOTAL_BYTES:
             return None
-        return version_from(status, self.git.line("hash-object", "-w", "--stdin", input=read(path)))
+        return self.git.line("hash-object", "-w", "--stdin", input=read(path))
 
     def _create(self) -> None:
         if not (self.folder / "HEAD").exists():
