@@ -13,8 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 from pygls.lsp.client import LanguageClient
 from pygls.protocol import default_converter
+
+_LEAVING_SECONDS = 2
 
 logging.getLogger("pygls").setLevel(logging.CRITICAL)
 
@@ -28,12 +31,21 @@ class Client(LanguageClient):
         await self.start_io(*command, cwd=root, env=environment, start_new_session=True)
         self._async_tasks.append(asyncio.create_task(self._drain_errors()))
 
-    async def kill(self) -> None:
-        """The server, and all that it started."""
-        if self._server and self._server.returncode is None:
+    async def end(self, *, politely: bool) -> None:
+        """The server, and all that it started. If it is asked first, it can save its index and remove its locks."""
+        if not self._server or self._server.returncode is not None:
+            return
+        try:
+            if politely:
+                with suppress(TimeoutError, RuntimeError, JsonRpcException, OSError):
+                    async with asyncio.timeout(_LEAVING_SECONDS):
+                        await self.shutdown_async(None)
+                        self.exit(None)
+                        await self._server.wait()
+        finally:
             with suppress(OSError):
                 os.killpg(self._server.pid, signal.SIGKILL)
-            await self.stop()  # type: ignore[no-untyped-call]
+        await self.stop()  # type: ignore[no-untyped-call]
 
     async def server_exit(self, server: asyncio.subprocess.Process) -> None:
         self._on_exit()

@@ -57,6 +57,5 @@ class LanguageServers:
             suspect()
 
     async def stop(self, idle_for: float) -> None:
-        for key, server in list(self._running.items()):
-            if server.last_used <= time.monotonic() - idle_for:
-                await self._running.pop(key, server).stop()
+        idle = [key for key, server in self._running.items() if server.last_used <= time.monotonic() - idle_for]
+        await asyncio.gather(*(self._running.pop(key).stop() for key in idle))

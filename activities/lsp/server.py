@@ -55,6 +55,7 @@ _LANGUAGES = {
 _CAPABILITIES = types.ClientCapabilities(
     workspace=types.WorkspaceClientCapabilities(
         configuration=True,
+        workspace_folders=True,
         did_change_configuration=types.DidChangeConfigurationClientCapabilities(),
         did_change_watched_files=types.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True),
     ),
@@ -108,7 +109,7 @@ class LanguageServer:
 
     async def stop(self) -> None:
         self._state.close()
-        await self._client.kill()
+        await self._client.end(politely=self._starting.done())
 
     async def ask(self, method: str, params: object) -> Any:
         self.last_used = time.monotonic()
@@ -218,11 +219,13 @@ class LanguageServer:
         )
         client.feature(types.CLIENT_REGISTER_CAPABILITY)(lambda params: self._register(params))
         client.feature(types.CLIENT_UNREGISTER_CAPABILITY)(lambda params: self._unregister(params))
+        folders = [types.WorkspaceFolder(root.as_uri(), root.name)]
+        client.feature(types.WORKSPACE_WORKSPACE_FOLDERS)(lambda *_: folders)
         params = types.InitializeParams(
             capabilities=_CAPABILITIES,
             process_id=os.getpid(),
             root_uri=root.as_uri(),
-            workspace_folders=[types.WorkspaceFolder(root.as_uri(), root.name)],
+            workspace_folders=folders,
             initialization_options=helper.initialization,
         )
         try:
@@ -237,7 +240,7 @@ class LanguageServer:
         except (LspFailure, OSError) as error:
             self._failure = LspFailure(f"{self.name} does not start. {error}")
             self._state.tell("failed")
-            await client.kill()
+            await client.end(politely=False)
 
 
 def _asks_for_another_try(error: JsonRpcException) -> bool:

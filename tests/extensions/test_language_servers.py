@@ -1,6 +1,7 @@
 """Real clangd and ty, and formatters."""
 
 import asyncio
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -8,13 +9,14 @@ from pathlib import Path
 import psutil
 import pytest
 
-from outlast.activities.lsp import settings, watching
+from outlast.activities.lsp import client, settings, watching
 from outlast.activities.lsp.pool import LanguageServers
 from outlast.base.home import Home
 from outlast.config.programs import Launch
 from outlast.contracts.extensions import Helper
 from tests.support.programs import from_conda, from_npm, node_path
 from tests.support.scripts import bash, call, task
+from tests.support.waiting import until
 
 BESIDE_PYTHON = Path(sys.executable).parent
 C_PROJECT = {
@@ -261,3 +263,27 @@ async def test_a_request_that_a_server_gives_up_is_made_again_and_a_language_has
     async with asyncio.timeout(20):
         assert await server.diagnostics(file, 60) is None
     await pool.stop(idle_for=0)
+
+
+@pytest.mark.parametrize(("manner", "last"), [("willing", ["shutdown", "exit"]), ("deaf", ["shutdown"])])
+async def test_a_server_gets_its_folders_and_is_asked_to_leave_before_it_is_killed(tmp_path, monkeypatch, manner, last):
+    def has_gone(process):
+        try:
+            return process.status() == "zombie"
+        except psutil.NoSuchProcess:
+            return True
+
+    monkeypatch.setattr(client, "_LEAVING_SECONDS", 0.5 if manner == "deaf" else 60)
+    command = (sys.executable, str(Path(__file__).with_name("formal_language_server.py")), manner)
+    pool, heard = LanguageServers(Home(tmp_path)), tmp_path / "heard"
+    server = await pool.server(Launch(Helper(name="formal", command=command, extensions=()), tmp_path), tmp_path, {})
+    child = psutil.Process(int((tmp_path / "child").read_text()))
+    await until(lambda: '"folders"' in heard.read_text(), "the answer to its question")
+    await pool.stop(idle_for=0)
+
+    first, _, answer, *rest = map(json.loads, heard.read_text().splitlines())
+    assert first["params"]["capabilities"]["workspace"]["workspaceFolders"] is True
+    folders = [{"uri": tmp_path.as_uri(), "name": tmp_path.name}]
+    assert answer["result"] == first["params"]["workspaceFolders"] == folders
+    assert [message["method"] for message in rest] == last and server.has_ended
+    await until(lambda: has_gone(child), "the end of the server's child")
