@@ -1,5 +1,6 @@
 """Requests to a forge: paging, conditional requests, rate limits and redirects. The token stays with its host."""
 
+import asyncio
 import hashlib
 import ssl
 import time
@@ -81,9 +82,10 @@ class Reply:
         return (self.words or f"HTTP {self.status}").rstrip(".") + "."
 
 
-# Both are kept by a digest of the token, as a forge's answers and limits differ from one to the next.
+# These are kept by a digest of the token, as a forge's answers and limits differ from one to the next.
 _replies: LRUCache[tuple[str, str], Reply] = LRUCache(_REMEMBERED_BYTES, lambda reply: len(reply.content) + 4000)
 _pauses: LRUCache[str, _Pause] = LRUCache(1000)
+_next_writes: LRUCache[str, float] = LRUCache(1000)
 
 
 def segment(name: str) -> str:
@@ -116,8 +118,14 @@ def reaching(url: httpx.URL, token: str = "") -> Iterator[None]:
 
 
 class Api:
-    def __init__(self, base: str, token: str, headers: Mapping[str, str], page: tuple[str, int], rights: str) -> None:
-        """`page` is the parameter for a page's size, and its value. `rights` says what a token needs."""
+    def __init__(
+        self, base: str, token: str, headers: Mapping[str, str], page: tuple[str, int], rights: str, gap: float = 0
+    ) -> None:
+        """`page` is the parameter for a page's size, and its value. `rights` says what a token needs.
+
+        `gap` is the seconds from one write to the next.
+        """
+        self._gap = gap
         self._base, self._token, self._headers, self._page, self._rights = base, token, headers, page, rights
         self._origin = origin(httpx.URL(base))
         self._key = hashlib.sha256(f"{base} {token}".encode()).hexdigest()
@@ -186,6 +194,11 @@ class Api:
         return None
 
     async def _ask(self, method: str, url: httpx.URL, body: object, accept: Collection[int]) -> Reply:
+        if self._gap and method != "GET":
+            now = time.monotonic()
+            turn = max(now, _next_writes.get(self._key, now))
+            _next_writes[self._key] = turn + self._gap
+            await asyncio.sleep(turn - now)
         reply = await self._follow(method, url, body)
         if reply.status not in accept:
             self._raise_failure(method, reply)

@@ -179,7 +179,9 @@ class GitHub(RestForge):
             "accept": "application/vnd.github+json",
             "x-github-api-version": "2022-11-28",
         }
-        super().__init__(repository, Api(repository.api, token, headers, ("per_page", 100), _RIGHTS))
+        # GitHub asks for a second between writes. A server of one's own has no such limits unless they are turned on.
+        gap = 0 if repository.api.startswith(f"{repository.site}/") else 1
+        super().__init__(repository, Api(repository.api, token, headers, ("per_page", 100), _RIGHTS, gap))
 
     async def access(self) -> Access:
         reply = await self._home()

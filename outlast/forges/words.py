@@ -17,7 +17,7 @@ _UNPRINTED = re.compile("[\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000
 _MENTION = re.compile(rf"{_CODE}|(?<![\w/])@(?=\w)", re.DOTALL | re.MULTILINE)
 _COMMAND = re.compile(
     r"^[ \t]*(?=/[\w-]+(?:\s|$))|\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?=:?\s+\S*(?:#|/issues/|\bGH-)\d)"
-    r"|\[(?=(?:(?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\])",
+    r"|\[(?=(?:(?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\])|\bskip-checks(?=:\s*true)",
     re.I | re.M,
 )
 _MARKER = re.compile(r"^<!-- outlast (\w+) -->\s*\Z", re.MULTILINE)

@@ -1,5 +1,6 @@
 """Pages, tags, rate limits, redirects and failures, on the stand-in for GitHub. Gitea's requests take the same way."""
 
+import asyncio
 import time
 import traceback
 from email.utils import formatdate
@@ -7,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from outlast.forges import api, locating
+from outlast.forges import api, locating, words
 from outlast.forges.protocol import ForgeDown, ForgeRefused, NoAccess
 
 
@@ -101,6 +102,27 @@ async def test_a_secondary_limit_with_no_time_is_waited_out_ever_longer(hub, clo
     assert [await pause() for _ in range(3)] == [60, 120, 240]
     await hub.connect().issue(1)
     assert await pause() == 60
+
+
+@pytest.mark.parametrize(("is_cloud", "waits"), [(True, [0, 1, 2, 0]), (False, [])])
+async def test_writes_to_githubs_cloud_are_a_second_apart_and_reads_do_not_wait(hub, monkeypatch, is_cloud, waits):
+    async def sleep(seconds):
+        slept.append(seconds)
+
+    slept, clock = [], SimpleNamespace(time=time.time, monotonic=lambda: 100)
+    monkeypatch.setattr(api, "time", clock)
+    monkeypatch.setattr(api, "asyncio", SimpleNamespace(sleep=sleep))
+    # In the cloud the pages have another host than the API. No request goes there.
+    repository = hub.repository.model_copy(update={"site": hub.server.storage_url} if is_cloud else {})
+    await asyncio.gather(*(locating.connect(repository, hub.token("bot")).comment(1, text) for text in "abc"))
+    clock.monotonic = lambda: 103
+    await (forge := locating.connect(repository, hub.token("bot"))).comment(1, "d")
+    assert len(await forge.comments(1)) == 4 and slept == waits
+
+
+@pytest.mark.parametrize("value", [":true", ": true"])
+def test_a_description_that_becomes_a_commits_message_skips_no_checks(value):
+    assert words.inert(f"Done.\n\n\nskip-checks{value}") == f"Done.\n\n\nskip-checks\u2060{value}"
 
 
 async def test_the_token_follows_no_redirect_to_another_host(hub):
