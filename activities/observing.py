@@ -56,6 +56,9 @@ _SECONDS = _meter.create_histogram(
     "Of a model call or a tool call",
     explicit_bucket_boundaries_advisory=_SECOND_BUCKETS,
 )
+_TOOL_SECONDS = _meter.create_histogram(
+    "gen_ai.execute_tool.duration", "s", explicit_bucket_boundaries_advisory=_SECOND_BUCKETS
+)
 _COST = _meter.create_counter("outlast.cost", "{USD}")
 _COUNTERS = {name: _meter.create_counter(f"outlast.{name}") for name in ("recoveries", "unknown_outcomes")}
 WAITING = _meter.create_gauge("outlast.requests.waiting", description="Approvals and questions that wait for a person")
@@ -164,7 +167,10 @@ def _span(session: Session, name: str, names: dict[str, str], kind: SpanKind) ->
         raise
     finally:
         call.span.end()
-        _SECONDS.record(time.monotonic() - began, names | call.failure)
+        seconds, names = time.monotonic() - began, names | call.failure
+        _SECONDS.record(seconds, names)
+        if "gen_ai.tool.name" in names:
+            _TOOL_SECONDS.record(seconds, names | {"gen_ai.agent.name": session.agent})
 
 
 def _within(trace_id: str, span_id: str) -> Context:

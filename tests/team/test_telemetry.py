@@ -102,6 +102,9 @@ async def test_names_values_and_buckets_are_those_of_the_conventions(own_stack, 
         await Providers(lab).run("gemini", call("read", filePath="missing"))
         await until(lambda: collector.named("invoke_agent build"), "the job's own span")
         (duration,) = await until(failed, "the duration of the call that failed")
+        (of_tools,) = await until(lambda: points("gen_ai.execute_tool.duration"), "the tools' own histogram")
+    assert attributes(of_tools) == attributes(duration) | {"gen_ai.agent.name": "build"}
+    assert (of_tools.count, of_tools.sum, of_tools.explicit_bounds) == (1, duration.sum, duration.explicit_bounds)
     first = attributes(collector.named("chat gemini-3.8-flash")[0])
     assert first["gen_ai.provider.name"] == "gcp.gemini"
     assert [item.string_value for item in first["gen_ai.response.finish_reasons"].values] == ["tool_call"]
