@@ -51,8 +51,11 @@ _FIELDS = (
         "reasoning",
         "include",
         "tool_choice",
+        "tool_stream",
     ),
 )
+# Ollama does not call this one by its name.
+_OTHER_WORDS = {"reasoning_effort": "reasoning_?effort|invalid reasoning value|does not support thinking"}
 _DESCRIPTIONS = {
     "files": "without the attached files",
     "reasoning": "without the model's earlier reasoning",
@@ -148,7 +151,8 @@ def _candidates(error: ProviderError, way: Route, prompt: Prompt, blank: Concess
     yield from (of("tool", name=name) for name in _tools_named(said, prompt))
     required = ("max_tokens",) if way.address.format == "anthropic" else ()
     sent = (name for name in _FIELDS if name in error.fields_sent and name not in required)
-    yield from (of("field", name=name) for name in sent if re.search(rf"\b{name.replace('_', '_?')}\b", said, re.I))
+    words = {name: _OTHER_WORDS.get(name, name.replace("_", "_?")) for name in sent}
+    yield from (of("field", name=name) for name in words if re.search(rf"\b({words[name]})\b", said, re.I))
     if new["first"] or applied(prompt, files) != prompt:
         # A gateway passes on its upstream's hiccups as 400, and those are no reason to leave anything out.
         yield from (blank, *files, reasoning, of("results", **new))

@@ -200,6 +200,14 @@ async def test_a_service_accounts_file_alone_reaches_vertex(providers, clouds, r
     assert format_of(providers.requests[0]) == wire and clouds.visits.count("POST /token") == 1
 
 
+async def test_vertex_is_asked_for_a_tier_in_a_header(providers, clouds):
+    vertex = {"options": {"baseURL": f"{clouds.url}/vertex/v1"}}
+    vertex["models"] = {GEMINI.partition("/")[2]: {"options": {"serviceTier": "priority"}}}
+    providers.configure(provider={"google-vertex": vertex})
+    await works(providers, GEMINI, GOOGLE_VERTEX_API_KEY=API_KEY, **PROJECT)
+    assert providers.requests[0].headers["x-vertex-ai-llm-shared-request-type"] == "priority"
+
+
 async def test_azure_asks_the_az_on_the_jobs_path(providers, clouds):
     token = json.dumps({"accessToken": ACCESS_TOKEN, "expires_on": 4_000_000_000})
     program(providers.lab, "az", f"echo \"$@\" >>{providers.lab.folder}/asked; echo '{token}'")

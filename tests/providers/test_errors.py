@@ -12,6 +12,7 @@ from outlast.activities.model.provider.errors import interrupted, refused
 from outlast.activities.model.provider.framing import DONE, ServerSentEvents
 
 PLAN = "You exceeded your current quota, please check your plan and billing details."
+WINDOW = "Usage limit reached for the past 5 hours."
 
 
 def error(message, **fields):
@@ -34,6 +35,9 @@ def error(message, **fields):
         ("overflow", 400, error("Range of input length should be [1, 30720]")),
         ("overflow", 400, json.dumps({"message": "Input is too long for requested model."})),
         ("overflow", 400, error("the request exceeds the available context size, try increasing it")),
+        ("overflow", 400, error("Prompt too long", code="1261")),
+        ("overflow", 400, error("Input token length too long", type="invalid_request_error")),
+        ("overflow", 400, error("The decoder prompt (length 9001) is longer than the maximum model length of 8192.")),
         ("overflow", 413, "<html>413 Request Entity Too Large</html>"),
         (
             "overflow",
@@ -43,6 +47,11 @@ def error(message, **fields):
         ("rate_limit", 429, json.dumps({"message": "Too many tokens, please wait before trying again."})),
         ("rate_limit", 429, error(PLAN, status="RESOURCE_EXHAUSTED")),
         ("rate_limit", 429, error("Usage limit reached for 5 hour.", code="1308")),
+        ("rate_limit", 429, error(f"{WINDOW} Insufficient balance for extra usage.", code="1316")),
+        ("rate_limit", 429, error(f"{WINDOW} Extra usage is not available due to monthly spend limit.", code="1318")),
+        ("quota", 429, error("Your GLM Coding Plan package has expired and is temporarily unavailable.", code="1309")),
+        ("quota", 429, error("Your current subscription plan does not yet include access to glm-5.3", code="1311")),
+        ("quota", 429, error("This API Key is limited to enterprise coding package scenarios.", code="1315")),
         ("quota", 429, error(PLAN, code="insufficient_quota")),
         (
             "quota",
@@ -55,6 +64,10 @@ def error(message, **fields):
         ("auth", 401, error("invalid x-api-key")),
         ("auth", 400, error("API key not valid. Please pass a valid API key.")),
         ("auth", 400, json.dumps({"error": "Incorrect API key provided: xa***yz."})),
+        ("auth", 403, error("Forbidden", metadata={"error_type": "permission_denied"})),
+        ("rejected", 403, error("Flagged", metadata={"reasons": ["x"], "flagged_input": "my context window"})),
+        ("rejected", 403, error("Request blocked: prompt injection patterns detected")),
+        ("rejected", 403, error("Declined", metadata={"error_type": "refusal"})),
         ("transient", 529, error("Overloaded")),
         ("transient", 502, "<html><h1>Bad Gateway</h1></html>"),
         ("transient", 408, ""),
@@ -81,6 +94,7 @@ def test_the_kind(kind, status, body):
         ("rejected", {"code": "image_too_small", "message": "No"}),
         ("rejected", {"code": "400", "message": "No"}),
         ("rejected", {"message": "Error rendering prompt with jinja template"}),
+        ("rejected", {"code": 403, "message": "No", "metadata": {"error_type": "content_policy_violation"}}),
         ("broken", {"message": "Something went wrong"}),
     ],
 )
@@ -105,6 +119,12 @@ def test_the_wait(seconds, body, headers):
     assert (found.kind, found.retry_after) == ("rate_limit", seconds)
 
 
+def test_credit_that_running_requests_hold_is_waited_for_if_openrouter_names_a_wait():
+    body = error("Insufficient credits", code=402, metadata={"limit_source": "openrouter_in_flight_budget"})
+    found = refused(402, body, {"retry-after": "20"})
+    assert (found.kind, found.retry_after, refused(402, body, {}).kind) == ("rate_limit", 20, "quota")
+
+
 def test_a_spending_cap_that_names_its_end_is_a_wait():
     end = datetime.now(UTC) + timedelta(hours=3)
     said = f"You have reached your specified API usage limits. You will regain access on {end:%Y-%m-%d at %H:%M} UTC."
@@ -119,3 +139,8 @@ def test_events_are_the_same_wherever_the_bytes_are_split(end, cuts):
     bounds = sorted({0, *cuts, len(data)})
     pieces = [piece for start, stop in itertools.pairwise(bounds) if (piece := data[start:stop])]
     assert [event for piece in (*pieces, b"") for event in framing.feed(piece)] == [{"text": "é\u2028☃"}, DONE]
+
+
+def test_only_the_streams_first_byte_order_mark_is_skipped():
+    data, framing = '\ufeffdata: {"n": 1}\n\n\ufeffdata: {"n": 2}\n\n'.encode(), ServerSentEvents()
+    assert [event for byte in data for event in framing.feed(bytes([byte]))] == [{"n": 1}]

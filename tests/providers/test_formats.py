@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from outlast.activities.model.provider import streaming
 from outlast.clients.demo.scripted import Call, Raw, Reply, chunk, events
 from tests.support.lab import KEY
 from tests.support.providers import SIGNED, Rich, Text, Thinking, Usage, format_of, repeated_share, tool_results
@@ -183,6 +184,10 @@ async def test_at_the_last_step_calls_are_forbidden_and_one_that_is_made_all_the
         ("openai/gpt-6.2-sol#high", "reasoning", {"effort": "high", "summary": "auto"}),
         ("gateway/gpt-5.6-sol#high", "reasoning", {"effort": "high", "summary": "auto"}),
         ("deepseek/deepseek-v4-pro#high", "reasoning_effort", "high"),
+        ("zai/glm-5.3#none", "reasoning_effort", "low"),
+        ("zai/glm-4.7#none", "thinking", {"type": "disabled"}),
+        ("moonshotai/kimi-k3#medium", "reasoning_effort", "high"),
+        ("moonshotai/kimi-k2.6#none", "thinking", {"type": "disabled"}),
         ("openai/gpt-4.1", "temperature", 0.2),
         ("anthropic/claude-haiku-4-5", "temperature", 0.2),
     ],
@@ -212,6 +217,38 @@ async def test_thinking_between_tools_is_sent_as_configured_with_an_effort_that_
     await providers.run("anthropic", thoughtful())
     body = providers.requests[-1].body
     assert (body["thinking"], body.get("output_config")) == (options["thinking"], sent_as)
+
+
+@pytest.mark.parametrize(("tier", "sent_as"), [("priority", "priority"), ("auto", None)])
+async def test_gemini_is_asked_for_a_tier_that_it_has(providers, tier, sent_as):
+    providers.configure(models={MODELS["gemini"]: {"options": {"serviceTier": tier}}})
+    await providers.run("gemini", "Done.")
+    assert providers.requests[0].body.get("serviceTier") == sent_as
+
+
+async def test_the_queue_of_the_tier_flex_is_no_stall(providers, monkeypatch):
+    monkeypatch.setattr(streaming, "_IDLE_SECONDS", 0)
+    providers.configure(models={MODELS["gemini"]: {"options": {"serviceTier": "flex"}}}, retries={"attempts": 1})
+    await providers.run("gemini", "Done.")
+    assert [request.body["serviceTier"] for request in providers.requests] == ["flex"]
+
+
+async def test_xai_is_told_the_conversation_and_reports_its_own_cost(providers):
+    job = await providers.run("xai/grok-4.7", Rich([Text("Done.")], usage=Usage(raw={"cost_in_usd_ticks": 37_756_000})))
+    assert (providers.requests[0].headers["x-grok-conv-id"], (await job.info()).cost) == (job.id, 0.0037756)
+
+
+async def test_zai_streams_its_calls_and_at_the_last_step_is_offered_no_tools(providers):
+    providers.configure(agent={"build": {"steps": 2}})
+    await providers.run("zai/glm-5.3", bash("true"))
+    first, last = (request.body for request in providers.requests)
+    assert first["tool_stream"] is True and not last.keys() & {"tools", "tool_choice", "tool_stream"}
+
+
+async def test_deepseek_gets_an_empty_thought_with_another_models_answer(providers):
+    job = await providers.run("anthropic", "Hello.")
+    await providers.run("chat", session=job.id)
+    assert providers.requests[-1].body["messages"][2]["reasoning_content"] == ""
 
 
 async def test_mistral_gets_a_pdf_as_a_document(providers):

@@ -124,6 +124,8 @@ async def test_a_refused_schema_is_narrowed_before_its_tool_is_given_up(provider
     ("name", "word", "said"),
     [
         ("gateway/m", "stream_options", "Unknown parameter stream_options. See the documentation."),
+        ("gateway/qwen3:8b#xhigh", "reasoning_effort", "invalid reasoning value: 'xhigh'"),
+        ("gateway/gemma3:12b#high", "reasoning_effort", '"gemma3:12b" does not support thinking'),
         ("responses", '"summary": "auto"', "Your organization must be verified to generate reasoning summaries."),
     ],
 )

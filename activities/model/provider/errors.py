@@ -22,10 +22,16 @@ _EMPTY_ACCOUNT = _any_of(
     r"insufficient[_ ](quota|credits?|balance|funds)|credit balance|exceeded_current_quota|billing_hard_limit",
     r"credits are depleted|(used|out of) (all )?(available )?credits|spend(ing)? (limit|cap)|API usage limits",
     r"limit: 0\b|billing_error|billing_not_active|arrearage|payment required|no payment method",
+    r"package has expired|plan does not yet include|key is limited to enterprise",
 )
+# Z.ai's windows of hours or days. It adds that there is no money to go past them.
+_SPENT_WINDOW = _any_of("usage limit reached for the past")
+# OpenRouter answers these with 403, though the key is good.
+_BLOCKED = _any_of(r'"flagged_input"|"error_type": ?"(content_policy_violation|refusal)"|"request blocked:')
 _BILLING = _any_of("billing details")
 _OVERFLOW = _any_of(
     r"context[_ ](length|window|size|limit)|(prompt|input|request) is too (long|large)|request[_ ]too[_ ]large",
+    r"(prompt|input token length) too long",
     r"maximum (number of (input )?tokens|prompt length|allowed (input )?length|model length)|too many (input )?tokens",
     r"reduce the length of the (messages|prompt)|exceeded model token limit|prompt exceeds max length",
     r"range of input length|input token count|prompt token count|too large for model|input tokens exceed",
@@ -86,7 +92,10 @@ def _explained(status: int, body: str, headers: Mapping[str, str]) -> ProviderEr
 
 
 def _kind(status: int, body: str, wait: float | None) -> FailureKind:
-    if _REGAIN.search(body):
+    if status == 403 and _BLOCKED.search(body):
+        return "rejected"
+    is_reserved = wait is not None and "openrouter_in_flight_budget" in body  # By requests that are still running.
+    if is_reserved or _REGAIN.search(body) or _SPENT_WINDOW.search(body):
         return "rate_limit"
     # Gemini's limit for a minute also speaks of billing, but it names a wait or a window.
     is_unpaid = _BILLING.search(body) and wait is None and "RESOURCE_EXHAUSTED" not in body

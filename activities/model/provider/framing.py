@@ -31,6 +31,8 @@ class ServerSentEvents:
         self.stray = b""
         self._rest = bytearray()
         self._data: list[bytes] = []
+        self._mark = codecs.BOM_UTF8
+        """Only the first line may begin with one."""
 
     def feed(self, data: bytes) -> Iterator[Event]:
         self._rest += data or b"\n\n"
@@ -39,7 +41,8 @@ class ServerSentEvents:
         *lines, rest = _LINE_END.split(bytes(self._rest))
         self._rest = bytearray(rest)
         for line in lines:
-            field, _, value = line.removeprefix(codecs.BOM_UTF8).partition(b":")
+            field, _, value = line.removeprefix(self._mark).partition(b":")
+            self._mark = b""
             if field == b"data":
                 self._data.append(value.strip())
             elif field == b"error":  # llama.cpp's own field.

@@ -33,8 +33,8 @@ from outlast.models import Route, catalogue, local
 from outlast.models.prices import Metered
 
 _IDLE_SECONDS = 300
-# On a laptop, reading a long prompt alone takes many minutes.
-_LOCAL_IDLE_SECONDS = 1800
+# On a laptop, reading a long prompt alone takes many minutes. So does the queue of the tier `flex`.
+_SLOW_IDLE_SECONDS = 1800
 _WORKING_FACTOR = 10
 _HIDE_THEIR_THOUGHTS = ("openai", "gemini", "anthropic", "xai")
 # For the count of tokens, which may follow the ending.
@@ -42,6 +42,8 @@ _AFTER_THE_ENDING_SECONDS = 10
 _MOST_CHARACTERS = 4_000_000
 _MOST_BYTES = 200_000_000
 _SHORTEST_SECRET = 9
+# By these a request finds the server that has its cache.
+_SESSION_HEADERS = {"opencode": "x-opencode-session", "opencode_go": "x-opencode-session", "xai": "x-grok-conv-id"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class _Outgoing:
     body: bytes
     prefix: str
     fields: frozenset[str]
+    is_slow: bool
 
 
 def warm_up() -> None:
@@ -90,8 +93,9 @@ def _outgoing(way: Route, prompt: Prompt, key: str | None) -> _Outgoing:
         encoded, prefix = shown.encode(body), shown.prefix
     base, (path, _, query) = urlsplit(way.address.url), request.path.partition("?")
     url = base._replace(path=base.path.rstrip("/") + path, query="&".join(filter(None, (base.query, query)))).geturl()
-    session = {"x-opencode-session": prompt.cache_key} if way.vendor.startswith("opencode") and prompt.cache_key else {}
-    return _Outgoing(url, request.headers | session, encoded, prefix, frozenset(_fields(body, prompt)))
+    session = {name: prompt.cache_key} if (name := _SESSION_HEADERS.get(way.vendor)) and prompt.cache_key else {}
+    is_slow = way.local or question.options.service_tier == "flex"
+    return _Outgoing(url, request.headers | session, encoded, prefix, frozenset(_fields(body, prompt)), is_slow)
 
 
 def _without(options: Wire, refused: frozenset[str]) -> Wire:
@@ -110,9 +114,9 @@ def _fields(options: Wire, prompt: Prompt) -> Iterator[str]:
 class _Watch:
     """Only content moves the deadline on: a stalled server may well go on sending keep-alives."""
 
-    def __init__(self, way: Route, reader: Reader) -> None:
+    def __init__(self, way: Route, reader: Reader, *, is_slow: bool) -> None:
         self._clock, self._reader = asyncio.get_running_loop().time, reader
-        self._idle = way.idle_seconds or (_LOCAL_IDLE_SECONDS if way.local else _IDLE_SECONDS)
+        self._idle = way.idle_seconds or (_SLOW_IDLE_SECONDS if is_slow else _IDLE_SECONDS)
         self._limit = way.timeout_seconds or math.inf
         self._began = self._progressed = self._clock()
         self.characters = 0
@@ -143,7 +147,7 @@ class _Watch:
 
 
 async def _deltas(way: Route, sent: _Outgoing, reader: Reader) -> AsyncGenerator[Delta]:
-    watch, size = _Watch(way, reader), 0
+    watch, size = _Watch(way, reader, is_slow=sent.is_slow), 0
     # Over chat completions, these makers' models show nothing of a thought.
     hides = way.address.format == "chat" and way.traits.reasoning and way.maker in _HIDE_THEIR_THOUGHTS
     framing = AwsEvents() if (way.address.cloud, way.address.format) == ("bedrock", "anthropic") else ServerSentEvents()
@@ -235,10 +239,10 @@ def _completion(way: Route, prompt: Prompt, reader: Reader, prefix: str) -> Comp
 
 
 def _used(way: Route, reader: Reader) -> Metered | None:
-    """Only OpenRouter's figure is known to be the whole charge, in dollars."""
+    """Only OpenRouter's and xAI's figures are known to be the whole charge."""
     if reader.used is None or not reader.used.tokens.count():
         return None
-    return reader.used if way.vendor == "openrouter" else replace(reader.used, billed=None)
+    return reader.used if way.vendor in ("openrouter", "xai") else replace(reader.used, billed=None)
 
 
 def _is_blank(block: Words | ToolCall) -> bool:

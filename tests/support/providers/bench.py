@@ -11,7 +11,19 @@ MODELS = {
     "gemini": "google/gemini-3.8-flash",
     "chat": "deepseek/deepseek-v4-pro",
 }
-_HOSTED = ("anthropic", "openai", "google", "deepseek", "openrouter", "mistral", "groq", "moonshotai", "xai", "gateway")
+_HOSTED = (
+    "anthropic",
+    "openai",
+    "google",
+    "deepseek",
+    "openrouter",
+    "mistral",
+    "groq",
+    "moonshotai",
+    "xai",
+    "zai",
+    "gateway",
+)
 
 
 class Providers:

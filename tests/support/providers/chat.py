@@ -122,7 +122,8 @@ def _is_thinking_off(request):
 
 
 def _check_deepseek(request, _ledger):
-    for message in [] if _is_thinking_off(request) else _tool_turns(request.body["messages"]):
+    replies = [message for message in request.body["messages"] if message["role"] == "assistant"]
+    for message in replies if has_tools(request) and not _is_thinking_off(request) else []:
         need(isinstance(message.get("reasoning_content"), str), "The `reasoning_content` must be passed back.")
 
 
@@ -130,8 +131,16 @@ def _check_moonshot(request, _ledger):
     """From LiteLLM's Moonshot transformation, which sends a space where it has no reasoning."""
     if re.search(r"thinking|kimi-(k2\.[5-9]|k[3-9]|latest)", model_of(request)) and not _is_thinking_off(request):
         need(request.body.get("temperature", 1) == 1, "invalid temperature: only 1 is allowed for this model")
+        need(request.body.get("top_p", 0.95) == 0.95, "invalid top_p: only 0.95 is allowed for this model")
         for message in _tool_turns(request.body["messages"]):
             need(message.get("reasoning_content"), "reasoning_content is missing in assistant tool call message")
+
+
+def _check_zai(request, _ledger):
+    need(request.body.get("tool_choice", "auto") == "auto", "Parameter tool_choice is invalid.")
+    if model_of(request).startswith("glm-5.3"):
+        need(request.body.get("reasoning_effort", "max") in ("low", "high", "max"), "Invalid API parameter.")
+        need(not _is_thinking_off(request), "Invalid API parameter.")
 
 
 def _check_gemini(request, ledger):
@@ -158,6 +167,7 @@ _HOST_CHECKS = {
     "mistral": _check_mistral,
     "deepseek": _check_deepseek,
     "moonshot": _check_moonshot,
+    "zai": _check_zai,
     "gemini": _check_gemini,
     "openrouter": _check_openrouter,
 }

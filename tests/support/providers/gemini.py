@@ -20,7 +20,7 @@ from tests.support.providers.rules import (
 # Google documents these for calls that Gemini did not make. Its SDKs and LiteLLM send them in base64.
 _WORDS = ("skip_thought_signature_validator", "context_engineering_is_the_way_to_go")
 PLACEHOLDERS = (*_WORDS, *(base64.b64encode(word.encode()).decode() for word in _WORDS))
-_FIELDS = "contents! systemInstruction tools toolConfig generationConfig safetySettings cachedContent model serviceTier"
+_FIELDS = "contents! systemInstruction tools toolConfig generationConfig safetySettings cachedContent model"
 _CONFIG = (
     "maxOutputTokens temperature topP topK seed stopSequences candidateCount thinkingConfig presencePenalty "
     "frequencyPenalty responseMimeType responseSchema responseJsonSchema responseModalities mediaResolution"
@@ -48,7 +48,7 @@ def check(request, ledger):
     if "key=" not in request.path:
         check_key(request, "x-goog-api-key")
     check_streamed(":streamGenerateContent" in request.path and "alt=sse" in request.path)
-    only(body, _FIELDS + (" labels" if is_vertex else ""), "")
+    only(body, _FIELDS + (" labels" if is_vertex else " serviceTier"), "")
     _check_config(camel(body.get("generationConfig", {})), model_of(request))
     _check_tools(request)
     if "systemInstruction" in body:

@@ -17,6 +17,7 @@ _HOSTS = {
     "gemini": r"gemini-",
     "deepseek": r"deepseek-",
     "moonshot": r"kimi-|moonshot-",
+    "zai": r"glm-",
     "mistral": r"(mi|magi|dev|code|mini)stral|pixtral",
 }
 

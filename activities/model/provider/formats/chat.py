@@ -1,5 +1,6 @@
 """OpenAI's chat completions, as each of its many servers takes them. `chat_reader` reads the replies."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -20,6 +21,12 @@ _TRANSLATORS = ("openrouter", "groq", "mistral", "cerebras", "bedrock")
 # These refuse a turn with calls and no `reasoning_content`. Kimi also refuses an empty one.
 _NO_THOUGHT = {"deepseek": "", "moonshot": " "}
 _REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
+# By vendor and model. The first take only three efforts, and the second stop thinking only if `thinking` says so.
+_ALWAYS_THINK = re.compile(r"zai/glm-5\.3|moonshot/kimi-k3")
+_HAVE_A_SWITCH = re.compile(r"zai/glm-(4\.[5-7]|5(\.[12])?)(?![.\d])|moonshot/kimi-k2\.[56]")
+_OF_THREE_EFFORTS = {"none": "low", "minimal": "low", "medium": "high", "xhigh": "max"}
+# Unless they are asked, these send nothing of a call until it is whole, and a long one looks like a stall.
+_HOLD_CALLS_BACK = re.compile(r"zai/glm-(4\.[67]|[5-9](\.\d+)?)(?![.\dv])")
 
 
 def request(question: Question) -> Request:
@@ -27,20 +34,26 @@ def request(question: Question) -> Request:
     functions = [
         {"name": t.name, "description": t.description, "parameters": question.parameters(t)} for t in prompt.tools
     ]
+    if way.vendor == "zai" and not prompt.calls_allowed:  # Its only `tool_choice` is `auto`.
+        functions = []
     is_openai = way.vendor in ("openai", "azure") or (way.maker == "openai" and way.vendor != "openrouter")
     is_open = way.vendor in _OPEN_BODIES
-    sampling = {} if is_openai and way.traits.reasoning else question.sampling
+    sampling = {} if (is_openai or way.vendor == "moonshot") and way.traits.reasoning else question.sampling
+    served, effort, thinking = f"{way.vendor}/{way.address.model}", options.effort, options.thinking
+    if effort and _ALWAYS_THINK.match(served):
+        effort = _OF_THREE_EFFORTS.get(effort, effort)
+    elif effort == "none" and _HAVE_A_SWITCH.match(served):
+        effort, thinking = None, thinking or {"type": "disabled"}
     body = {
         "model": way.address.model,
         "tools": [{"type": "function", "function": function} for function in functions] or None,
         "tool_choice": "none" if functions and not prompt.calls_allowed else None,
+        "tool_stream": True if functions and _HOLD_CALLS_BACK.match(served) else None,
         "messages": _all_messages(question),
         "max_completion_tokens" if is_openai else "max_tokens": question.max_tokens,
         **(sampling if is_open else sampling | {"top_k": None}),
-        "reasoning_effort": options.effort if is_open or way.traits.reasoning is not False else None,
-        "thinking": {to_snake(k): v for k, v in thinking.items()}
-        if isinstance(thinking := options.thinking, dict)
-        else thinking,
+        "reasoning_effort": effort if is_open or way.traits.reasoning is not False else None,
+        "thinking": {to_snake(k): v for k, v in thinking.items()} if isinstance(thinking, dict) else thinking,
         "thinkingConfig": options.thinking_config if is_open else None,
         "verbosity": options.verbosity,
         "service_tier": options.service_tier,
@@ -102,8 +115,8 @@ def _reply(way: Route, turn: Answered) -> Wire:
         reply |= {
             name: reply[name] + value if isinstance(reply.get(name), list) else value for name, value in native.items()
         }
-    if not turn.calls:
-        return reply
+    if not turn.calls:  # DeepSeek's own service wants the field even here.
+        return {"reasoning_content": ""} | reply if way.vendor == "deepseek" else reply
     reply["tool_calls"] = list(map(_call, turn.calls))
     if way.vendor in _TRANSLATORS:
         return reply

@@ -24,6 +24,7 @@ _ENDINGS: dict[str, Ending] = {
 _NOT_WHOLE_UPSTREAM = ("malformed_function_call", "unexpected_tool_call", "network_error", "error", "refusal")
 _OPENS, _CLOSES = "<think>", "</think>"
 _THOUGHT, _TEXT = 0, 1
+_TICKS_A_DOLLAR = 10**10
 
 
 class _Function(Fields):
@@ -73,6 +74,7 @@ class _Usage(Fields):
     prompt_tokens_details: TokenDetails = Field(default_factory=TokenDetails)
     completion_tokens_details: TokenDetails = Field(default_factory=TokenDetails)
     cost: NonNegativeFloat | dict[str, Any] | None = None
+    cost_in_usd_ticks: NonNegativeFloat = 0
     is_byok: bool = False
     upstream_cost: NonNegativeFloat | None = Field(
         None, validation_alias=AliasPath("cost_details", "upstream_inference_cost")
@@ -241,4 +243,4 @@ def _metered(usage: _Usage, tier: str) -> Metered:
     )
     # With the person's own key behind it, OpenRouter's `cost` is only its fee.
     billed = (usage.cost if isinstance(usage.cost, float) else 0.0) + ((usage.upstream_cost or 0.0) * usage.is_byok)
-    return Metered(tokens, tier=tier, billed=billed or None)
+    return Metered(tokens, tier=tier, billed=billed or usage.cost_in_usd_ticks / _TICKS_A_DOLLAR or None)

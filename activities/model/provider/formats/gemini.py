@@ -22,6 +22,8 @@ UNSIGNED = "skip_thought_signature_validator"
 _LEVELS = {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 _BUDGETS = {"none": 0, "minimal": 512, "low": 1024, "medium": 8192}
 _MOST_BUDGET = 24_576
+# The standard one needs no asking, and OpenAI's `auto` and `default` are unknown here.
+_SPECIAL_TIERS = ("flex", "priority")
 _REFUSALS = (
     *("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "MODEL_ARMOR", "ESCALATION", "PUP_LIMITED_DISABLED"),
     *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT"),
@@ -50,15 +52,20 @@ def request(question: Question) -> Request:
         "seed": question.options.seed,
         "thinkingConfig": _thinking(question),
     }
+    headers, tier = {"x-goog-api-key": question.key}, question.options.service_tier
+    on_vertex = question.way.address.cloud == "vertex"
+    if on_vertex and tier in _SPECIAL_TIERS:
+        headers["x-vertex-ai-llm-shared-request-type"] = tier
     body = {
         "systemInstruction": {"parts": [{"text": prompt.system}]} if prompt.system.strip() else None,
         "tools": [{"functionDeclarations": declared}] if declared else None,
         "toolConfig": {"functionCallingConfig": {"mode": "NONE"}} if declared and not prompt.calls_allowed else None,
         "contents": question.spelled(lambda turns: [item for turn in turns for item in _contents(turn, must_sign)]),
         "generationConfig": present(generation),
+        "serviceTier": tier if tier in _SPECIAL_TIERS and not on_vertex else None,
     }
     path = f"/models/{quote(model.removeprefix('models/'), safe='@')}:streamGenerateContent?alt=sse"
-    return Request(path, body, {"x-goog-api-key": question.key})
+    return Request(path, body, headers)
 
 
 def _thinking(question: Question) -> Wire | None:
