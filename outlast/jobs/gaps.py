@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from outlast.contracts.display import not_merged
-from outlast.contracts.transcript import AssistantMessage, UserMessage
+from outlast.contracts.transcript import UserMessage
 from outlast.contracts.workspace import Workspace
 from outlast.jobs import changes
 from outlast.jobs.scope import Scope
@@ -68,9 +68,7 @@ def blind_steps(tx: Transaction, session: Session, footprints: Sequence[Footprin
     """`footprints`: the session's own, from that step on."""
     stored = tx.footprints.of_tree(session.root_id)
     lost = [(item.step, item.problem) for item in stored if item.is_collected]
-    # The messages of a fork or an import keep their times.
-    copied = [item.step for item in tx.transcripts.infos(session.id) if _is_copied_reply(item, session)]
-    lost.append((max(copied, default=0), "They were copied from another session, by `fork` or `import`."))
+    lost.append((_copied_steps(tx, session), "They were copied from another session, by `fork` or `import`."))
     if not stored:  # Release 0.1.0 left no mark of these two.
         if not tx.events.after(session.root_id, 0, 1):
             lost.append((session.notes.step, "`outlast gc` has removed it."))
@@ -96,5 +94,9 @@ def uncovered(footprints: Sequence[Footprint], workspace: Workspace) -> list[str
     ]
 
 
-def _is_copied_reply(info: UserMessage | AssistantMessage, session: Session) -> bool:
-    return isinstance(info, AssistantMessage) and not session.parent_id and info.time.created < session.created
+def _copied_steps(tx: Transaction, session: Session) -> int:
+    """The messages of a fork or an import come first, and keep their times."""
+    last = None if session.parent_id else tx.transcripts.last_older_than(session.id, session.created)
+    if last is None:
+        return 0
+    return last.step - 1 if isinstance(last, UserMessage) else last.step

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from outlast.contracts.transcript import TextPart, UserMessage
+from outlast.contracts.transcript import TextPart
 from outlast.services.views import SessionInfo
 from outlast.store import Transaction
 from outlast.store.session import Session
@@ -82,7 +82,6 @@ def prompts(tx: Transaction, directory: str, first: str | None) -> list[str]:
 
 def _said_to(tx: Transaction, session_id: str) -> Iterator[str]:
     yield from (item.text for item in reversed(tx.inbox.queued(session_id)))
-    for info in reversed(tx.transcripts.infos(session_id)):
-        if isinstance(info, UserMessage):
-            parts = tx.transcripts.parts(info.id)
-            yield from (part.text for part in parts if isinstance(part, TextPart) and not part.synthetic)
+    for info in tx.transcripts.user_messages(session_id):
+        parts = tx.transcripts.parts(info.id)
+        yield from (part.text for part in parts if isinstance(part, TextPart) and not part.synthetic)

@@ -1,11 +1,13 @@
 """Messages and parts."""
 
+from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
 
 from pydantic import ConfigDict, TypeAdapter
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
-from outlast.contracts.transcript import AssistantMessage, Message, MessageInfo, Part, ToolPart
+from outlast.contracts.transcript import AssistantMessage, Message, MessageInfo, Part, ToolPart, UserMessage
 from outlast.store.errors import BrokenRecord
 from outlast.store.events import Events, EventType
 from outlast.store.prepared import Prepared
@@ -63,6 +65,30 @@ class Transcripts:
         query = select(messages.c.data).where(*conditions).order_by(messages.c.seq.desc()).limit(count)
         infos = map(_INFO.validate_json, reversed(self._connection.scalars(query, {"after": before}).all()))
         return [Message(info=info, parts=tuple(self.parts(info.id))) for info in infos]
+
+    def user_messages(self, session_id: str) -> Iterator[UserMessage]:
+        """Newest first. A reply names the latest one before it, so the steps between two are not read."""
+        found = self._latest(session_id)
+        while found:
+            seq, info = found
+            earlier = messages.c.seq < seq
+            if isinstance(info, UserMessage):
+                yield info
+                found = self._latest(session_id, earlier)
+            else:
+                found = self._latest(session_id, earlier, messages.c.id == info.parent_id)
+
+    def last_older_than(self, session_id: str, time: int) -> MessageInfo | None:
+        """Of the messages at the transcript's start that were created before this time. It reads only a few."""
+
+        def at(seq: int) -> MessageInfo | None:
+            return found[1] if (found := self._latest(session_id, messages.c.seq <= seq)) else None
+
+        def is_newer(seq: int) -> bool:
+            return (info := at(seq)) is not None and info.time.created >= time
+
+        last = self._latest(session_id)
+        return at(bisect_left(range(last[0] + 1), True, key=is_newer) - 1) if last else None
 
     def find_info(self, message_id: str) -> MessageInfo | None:
         data = _GET_MESSAGE.value(self._connection, id=message_id)
@@ -129,6 +155,11 @@ class Transcripts:
 
     def stream(self, part: Part, text: str) -> None:
         self._log(part.session_id, "delta", part.id, text)
+
+    def _latest(self, session_id: str, *conditions: ColumnElement[bool]) -> tuple[int, MessageInfo] | None:
+        query = select(messages.c.seq, messages.c.data).where(messages.c.session_id == session_id, *conditions)
+        row = self._connection.execute(query.order_by(messages.c.seq.desc()).limit(1)).first()
+        return (row.seq, _INFO.validate_json(row.data)) if row else None
 
     def _message_json(self, info: MessageInfo, stored_id: str) -> str:
         return keeping_unknown(_GET_MESSAGE.value(self._connection, id=stored_id), info, exclude_none=True)
