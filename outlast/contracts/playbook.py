@@ -31,9 +31,11 @@ class Progress(Shape):
     """Jobs."""
     phase: str = ""
 
-    def in_words(self) -> list[str]:
+    def in_words(self, state: str) -> list[str]:
+        """`state` is the playbook's. Its items stay begun while it is suspended or has ended, but none runs."""
+        begun = "running" if state in ("running", "waiting") else "stopped"
         last = ("landed", self.landed) if self.landed else ("done", self.done)
-        counts = [("queued", self.queued), ("running", self.running), last, ("failed", self.failed)]
+        counts = [("queued", self.queued), (begun, self.running), last, ("failed", self.failed)]
         return [f"{count:,} {name}" for name, count in counts if count]
 
     def plus(self, **counts: int) -> "Progress":

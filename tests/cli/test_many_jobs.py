@@ -68,6 +68,9 @@ async def test_a_playbooks_progress_and_what_its_job_sleeps_for(lab):
     assert "Porting · 1 running · 1 done" in shown and "Sleeps nap: Waiting for the event deploy" in shown
     listed = " ".join((await lab.cli("sessions", "--dir", ".")).out.split())
     assert "project book.py · Porting · 1 running · 1 done" in listed and "Waiting for the event deploy" in listed
+    await job.suspend()
+    await lab.reaches(job, "suspended")
+    assert "Porting · 1 stopped · 1 done" in " ".join((await lab.cli("show", job.id)).out.split())
 
 
 @pytest.mark.parametrize("name", ["naïve.js", 'a"b', "back\\slash", "tab\there", '새 "것"'])

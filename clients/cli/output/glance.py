@@ -139,7 +139,7 @@ def progress_bar(info: SessionInfo, *more: str) -> Text:
     ended, left = now.done + now.failed, now.queued + now.running
     full = cells * ended // (ended + left) if ended + left else 0
     bar = [("━" * full, "green"), ("─" * (cells - full) + " ", "dim")] if ended + left else []
-    return styled(*bar, " · ".join(filter(None, [now.phase, *now.in_words(), *more])))
+    return styled(*bar, " · ".join(filter(None, [now.phase, *now.in_words(info.state), *more])))
 
 
 def amount(name: str, number: float) -> str:

@@ -57,7 +57,7 @@ class PlaybookProgress(Narration):
 
     def facts(self, info: SessionInfo) -> list[str]:
         assert info.progress is not None
-        return [*info.progress.in_words(), dollars(info.total_cost, info.total_unpriced), info.id]
+        return [*info.progress.in_words(info.state), dollars(info.total_cost, info.total_unpriced), info.id]
 
     def _say(self, line: str) -> None:
         if (done := _ITEM_DONE.fullmatch(line)) and self._done_before[done[1]]:

@@ -52,7 +52,7 @@ def by_urgency(sessions: Sequence[SessionInfo]) -> list[SessionInfo]:
 
 def folded(root: SessionInfo, below: Sequence[SessionInfo]) -> list[str]:
     """What is under a root, in a few words."""
-    if root.progress and (counts := root.progress.in_words()):
+    if root.progress and (counts := root.progress.in_words(root.state)):
         return counts
     states = Counter(info.state for info in by_urgency(below) if info.state != "done")
     apart = ", ".join(f"{count:,} {state}" for state, count in states.items())

@@ -49,7 +49,7 @@ export function pullBadge(pull) {
 }
 
 /** @param {Api.SessionInfo} info */
-export function progressBar({ progress }) {
+export function progressBar({ progress, state }) {
   const total = progress ? progress.queued + progress.running + progress.done + progress.failed : 0;
   if (!progress || !total) return false;
   const parts = { good: progress.done, bad: progress.failed, info: progress.running };
@@ -57,14 +57,16 @@ export function progressBar({ progress }) {
     h("i", { class: tone, style: { width: `${(100 * share) / total}%` } }),
   );
   const text = `${progress.done.toLocaleString("en")}/${total.toLocaleString("en")}`;
-  return h("span.progress", { title: progressInWords(progress) }, h("span.bar", {}, bars), text);
+  return h("span.progress", { title: progressInWords(progress, state) }, h("span.bar", {}, bars), text);
 }
 
-/** @param {Api.Progress} progress */
-export function progressInWords(progress) {
+/** @param {Api.Progress} progress @param {Api.SessionInfo["state"]} state The playbook's. */
+function progressInWords(progress, state) {
   /** @type {("queued" | "running" | "landed" | "done" | "failed")[]} */
   const names = ["queued", "running", progress.landed ? "landed" : "done", "failed"];
-  const counts = names.map((name) => progress[name] && `${progress[name].toLocaleString("en")} ${name}`);
+  const isStopped = state !== "running" && state !== "waiting";
+  const word = (/** @type {string} */ name) => (name === "running" && isStopped ? "stopped" : name);
+  const counts = names.map((name) => progress[name] && `${progress[name].toLocaleString("en")} ${word(name)}`);
   return [progress.phase, ...counts].filter(Boolean).join(" · ");
 }
 
@@ -72,5 +74,5 @@ export function progressInWords(progress) {
 export function situation({ info, gist }) {
   const reason = info.reasonCode === "check_passed" ? "" : reasonOf(info).replace(/^Needs (approval|an answer): /, "");
   const progress = info.progress && hasEnded(info) ? { ...info.progress, phase: "" } : info.progress;
-  return reason || gist || (progress ? progressInWords(progress) : "");
+  return reason || gist || (progress ? progressInWords(progress, info.state) : "");
 }
