@@ -113,7 +113,8 @@ def _say_what_is_kept(order: Order, current: Scope, progress: Callable[[str], No
     if current.session.terms.protect and "protect" not in order.clears:
         progress(f"The job keeps protecting: {', '.join(current.session.terms.protect)} (--no-protect drops that)")
     given = order.budget.model_dump(exclude_none=True)
-    kept = [f"{name} {limit:,.12g}" for name, limit in _own_limits(current).items() if limit and name not in given]
+    limits = {name: limit for name, limit in _own_limits(current).items() if limit and name not in given}
+    kept = [f"{name} {'$' * (name == 'cost')}{limit:,.12g}" for name, limit in limits.items()]
     if kept and "budget" not in order.clears:
         progress(f"The job keeps its limits, counted from this prompt: {', '.join(kept)} (--no-limits drops them)")
 

@@ -40,13 +40,14 @@ async def test_a_later_prompt_keeps_the_check_until_it_replaces_or_clears_it(dir
 
 async def test_a_summary_keeps_the_check_and_does_not_turn_an_aborted_job_into_a_done_one(lab):
     lab.script(bash(f"echo >began; {gated()}"))
-    job = await lab.start(until="echo >>checked")
+    job = await lab.start(until="echo >>checked", budget=Budget(cost=1))
     await lab.appears("began")
     await job.abort()
     lab.model.script = lambda _: Reply("Words.")
     await job.compact()
     assert ((await lab.ended(job)).state, lab.read("checked")) == ("aborted", None)
-    assert "keeps its check: echo >>checked" in (await lab.cli("run", "-s", job.id, "more")).err
+    said = (await lab.cli("run", "-s", job.id, "more")).err
+    assert "keeps its check: echo >>checked" in said and "from this prompt: cost $1 " in said
     assert lab.read("checked") == "\n"
 
 

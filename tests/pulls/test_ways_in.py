@@ -129,7 +129,8 @@ async def test_a_token_that_stops_working_suspends_it_until_it_gets_another(on_g
     assert info.reason_code == "forge_refused" and "--reload" in info.reason
     assert (await lab.cli("resume", info.id, "--reload", env=hub.environment())).code == 0
     hub.say(on_gitea.number, "RUN: touch b")
-    assert "Pushed" in (await on_gitea.says(1))[0]
+    said = (await on_gitea.says(1))[0]
+    assert f"Pushed {hub.tip(on_gitea.branch)[:12]}." in said
 
 
 @pytest.mark.slow

@@ -56,7 +56,7 @@ async def mend(news: News) -> None:
     said = await work("\n\n".join([*asks, ask])) if asks else ""
     mended = [f"Mend {one.name}" for one in news.failures] + ["Follow the review"]
     commit = await sync(mended[0])
-    pushed = f"\n\nPushed {commit}." if commit else "\n\nI pushed no change."
+    pushed = f"\n\nPushed {commit[:12]}." if commit else "\n\nI pushed no change."
     print(pushed.strip())
     for one, text in forge.answers(news.comments, said):
         await forge.comment(text + pushed, answers=one)

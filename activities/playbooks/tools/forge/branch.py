@@ -74,7 +74,7 @@ class Push(ForgeTool[PushArguments]):
                 return _result("Nothing to push.")
             if head == theirs:
                 earlier = await asyncio.to_thread(_pushed_earlier, desk, sharing.git, head)
-                return _result(f"Pushed {earlier}." if earlier else "Nothing to push.", commit=earlier)
+                return _result(f"Pushed {earlier[:12]}." if earlier else "Nothing to push.", commit=earlier)
             if worktree.pull and (state := (await desk.forge.pull(worktree.pull.number)).state) != "open":
                 return _result(f"Not pushed, since the pull request is {state}.")
             await desk.tip(desk.base)  # What has reached it since is no longer private.
@@ -84,7 +84,7 @@ class Push(ForgeTool[PushArguments]):
             if await _pushed(desk, sharing.checkout, head, theirs):
                 faults.reach("pull.pushed")
                 await desk.note(shared=head)
-                return _result(f"Pushed {head}.", commit=head)
+                return _result(f"Pushed {head[:12]}.", commit=head)
         raise ToolError(f"{worktree.branch} moved during each of {_MOST_PUSHES} pushes. Resume to try again.")
 
 
