@@ -1,6 +1,7 @@
 """Picking jobs from among many, and the prompts that they were given."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,9 +10,12 @@ from outlast.contracts.transcript import TextPart
 from outlast.services.views import SessionInfo
 from outlast.store import Transaction
 from outlast.store.session import Session
+from outlast.store.triage import Names
 
 _SESSIONS_RECALLED = 10
 _PROMPTS_RECALLED = 100
+_SHORTEST_ID = 6
+"""A shorter word would be found by chance in ids, and in the branches that are named after them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +24,7 @@ class Wanted:
 
     states: Collection[str] = ()
     search: str = ""
-    """Each word, in any case, somewhere in its tree's titles, ids, branches and pull requests, or in its folder."""
+    """As `searcher` takes it."""
     under: Path | None = None
     """It was started in this folder, or below it."""
 
@@ -46,7 +50,8 @@ def find(tx: Transaction, wanted: Wanted, limit: int | None) -> Found:
     trees: dict[str, list[Session]] = {}
     for session in tx.sessions.in_trees(wanted.states):
         trees.setdefault(session.root_id, []).append(session)
-    matching = [tree for tree in trees.values() if _matches(tree, wanted)]
+    matches = searcher(tx, wanted.search)
+    matching = [tree for root_id, tree in trees.items() if matches(root_id) and _is_under(tree, wanted.under)]
     kept = [session for tree in (matching[-limit:] if limit else matching) for session in tree]
     return _found(sorted(kept, key=lambda session: (session.created, session.id)), len(matching))
 
@@ -56,20 +61,30 @@ def _found(sessions: Sequence[Session], total: int) -> Found:
     return Found(list(map(SessionInfo.of, sessions)), folders, max(0, total - len(folders)))
 
 
-def _matches(tree: Sequence[Session], wanted: Wanted) -> bool:
-    folder = next((session for session in tree if not session.parent_id), tree[0]).folder
-    if wanted.under and not Path(folder).is_relative_to(wanted.under):
-        return False
-    text = "\n".join([folder, *(name for session in tree for name in _names(session))]).casefold()
-    return all(word in text for word in wanted.search.casefold().split())
+def _is_under(tree: Sequence[Session], folder: Path | None) -> bool:
+    root = next((session for session in tree if not session.parent_id), tree[0])
+    return folder is None or Path(root.folder).is_relative_to(folder)
 
 
-def _names(session: Session) -> Iterator[str]:
-    yield from (session.title, session.id)
-    if session.worktree:
-        yield session.worktree.branch
-    if session.pull:
-        yield session.pull.url
+def searcher(tx: Transaction, search: str, root_id: str | None = None) -> Callable[[str], bool]:
+    """Tells by its id whether a session matches: it has each word, in any case, in its names or in those below it."""
+    if not (words := set(search.casefold().split())):
+        return lambda _: True
+    sessions = {names.id: names for names in tx.triage.names(root_id)}
+    found: defaultdict[str, set[str]] = defaultdict(set)
+    for names in sessions.values():
+        own, holder = _words_in(names, words), names.id
+        while holder in sessions and not own <= found[holder]:
+            found[holder] |= own
+            holder = sessions[holder].parent_id
+    return lambda session_id: found[session_id] == words
+
+
+def _words_in(names: Names, words: set[str]) -> set[str]:
+    # The folder of one that is not a root may be a worktree in the home.
+    plain = f"{names.title} {names.pull_url} {'' if names.parent_id else names.folder}".casefold()
+    ids = f"{names.id} {names.branch}".casefold()
+    return {word for word in words if word in plain or (len(word) >= _SHORTEST_ID and word in ids)}
 
 
 def prompts(tx: Transaction, directory: str, first: str | None) -> list[str]:

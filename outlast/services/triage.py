@@ -1,7 +1,7 @@
 """Jobs, sorted by what they need from a person."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, get_args
 
 from pydantic import Field
@@ -10,7 +10,7 @@ from outlast.base.text import one_line
 from outlast.contracts.forge import PullRequest
 from outlast.contracts.playbook import Script
 from outlast.contracts.transcript import Shape
-from outlast.services import recapping
+from outlast.services import finding, recapping
 from outlast.services.views import CheckResult, SessionInfo
 from outlast.store import Transaction
 from outlast.store.session import Session
@@ -20,7 +20,6 @@ Section = Literal["asking", "stopped", "review", "running", "ended"]
 SECTIONS: tuple[Section, ...] = get_args(Section)
 NEED_A_PERSON = SECTIONS[:3]
 _QUEUED = 100
-_SHORTEST_ID = 6
 Work = Literal["in_place", "unmerged", "merged", "discarded"]
 
 
@@ -63,11 +62,11 @@ class JobTable(Shape):
 
 def inbox(tx: Transaction, only: str | None, project: str, search: str, offset: int, limit: int) -> Inbox:
     """Every group is counted. With `only`, the others have no rows."""
-    roots = sorted(tx.triage.roots(), key=_newest_first)
+    roots, matches = sorted(tx.triage.roots(), key=_newest_first), finding.searcher(tx, search)
     members: dict[Section | Literal["pulls"], list[Listed]] = {name: [] for name in SECTIONS}
-    for job in _matching(roots, project, search):
+    for job in _matching(roots, project, matches):
         members[_section(job)].append(job)
-    members["pulls"] = _matching(sorted(tx.triage.with_pulls(), key=_newest_first), project, search)
+    members["pulls"] = _matching(sorted(tx.triage.with_pulls(), key=_newest_first), project, matches)
     wanted = SECTIONS if only is None else (only,)
     needing = Counter(job.project for job in roots if _section(job) in NEED_A_PERSON)
     used = dict.fromkeys(job.project for job in sorted(roots, key=lambda job: -job.created) if job.project)
@@ -83,7 +82,8 @@ def inbox(tx: Transaction, only: str | None, project: str, search: str, offset: 
 
 def table(tx: Transaction, parent_id: str, only: str | None, search: str, offset: int, limit: int) -> JobTable:
     """A playbook's jobs, or an agent's subagents. Their work is reviewed with their parent's."""
-    children = [job._replace(has_changes=False) for job in _matching(tx.triage.children(parent_id), "", search)]
+    matches = finding.searcher(tx, search, tx.sessions.get(parent_id).root_id)
+    children = [job._replace(has_changes=False) for job in tx.triage.children(parent_id) if matches(job.id)]
     children.sort(key=lambda job: (SECTIONS.index(_section(job)), job.created, job.id))
     found = [job for job in children if only in (None, _section(job))]
     return JobTable(
@@ -130,14 +130,8 @@ def _newest_first(job: Listed) -> tuple[int, str]:
     return -(job.created if job.state == "running" else job.updated), job.id
 
 
-def _matching(jobs: Iterable[Listed], project: str, search: str) -> list[Listed]:
-    words = search.casefold().split()
-    return [job for job in jobs if project in ("", job.project) and all(_has(job, word) for word in words)]
-
-
-def _has(job: Listed, word: str) -> bool:
-    is_its_id = len(word) >= _SHORTEST_ID and job.id.removeprefix("ses_").startswith(word.removeprefix("ses_"))
-    return is_its_id or word in f"{job.title} {job.project.rpartition('/')[2]}".casefold()
+def _matching(jobs: Iterable[Listed], project: str, matches: Callable[[str], bool]) -> list[Listed]:
+    return [job for job in jobs if project in ("", job.project) and matches(job.id)]
 
 
 def _rows(tx: Transaction, jobs: list[Listed]) -> list[JobRow]:

@@ -7,6 +7,9 @@ from sqlalchemy import ColumnElement, Connection, Text, case, cast, exists, fals
 from outlast.contracts.reasons import Why
 from outlast.store.schema import footprints, sessions
 
+_LAST = "-1"
+"""In a path into JSON, the last item of a list."""
+
 
 class Listed(NamedTuple):
     id: str
@@ -19,6 +22,17 @@ class Listed(NamedTuple):
     has_changes: bool
     """Of a job that is done: some are on record for the folder that it works in now, or a branch waits to be merged."""
     is_archived: bool
+
+
+class Names(NamedTuple):
+    """What a search looks at. One that a session lacks is empty."""
+
+    id: str
+    parent_id: str
+    title: str
+    folder: str
+    branch: str
+    pull_url: str
 
 
 class Triage:
@@ -37,6 +51,20 @@ class Triage:
     def with_pulls(self) -> list[Listed]:
         """Inside a JSON string the quotes would be escaped, so no title can match."""
         return self._select(sessions.c.identity.like('%"pull":{%'))
+
+    def names(self, root_id: str | None = None) -> list[Names]:
+        """Of one tree, or of all. `folder` and `pull_url` are as in `Session`."""
+        part = self._identity
+        columns = (
+            (sessions.c.parent_id,),
+            (part("title"),),
+            (part("origin", "url"), part("worktree", "origin", "directory"), part("workspace", "directory")),
+            (part("worktree", "branch"),),
+            (part("worktree", "pull", "url"), part("merged", _LAST, "worktree", "pull", "url")),
+        )
+        query = select(sessions.c.id, *(func.coalesce(*choices, "") for choices in columns))
+        rows = self._connection.execute(query.where(sessions.c.root_id == root_id) if root_id else query)
+        return list(map(Names._make, rows))
 
     def _select(self, condition: ColumnElement[bool]) -> list[Listed]:
         folder = self._identity("workspace", "root")
@@ -58,5 +86,6 @@ class Triage:
     def _identity(self, *path: str) -> ColumnElement[str]:
         column = sessions.c.identity
         if self._connection.dialect.name == "sqlite":  # One damaged record must not hide the others.
-            return cast(case((func.json_valid(column), func.json_extract(column, f"$.{'.'.join(path)}"))), Text)
+            place = "".join("[#-1]" if name == _LAST else f".{name}" for name in path)
+            return cast(case((func.json_valid(column), func.json_extract(column, f"${place}"))), Text)
         return literal_column(f"(sessions.identity::json #>> '{{{','.join(path)}}}')", Text)
