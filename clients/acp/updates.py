@@ -9,7 +9,7 @@ from acp import schema
 from outlast.clients.acp import changes
 from outlast.clients.sdk import Delta, PartUpdate, Retraction, SessionInfo, Update
 from outlast.contracts.reasons import Why
-from outlast.contracts.transcript import Part, ReasoningPart, RetryPart, TextPart, Todo, ToolPart
+from outlast.contracts.transcript import FilePart, Part, ReasoningPart, RetryPart, TextPart, Todo, ToolPart
 from outlast.services.following import is_finished
 
 AcpUpdate = (
@@ -32,6 +32,7 @@ _KINDS = {
     "websearch": "fetch",
     "task": "think",
 }
+_IMAGE = re.compile(r"data:(image/[^;,]+);base64,(.*)", re.DOTALL)
 _STATUSES = {"pending": "pending", "running": "in_progress", "completed": "completed", "error": "failed"}
 
 
@@ -106,6 +107,9 @@ class Translator:
             yield schema.AgentThoughtChunk(content=text(f"{part.error.data.message}\n"))
         elif isinstance(part, TextPart) and role == "user":
             yield from [schema.UserMessageChunk(content=text(part.text))] if self._with_prompts else []
+        elif isinstance(part, FilePart) and role == "user" and self._with_prompts:
+            if image := _IMAGE.fullmatch(part.url):
+                yield schema.UserMessageChunk(content=schema.ImageContentBlock(mime_type=image[1], data=image[2]))
         elif isinstance(part, TextPart | ReasoningPart):
             _, sent = self._words.setdefault(part.id, (part, 0))
             yield from self._say(part.id, part.text[sent:]) if is_finished(part) else []

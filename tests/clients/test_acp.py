@@ -173,6 +173,17 @@ async def test_a_cancel_that_overtakes_its_prompt_still_ends_the_job(lab, opened
     assert (await (await lab.outlast.job(session)).info()).state == "aborted"
 
 
+async def test_loading_a_session_replays_the_images_of_its_prompts(lab, opened):
+    agent, editor, session = opened
+    pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+    prompt = [schema.TextContentBlock(text="go"), schema.ImageContentBlock(mime_type="image/png", data=pixel)]
+    lab.script("Done.")
+    await agent.prompt(session, prompt)
+    assert not editor.of(schema.UserMessageChunk)
+    await agent.load_session(str(lab.folder), session)
+    assert [chunk.content for chunk in editor.of(schema.UserMessageChunk)] == prompt
+
+
 async def test_an_unknown_session_is_a_resource_that_is_not_found(lab, opened):
     agent, *_ = opened
     for request in (agent.load_session(str(lab.folder), "ses_none"), agent.prompt("ses_none", [])):
