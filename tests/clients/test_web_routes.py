@@ -76,7 +76,9 @@ async def test_the_inbox_is_paged_and_an_archived_job_returns_with_new_work(lab,
         return found["total"], [row["info"]["title"] for row in found["rows"]]
 
     assert await titles("review", offset=1, limit=1) == (3, ["Job 1"]) and await titles("ended") == (1, ["go"])
-    assert await titles("review", search=f"JOB {jobs[2].id[4:12]}") == (1, ["Job 2"]) and await titles("review", search="%") == (0, [])
+    assert await titles("review", search=f"JOB {jobs[2].id[4:12]}") == (1, ["Job 2"]) and await titles(
+        "review", search="%"
+    ) == (0, [])
     await act(http, jobs[0], "archive", "1")
     assert await titles("review") == (2, ["Job 2", "Job 1"])
     await lab.finish(await lab.start("More", session=jobs[0].id))

@@ -4,7 +4,7 @@ import pytest
 
 from outlast.contracts.transcript import AssistantMessage, MessagePath, MessageTime, ModelRef, UserMessage
 from outlast.store import transcripts
-from tests.store.sessions import ROOT, add
+from tests.store.sessions import ROOT
 
 STEPS = 150
 
@@ -25,7 +25,6 @@ async def parsed(store, monkeypatch):
             else:
                 tx.transcripts.add_message(AssistantMessage(**fields, **reply, parent_id=prompt))
 
-    await add(store, ROOT)
     await store.write(ROOT, write)
     seen, parse = [], transcripts._INFO.validate_json
     monkeypatch.setattr(transcripts._INFO, "validate_json", lambda data: seen.append(data) or parse(data))

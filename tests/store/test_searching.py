@@ -9,7 +9,6 @@ CHILD, OTHER = "ses_child123", "ses_other"
 
 
 async def test_both_searches_look_at_the_same_names_of_a_whole_tree(store):
-    await add(store, ROOT)
     await add(store, CHILD, ROOT)
     await add(store, OTHER)
     origin = Workspace(directory="/code/shop/lib", root="/code/shop", user_home="/h")

@@ -229,7 +229,7 @@ export class InboxPage {
       const isCalm = !only && !search && !urgent.length && !troubled;
       return [isCalm && h("p.calm", {}, icon("ended", "good"), "Nothing needs you."), parts];
     }
-    if (search) return empty("search", "No job matches", "The search looks at titles, folders, branches, pull requests and ids.");
+    if (search) return empty("search", "No job matches", "Try a title, folder, branch, pull request or id.");
     if (only || project) return empty(GROUPS[only]?.[0] ?? "folder", "Nothing here");
     const start = h("a.button.primary", { href: "#/new" }, "Start a job");
     return empty("inbox", "No jobs yet", "Hand one over and walk away. What needs you will be listed here.", start);
