@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import os
 import random
+import re
 import sys
 import tempfile
 import traceback
@@ -24,10 +25,25 @@ UPGRADES = int(os.environ.get("UPGRADES", 10))
 WITH_LOSSES = 0.2
 
 
+def _marked_points():
+    """Those beside commits are named as the program runs, so they are known only once they have been reached."""
+    root = Path(__file__).parents[1]
+    sources = (path for layer in ("activities", "outlast", "workers") for path in (root / layer).rglob("*.py"))
+    return {point for path in sources for point in re.findall(r'faults\.reach\("(.+?)"\)', path.read_text())}
+
+
 class Tally:
     def __init__(self):
         self.harms, self.campaigns, self.episodes = [], [], []
-        self.points = set()
+        self.points, self.hits = _marked_points(), Counter()
+
+    def points_with(self, stack):
+        self.points.update(stack.points_reached())
+        return self.points
+
+    @property
+    def spared(self):
+        return sorted(point for point in self.points if not self.hits[point, "KILL"])
 
     @property
     def injected(self):
@@ -44,6 +60,7 @@ class Tally:
             counts = (
                 f"{self.injected.total()} faults, {sum(part.jobs for part in self.campaigns)} jobs, {played} episodes"
             )
+            counts += f", no kill yet at {self.spared if len(self.spared) < 20 else len(self.spared)} points"
             if len(self.violations) > told:
                 print(*self.violations, sep="\n", file=sys.stderr)
             print(f"  {counts}, {(told := len(self.violations))} violations", file=sys.stderr, flush=True)
@@ -57,18 +74,17 @@ async def _campaign(seed, on_postgres, loses_machine, forge, tally, opening):
             opening.release()
             campaign = Campaign(lab, seed, stories=2)
             others = episodes.Episodes(lab, forge, episodes.BEARING_LOSS if loses_machine else episodes.ALL, seed)
-            harm = Harm(lab.stack, database, random.Random(seed), partial(_last_progress, lab), 0.03, loses_machine)
+            progress = partial(_last_progress, lab)
+            harm = Harm(lab.stack, database, random.Random(seed), progress, 0.03, loses_machine, tally.hits)
+            inject = partial(harm.inject, count, partial(tally.points_with, lab.stack))
             tally.harms.append(harm), tally.campaigns.append(campaign), tally.episodes.append(others)
             try:
-                await campaign.run(
-                    partial(harm.inject, count), at_once=1, beside=others.until_the_end_of, losses=lambda: harm.losses
-                )
+                await campaign.run(inject, at_once=1, beside=others.until_the_end_of, losses=lambda: harm.losses)
             except Exception:  # Or the errors of clearing up would hide it.
                 print(traceback.format_exc(), lab.stack.log()[-20_000:], file=sys.stderr)
                 raise
             if campaign.violations or others.violations:
                 print(lab.stack.log()[-20_000:], file=sys.stderr)
-            tally.points.update(lab.stack.points_reached())
 
 
 def _last_progress(lab):
@@ -98,13 +114,9 @@ async def measure():
     yield Figure("faults", tally.injected.total(), "")
     for name, count in sorted(tally.injected.items()):
         yield Figure(f"  {name}", count, "")
-    hits = sum((harm.hits for harm in tally.harms), Counter())
-    missed = tally.points - {point for point, _ in hits}
-    yield Figure("named points that were reached", len(tally.points), "")
-    yield Figure(f"  of those, never hit {sorted(missed) or ''}", len(missed), "", at_most=0)
-    yield Figure(
-        "  hit by a stall, but by no kill", sum(not hits[point, "KILL"] for point in tally.points - missed), ""
-    )
+    yield Figure("named points", len(tally.points), "")
+    yield Figure(f"  with no kill {tally.spared or ''}", len(tally.spared), "", at_most=0)
+    yield Figure("  with a stall too", sum(bool(tally.hits[point, "STOP"]) for point in tally.points), "")
     yield Figure("jobs with subagents, steers and approvals", sum(campaign.jobs for campaign in tally.campaigns), "")
     for name, count in sorted(sum((part.played for part in tally.episodes), Counter()).items()):
         yield Figure(f"episodes: {name}", count, "")

@@ -26,9 +26,9 @@ async def patiently(ask, errors=(httpx.HTTPError, RPCError, OutlastError)):
     return (await until(answered, last, timeout=STUCK_SECONDS))[0]
 
 
-async def post(http, path, body=None):
+async def post(http, path, body=None, method="POST"):
     async def once():
-        response = await http.post(path, json=body)
+        response = await http.request(method, path, json=body)
         assert response.status_code != 500, response.text
         if response.status_code == 409:  # The store cannot be used just now.
             raise OutlastError(response.text)

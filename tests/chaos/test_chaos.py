@@ -14,6 +14,7 @@ from tests.chaos.harm import Harm
 from tests.chaos.migration import Migration
 from tests.chaos.stories import Exchange
 from tests.support import postgres
+from tests.support.http import server_for
 from tests.support.lab import lab_on
 from tests.support.waiting import until
 
@@ -96,6 +97,7 @@ def test_the_checker_sees_each_kind_of_violation(change, kinds):
 @pytest.mark.slow
 @pytest.mark.parametrize("episode", episodes.BEARING_LOSS, ids=lambda episode: episode.__name__)
 async def test_an_episode_is_sound_when_nothing_disturbs_it(lab, gitea_server, episode):
+    server_for(lab)
     await (some := episodes.Episodes(lab, gitea_server, [episode], SEED)).play(episode)
     assert some.violations == []
 
