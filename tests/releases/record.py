@@ -21,7 +21,7 @@ PLACE = Path("/tmp/outlast-frozen")
 SEARCH_PATH = "/usr/bin:/bin:/outlast-frozen-path"
 _WORKERS_OWN = ("HOME", "OUTLAST_", "TEMPORAL_", "SCRIPTED_KEY")
 # These are about the machine and its processes, and are made anew at each start.
-_LEFT_OUT = ("stack.json", "server-password", "logs", "log", "north.log", "faults")
+_LEFT_OUT = ("stack.json", "temporal-binary.json", "server-password", "logs", "log", "north.log", "faults")
 
 
 async def record(site, archive):

@@ -3,6 +3,7 @@
 Add stories freely, but change none: the tests expect the same of every release that has one.
 """
 
+from functools import partial
 from pathlib import Path
 
 from outlast.clients.demo.scripted import Raw
@@ -18,6 +19,14 @@ PROVIDERS = {
 PERMISSION = {"bash": {"mkdir *": "ask"}}
 _STREAMS = Path(__file__).with_name("streams")
 _EDIT = call("edit", filePath="notes.txt", oldString="before", newString="after")
+_PLAYBOOK = """
+await land(await agent("landed", worktree=True))
+second = await agent("not_landed", worktree=True)
+await sh("echo once >>effects")
+word = await wait_for("go")
+await land(second, check="test -e effects")
+word
+"""
 
 
 async def begin(site):
@@ -34,13 +43,18 @@ async def begin(site):
         delegation=[task("subagent")],
         subagent=[bash("echo once >>effects"), subagent_asks],
         worktree=[_EDIT, worktree_asks],
+        sleeping=[call("wait", event="go")],
+        landed=[_EDIT],
+        not_landed=[call("write", filePath="second.txt", content="second\n")],
         command_lost=[bash("echo Begun.; echo once >>effects; sleep 600", timeout=600_000)],
         command_ended=[bash(f"echo once >>effects; {gated()}; echo Ended.; exit 7", timeout=600_000)],
     )
-    for name in ("undone", "approval", "delegation", "command_lost", "command_ended"):
+    for name in ("undone", "approval", "delegation", "command_lost", "command_ended", "sleeping"):
         jobs[name] = await site.start(name, directory=_project(site, name))
     jobs["worktree"] = await site.start("worktree", directory=_project(site, "worktree"), worktree=True)
     jobs["repository"] = await site.start("repository", directory=None, repo=str(_project(site, "repository")))
+    jobs["playbook"] = await site.play(_PLAYBOOK, directory=_project(site, "playbook"))
+    await _add_a_paused_schedule(site)
 
     await (await site.finish(jobs["undone"])).undo()
     await site.request(jobs["approval"])
@@ -50,7 +64,20 @@ async def begin(site):
     await jobs["delegation"].follow_up("And then this.")
     for name in ("command_lost", "command_ended"):
         await site.appears(site.project(name) / "effects")
-    return jobs
+    for name in ("sleeping", "playbook"):
+        await until(partial(_waits_for_its_event, jobs[name]), f"{name} to wait")
+    return jobs | {(await job.info()).title: job for job in await site.children(jobs["playbook"])}
+
+
+async def _waits_for_its_event(job):
+    return "Waiting for the event" in (await job.info()).reason
+
+
+async def _add_a_paused_schedule(site):
+    """Or it would have runs to make up for, whenever it is thawed."""
+    options = site.usual_options | {"directory": _project(site, "scheduled")}
+    await site.outlast.schedules.add("nightly", lambda later: later.run("scheduled", **options), cron="0 3 * * *")
+    await site.outlast.schedules.pause("nightly")
 
 
 async def end_commands(site):

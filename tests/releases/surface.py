@@ -1,9 +1,11 @@
 """The public surface of the installed outlast, read from its code, in the form that `promises.py` compares."""
 
+import ast
 import dataclasses
 import inspect
 import json
 import typing
+from importlib import resources
 
 import click
 from fastapi.openapi.utils import get_openapi
@@ -24,7 +26,8 @@ _INTERNAL = "Not part of the public interface"
 
 
 def current():
-    return _joined(_commands(outlast, "outlast"), _exit_codes(), _routes(), _workflow(), _module(sdk), _module(plugins))
+    for_programs = _routes(), _workflow(), _module(sdk), _module(plugins), _playbook_names()
+    return _joined(_commands(outlast, "outlast"), _exit_codes(), *for_programs)
 
 
 def of_module(module):
@@ -113,6 +116,23 @@ def _module(module):
         for attribute, member in _members(item):
             if callable(member):
                 yield f"{subject}.{attribute}()", _signature(member)
+
+
+def _playbook_names():
+    """A stub runs as a module of empty functions, once its overloads are plain definitions."""
+    for stub in ("names.pyi", "forge.pyi"):
+        tree = ast.parse((resources.files("outlast.playbooks") / "scripts" / stub).read_text())
+        for overload in (node for node in tree.body if getattr(node, "decorator_list", None)):
+            overload.decorator_list = []  # The last one counts, and the keywords that it adds are optional.
+            overload.args.kw_defaults = [ast.Constant(None) for _ in overload.args.kwonlyargs]
+        exec(compile(ast.fix_missing_locations(tree), stub, "exec"), names := {"__name__": stub})
+        yield f"playbook {stub}", (f"has {name}" for name in names["__annotations__"])
+        for name, item in names.items():
+            if inspect.isfunction(item) and item.__module__ == stub:
+                yield f"playbook {name}()", _signature(item)
+            elif inspect.isclass(item) and item.__module__ == stub:
+                yield f"playbook {name}", (f"has .{field}" for field in item.__annotations__)
+                yield from ((f"playbook {name}.{method}()", _signature(member)) for method, member in _members(item))
 
 
 def _class_facts(item):

@@ -36,10 +36,16 @@ async def test_it_opens_whole_and_its_jobs_finish(site):
         command_lost=[STORED, "Looked into it."],
         command_ended=[STORED, "Saw it end."],
         undone=[STORED, STORED, STORED, "Went on."],
+        sleeping=[STORED, "Woke."],
+        scheduled=[bash("echo once >>effects")],
     )
     await site.start_worker()
     for story in (approval, repository, delegation, worktree, command_lost, command_ended, undone):
         await story(site, await site.outlast.job(site.ids[story.__name__]), site.project(story.__name__))
+    if "playbook" in site.ids:  # Release 0.1.0 had none of these.
+        for story in (sleeping, playbook):
+            await story(site, await site.outlast.job(site.ids[story.__name__]), site.project(story.__name__))
+        await the_schedule_runs(site)
     await the_releases_own_runs_complete(site)
     assert STORED not in json.dumps(await contents.of(site.outlast))
 
@@ -122,3 +128,27 @@ async def undone(site, job, project):
     assert files() == ("before\n", None)
     await site.finish(await site.start("Go on.", session=job.id, directory=project))
     assert await job.text() == "Went on."
+
+
+async def sleeping(site, job, _project):
+    await job.send("go", "It has come.")
+    (output,) = await outputs_of(await site.finish(job))
+    assert "It has come." in output and await job.text() == "Woke."
+
+
+async def playbook(site, job, project):
+    await job.send("go", "Both have landed.")
+    await site.finish(job)
+    files = [site.read(project / name) for name in ("notes.txt", "second.txt", "effects")]
+    assert files == ["after\n", "second\n", "once\n"] and await job.text() == "Both have landed."
+    assert len(await site.children(job)) == 2
+
+
+async def the_schedule_runs(site):
+    async def started():
+        return [run.session_id for run in (await site.outlast.schedules.get("nightly")).runs if run.session_id]
+
+    await site.outlast.schedules.now("nightly")
+    (session_id,) = await until(started, "the run")
+    await site.finish(await site.outlast.job(session_id))
+    assert site.read(site.project("scheduled") / "effects") == "once\n"
