@@ -239,6 +239,7 @@ declare namespace Api {
     openTodos: Array<string>;
     subagents: Array<Unfinished>;
     unasked: Array<string>;
+    undone: boolean;
   }
   interface RunInfo {
     time: number;

@@ -164,8 +164,8 @@ def _land(
         raise UsageError("A subagent's work goes into its parent's files, and not onto a branch.")
     if _is_all_undone(session, worktree, checkout):
         raise UsageError(
-            "All its work has been undone, so a merge would bring only commits that cancel out. "
-            f"To get the work back: outlast redo {session.id}"
+            "All its work has been undone, so there is nothing to merge.\n"
+            f"To get the work back: outlast redo {session.id}\nTo give it up: outlast delete {session.id}"
         )
     try:
         # A subagent's branch begins from uncommitted work, which must not come back as a commit.
@@ -184,12 +184,11 @@ def _land(
 
 
 def _is_all_undone(session: Session, worktree: Worktree, checkout: Checkout) -> bool:
-    """An undo changes only files, so the job's commits still hold what it took back."""
-    if session.notes.undone and checkout.folder.exists():
+    """A merge would end the chance to redo, and bring in any commits that still hold what was taken back."""
+    if any(undone.files for undone in session.notes.undone) and checkout.folder.exists():
         with suppress(GitError):  # The merge says what is wrong with the worktree.
-            git, base = checkout.git, worktree.base
-            has_commits = commits.resolve(git, "HEAD") != base
-            return has_commits and commits.files_tree(git, checkout.not_its_work()) == commits.tree_of(git, base)
+            git = checkout.git
+            return commits.files_tree(git, checkout.not_its_work()) == commits.tree_of(git, worktree.base)
     return False
 
 

@@ -108,7 +108,7 @@ async def rehearsed(caller: Caller, order: Order, shell: Shell) -> Order:
         root = shell.workspace_at(order.directory or ".").root
         head = await asyncio.to_thread(commits.resolve, git_at(root), "HEAD") if (root / ".git").exists() else ""
         if not head:
-            raise UsageError(f"A worktree needs a git repository with a commit, and {root} is not one.")
+            raise UsageError(f"A worktree needs a git repository with a commit, and there is no commit in {root}.")
     return order
 
 

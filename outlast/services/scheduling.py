@@ -166,7 +166,7 @@ async def listing(caller: Caller) -> list[ScheduleInfo]:
 
 def _well_formed(new: NewSchedule) -> None:
     if not _NAME.fullmatch(new.name):
-        raise UsageError("A schedule's name has up to 64 letters, digits, dots, dashes and underscores.")
+        raise UsageError("A schedule's name has up to 64 of these: a to z, A to Z, digits, dots, dashes, underscores.")
     for what, given, known in (("overlap", new.overlap, get_args(Overlap)), ("missed", new.missed, get_args(Missed))):
         if given not in known:
             raise UsageError(f"`{what}` must be one of: {', '.join(known)}.")

@@ -57,6 +57,8 @@ class Recap(Shape):
     subagents: tuple[Unfinished, ...]
     unasked: tuple[str, ...]
     """The calls and questions that an unattended job was refused."""
+    undone: bool = False
+    """Whether `undo` has taken back changes of this job. `files` has only those that stand."""
 
 
 class SessionInfo(Shape):

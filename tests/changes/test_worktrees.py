@@ -151,7 +151,7 @@ async def test_commits_whose_work_was_undone_are_not_merged_until_it_is_redone(l
         bash("echo b >f; git -c user.name=a -c user.email=a@example.org commit -qam Own"), worktree=True
     )
     await job.undo()
-    with pytest.raises(UsageError, match=f"has been undone.*outlast redo {job.id}"):
+    with pytest.raises(UsageError, match=f"has been undone.*\n.*outlast redo {job.id}"):
         await job.merge()
     await job.redo()
     await job.merge()
@@ -159,11 +159,16 @@ async def test_commits_whose_work_was_undone_are_not_merged_until_it_is_redone(l
 
 
 @pytest.mark.direct
-async def test_an_undone_job_with_no_commits_merges_as_nothing(lab, repository):
+async def test_an_undone_job_says_so_and_a_merge_does_not_end_the_chance_to_redo(lab, repository):
     job = await lab.run(edit("one", "ONE"), worktree=True)
     await job.undo()
+    with pytest.raises(UsageError, match="has been undone"):
+        await job.merge()
+    assert (await job.recap()).undone and "Its changes have been undone" in (await lab.cli("show", job.id)).out
+    await job.redo()
+    assert not (await job.recap()).undone
     await job.merge()
-    assert (lab.git("log", "--format=%s"), branches(lab)) == ("Begin\n", ["main"])
+    assert "ONE" in lab.read("f")
 
 
 async def test_a_merge_names_what_went_with_a_deleted_folder(lab, repository):

@@ -229,3 +229,12 @@ async def test_a_calls_arguments_are_counted_in_characters_whatever_the_language
     lab.configure(limit={"context": 1_000_000})
     lab.script()
     assert await (await lab.finish(await lab.play("(await agent('한' * 200_000)).text"))).text() == "Done."
+
+
+async def test_a_failed_item_with_a_blank_at_its_end_is_named_in_quotes(lab):
+    job = await lab.play("""
+        async def one(item: str):
+            raise RuntimeError("No such file.")
+        await each(["a.txt "], one)
+        """)
+    assert "'a.txt ': No such file." in (await lab.reaches(job, "failed")).reason

@@ -105,6 +105,7 @@ async def each(items, function, *, limit=8):
     async def lane():
         for number, item in to_do:
             label = item.id if isinstance(item, Job) else str(item)
+            label = label if label == label.strip(" \t") else repr(label)  # Or the blanks would not show.
             _report("begun")
             try:
                 results[number] = await function(item)

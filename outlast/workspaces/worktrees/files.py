@@ -17,7 +17,7 @@ from outlast.workspaces.worktrees.commits import GITLINK, Difference
 
 class InTheWay(OutlastError):
     def __init__(self, folder: Path, names: list[str]) -> None:
-        super().__init__(f"It would overwrite what no commit holds in {folder}: {listed(names)}.")
+        super().__init__(f"It would overwrite uncommitted work in {folder}: {listed(names)}. Commit or stash it first.")
 
 
 def switch_files(git: Git, old: str, new: str) -> None:

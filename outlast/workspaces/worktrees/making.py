@@ -49,7 +49,9 @@ def create(
     head = commits.resolve(origin, worktree.starts_from or "HEAD") if (origin.directory / ".git").exists() else ""
     uncommitted = uncommitted and not worktree.starts_from
     if not (head or uncommitted):
-        raise UsageError(f"A worktree needs a git repository with a commit, and {origin.directory} is not one.")
+        raise UsageError(
+            f"A worktree needs a git repository with a commit, and there is no commit in {origin.directory}."
+        )
     home.folder("worktrees")
     again = worktree.is_shelved
     with FileLock(checkout.folder.with_suffix(".lock")):
