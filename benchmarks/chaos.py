@@ -9,7 +9,7 @@ import sys
 import tempfile
 import traceback
 from collections import Counter
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -33,21 +33,22 @@ def _marked_points():
 
 
 class Tally:
-    def __init__(self):
+    def __init__(self, first_kills):
         self.harms, self.campaigns, self.episodes = [], [], []
-        self.points, self.hits = _marked_points(), Counter()
-
-    def points_with(self, stack):
-        self.points.update(stack.points_reached())
-        return self.points
+        self.points, self.first_kills = _marked_points(), first_kills
 
     @property
-    def spared(self):
-        return sorted(point for point in self.points if not self.hits[point, "KILL"])
+    def killed_at(self):
+        return {path.name for path in self.first_kills.iterdir()}
 
     @property
     def injected(self):
-        return sum((harm.injected for harm in self.harms), Counter())
+        first = Counter({"kill at a named point": len(self.killed_at)})
+        return sum((harm.injected for harm in self.harms), first)
+
+    @property
+    def spared(self):
+        return sorted(self.points - self.killed_at)
 
     @property
     def violations(self):
@@ -74,17 +75,22 @@ async def _campaign(seed, on_postgres, loses_machine, forge, tally, opening):
             opening.release()
             campaign = Campaign(lab, seed, stories=2)
             others = episodes.Episodes(lab, forge, episodes.BEARING_LOSS if loses_machine else episodes.ALL, seed)
-            progress = partial(_last_progress, lab)
-            harm = Harm(lab.stack, database, random.Random(seed), progress, 0.03, loses_machine, tally.hits)
-            inject = partial(harm.inject, count, partial(tally.points_with, lab.stack))
+            harm = Harm(lab.stack, database, random.Random(seed), partial(_last_progress, lab), 0.03, loses_machine)
             tally.harms.append(harm), tally.campaigns.append(campaign), tally.episodes.append(others)
+
+            async def disturb():
+                to_the_end.enter_context(lab.stack.killing_at_new_points(tally.first_kills))
+                await harm.inject(count)
+
             try:
-                await campaign.run(inject, at_once=1, beside=others.until_the_end_of, losses=lambda: harm.losses)
+                with ExitStack() as to_the_end:
+                    await campaign.run(disturb, at_once=1, beside=others.until_the_end_of, losses=lambda: harm.losses)
             except Exception:  # Or the errors of clearing up would hide it.
                 print(traceback.format_exc(), lab.stack.log()[-20_000:], file=sys.stderr)
                 raise
             if campaign.violations or others.violations:
                 print(lab.stack.log()[-20_000:], file=sys.stderr)
+            tally.points.update(lab.stack.points_reached())
 
 
 def _last_progress(lab):
@@ -102,7 +108,13 @@ async def _upgrades():
 
 
 async def measure():
-    tally, opening, waiting.patience = Tally(), asyncio.Lock(), STUCK_SECONDS
+    with tempfile.TemporaryDirectory(prefix="outlast-kills-") as first_kills:
+        async for figure in _measure(Tally(Path(first_kills))):
+            yield figure
+
+
+async def _measure(tally):
+    opening, waiting.patience = asyncio.Lock(), STUCK_SECONDS
     telling = asyncio.create_task(tally.tell_progress())
     with gitea.Server() as forge, forks.new_meeting_place():  # Imports would take most of the time after a loss.
         kinds = enumerate(itertools.product((False, True), repeat=2), SEED) if FAULTS else ()
@@ -116,7 +128,8 @@ async def measure():
         yield Figure(f"  {name}", count, "")
     yield Figure("named points", len(tally.points), "")
     yield Figure(f"  with no kill {tally.spared or ''}", len(tally.spared), "", at_most=0)
-    yield Figure("  with a stall too", sum(bool(tally.hits[point, "STOP"]) for point in tally.points), "")
+    stalled = {point for harm in tally.harms for point, action in harm.hits if action == "STOP"}
+    yield Figure("  with a stall too", len(stalled), "")
     yield Figure("jobs with subagents, steers and approvals", sum(campaign.jobs for campaign in tally.campaigns), "")
     for name, count in sorted(sum((part.played for part in tally.episodes), Counter()).items()):
         yield Figure(f"episodes: {name}", count, "")

@@ -20,35 +20,13 @@ _OTHER_POINTS = 8
 
 
 class Harm:
-    def __init__(self, stack, postgres, chance, progress, long_stalls, loses_machine=False, hits=None):
-        """Those that share `hits` share the work of hitting every point."""
-        self.injected, self.hits = Counter(), Counter() if hits is None else hits
-        self._traps, self._armed = set(), set()
+    def __init__(self, stack, postgres, chance, progress, long_stalls, loses_machine=False):
+        self.injected, self.hits = Counter(), Counter()
         self._stack, self._postgres, self._chance, self._progress = stack, postgres, chance, progress
         self._long_stalls, self._loses_machine, self.losses = long_stalls, loses_machine, 0
 
-    async def inject(self, count, sought=None):
-        """`sought()` gives the points at each of which there must be a kill."""
-        traps = [self._lie_in_wait(count, sought)] if sought else []
-        await asyncio.gather(*traps, self._at_random_times(count), self._at_named_points(count))
-
-    async def _lie_in_wait(self, count, sought):
-        """A point stays armed until its first kill, since some are reached once in minutes."""
-        while True:
-            is_over = self.injected.total() >= count
-            needless = {point for point in self._traps if is_over or self.hits[point, "KILL"]}
-            for point in needless:
-                self._stack.disarm(point)
-            sprung = set(filter(self._stack.fired, self._traps))
-            self.injected.update("kill at a named point" for _ in sprung)
-            self.hits.update((point, "KILL") for point in sprung)
-            self._traps -= needless | sprung
-            if is_over:
-                return
-            for point in {point for point in sought() if not self.hits[point, "KILL"]} - self._traps - self._armed:
-                self._stack.arm(point)
-                self._traps.add(point)
-            await asyncio.sleep(0.5)
+    async def inject(self, count):
+        await asyncio.gather(self._at_random_times(count), self._at_named_points(count))
 
     async def _at_random_times(self, count):
         faults = {
@@ -76,19 +54,17 @@ class Harm:
         while self.injected.total() < count:
             await self._some_progress()
             points, action = self._stack.points_reached(), self._chance.choice(["KILL", "KILL", "KILL", "STOP"])
-            points = [point for point in self._chance.sample(points, len(points)) if point not in self._traps]
+            points = self._chance.sample(points, len(points))
             least_hit = sorted(points, key=lambda point: self.hits[point, action])[: len(points) // 2]
             await self._at(sorted({*least_hit, *points[: self._chance.choice([0, _OTHER_POINTS])]}), action)
 
     async def _at(self, points, action):
-        self._armed = set(points)
         for point in points:
             self._stack.arm(point, action)
         deadline = time.monotonic() + _PATIENCE_AT_A_POINT
         await until(lambda: any(map(self._stack.fired, points)) or time.monotonic() > deadline)
         for point in points:
             self._stack.disarm(point)
-        self._armed = set()
         if fired := list(filter(self._stack.fired, points)):
             self.injected[f"{'kill' if action == 'KILL' else 'stall'} at a named point"] += 1
             self.hits.update((point, action) for point in fired)

@@ -16,7 +16,8 @@ class Relocation:
     def __init__(self, old_place, place, replacements):
         self._place = place
         self._replacements = {old_place: str(place)} | replacements
-        for root in [place / "project", *(mark.parent for mark in place.rglob(".git"))]:
+        worktrees = (lock.with_suffix("") for lock in place.glob("**/home/worktrees/*.lock"))  # Removed ones too.
+        for root in [place / "project", *worktrees, *(mark.parent for mark in place.rglob(".git"))]:
             old, new = _hashed(f"{old_place}/{root.relative_to(place)}"), _hashed(str(root))
             # A project's id, and the name of its snapshots' folder, begin the hash of its path.
             self._replacements |= {old[:26]: new[:26], old[:16]: new[:16]}

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -108,6 +109,15 @@ class Machine:
         """Since this was first asked."""
         (seen := self._faults / "seen").mkdir(exist_ok=True)
         return sorted(path.name for path in seen.iterdir())
+
+    @contextmanager
+    def killing_at_new_points(self, folder):
+        """At each that has no file in this folder yet. It gets one."""
+        (link := self._faults / "first").symlink_to(folder)
+        try:
+            yield
+        finally:
+            link.unlink()
 
     def last_reached(self, point):
         """A time, or 0. It is known once `points_reached` has been asked."""
