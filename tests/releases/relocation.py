@@ -5,6 +5,7 @@ Temporal's database is left as it is, since it has paths only as labels.
 """
 
 import hashlib
+import re
 import zlib
 
 from sqlalchemy import MetaData, NullPool, create_engine, select, update
@@ -34,6 +35,8 @@ class Relocation:
             data = path.read_bytes()
             if b"\0" not in data and (moved := self._bytes(data)) != data:
                 path.write_bytes(moved)
+        for trail in self._place.glob("**/home/trails/*"):  # Or the home would pass for a restored copy.
+            trail.write_text(re.sub(r'"inode":\d+', f'"inode":{trail.stat().st_ino}', trail.read_text()))
 
     def store(self, url):
         engine = create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=NullPool)
