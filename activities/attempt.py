@@ -69,7 +69,8 @@ class Attempt:
                 earlier(tx)
             return work(tx, *args, **kwargs)
 
-        fenced.__qualname__ = work.__qualname__  # It names the commit's fault points.
+        # They name the commit's fault points.
+        fenced.__module__, fenced.__qualname__ = work.__module__, work.__qualname__
         while True:
             try:
                 return await self._store.write(self._session_id, fenced)

@@ -33,22 +33,25 @@ def _marked_points():
 
 
 class Tally:
-    def __init__(self, first_kills):
+    def __init__(self, folder):
         self.harms, self.campaigns, self.episodes = [], [], []
-        self.points, self.first_kills = _marked_points(), first_kills
+        self.points, self.first_kills = _marked_points(), {on: folder / str(on) for on in (False, True)}
+        for of_a_database in self.first_kills.values():
+            of_a_database.mkdir()
 
     @property
     def killed_at(self):
-        return {path.name for path in self.first_kills.iterdir()}
+        """On how many of the two databases."""
+        return Counter(path.name for folder in self.first_kills.values() for path in folder.iterdir())
 
     @property
     def injected(self):
-        first = Counter({"kill at a named point": len(self.killed_at)})
+        first = Counter({"kill at a named point": self.killed_at.total()})
         return sum((harm.injected for harm in self.harms), first)
 
     @property
     def spared(self):
-        return sorted(self.points - self.killed_at)
+        return sorted(self.points - self.killed_at.keys())
 
     @property
     def violations(self):
@@ -79,7 +82,7 @@ async def _campaign(seed, on_postgres, loses_machine, forge, tally, opening):
             tally.harms.append(harm), tally.campaigns.append(campaign), tally.episodes.append(others)
 
             async def disturb():
-                to_the_end.enter_context(lab.stack.killing_at_new_points(tally.first_kills))
+                to_the_end.enter_context(lab.stack.killing_at_new_points(tally.first_kills[on_postgres]))
                 await harm.inject(count)
 
             try:
@@ -123,11 +126,13 @@ async def _measure(tally):
     upgrades = [outcome async for outcome in _upgrades()] if UPGRADES else []
     violations = [*tally.violations, *(found for _, some in upgrades for found in some)]
     print(*violations, sep="\n", file=sys.stderr)
+    print("  Killed at:", *sorted(tally.killed_at), file=sys.stderr)
     yield Figure("faults", tally.injected.total(), "")
     for name, count in sorted(tally.injected.items()):
         yield Figure(f"  {name}", count, "")
     yield Figure("named points", len(tally.points), "")
-    yield Figure(f"  with no kill {tally.spared or ''}", len(tally.spared), "", at_most=0)
+    yield Figure(f"  with no kill {tally.spared or ''}", len(tally.spared), "", at_most=0 if FAULTS else None)
+    yield Figure("  with a kill on both databases", sum(count == 2 for count in tally.killed_at.values()), "")
     stalled = {point for harm in tally.harms for point, action in harm.hits if action == "STOP"}
     yield Figure("  with a stall too", len(stalled), "")
     yield Figure("jobs with subagents, steers and approvals", sum(campaign.jobs for campaign in tally.campaigns), "")

@@ -109,7 +109,7 @@ class LanguageServer:
 
     async def stop(self) -> None:
         self._state.close()
-        await self._client.end(politely=self._starting.done())
+        await self._client.end(politely=self._starting.done() and not self._failure)
 
     async def ask(self, method: str, params: object) -> Any:
         self.last_used = time.monotonic()

@@ -4,6 +4,7 @@ from outlast.base.errors import ConfigError, OutlastError, UsageError
 from outlast.clients.sdk.client import Outlast
 from outlast.clients.sdk.job import Job
 from outlast.clients.sdk.schedules import Schedules
+from outlast.contracts.playbook import Rehearsal
 from outlast.contracts.settings import Budget
 from outlast.contracts.transcript import Message
 from outlast.services.schedule_views import RunInfo, ScheduleInfo
@@ -35,6 +36,7 @@ __all__ = [
     "PartUpdate",
     "PendingRequest",
     "Recap",
+    "Rehearsal",
     "Restored",
     "Retraction",
     "RunInfo",

@@ -23,6 +23,7 @@ from outlast.forges.protocol import ForgeDown, ForgeRefused, NoAccess
 
 LOG_BYTES = 200_000
 _REMEMBERED_BYTES = 16_000_000
+_LATEST_WRITE_SECONDS = 5
 _MOST_REDIRECTS = 5
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 60, 3600
 
@@ -199,6 +200,8 @@ class Api:
             turn = max(now, _next_writes.get(self._key, now))
             _next_writes[self._key] = turn + self._gap
             await asyncio.sleep(turn - now)
+            if time.monotonic() > turn + _LATEST_WRITE_SECONDS:  # After a stall, another attempt may have written it.
+                raise ForgeDown(f"A request to {url.host} missed its turn.", self._gap)
         reply = await self._follow(method, url, body)
         if reply.status not in accept:
             self._raise_failure(method, reply)

@@ -108,6 +108,11 @@ def _merged_already(merged: Merged) -> str:
 
 async def _merge(caller: Caller, session: Session, worktree: Worktree, into: str | None, verify: bool) -> None:
     checkout, running = Checkout.of(worktree, session.workspace), hooks.Hooks(caller.progress)
+    if await _is_all_undone(caller, session, worktree, checkout):
+        raise UsageError(
+            "All its work has been undone, so there is nothing to merge.\n"
+            f"To get the work back: outlast redo {session.id}\nTo give it up: outlast delete --force {session.id}"
+        )
     landing = await running.during(lambda: _land(session, worktree, running, into, verify))
     faults.reach("merge.landed")
     notes = await asyncio.to_thread(merging.deliver_rest, checkout, worktree, landing)
@@ -162,11 +167,6 @@ def _land(
     checkout = Checkout.of(worktree, session.workspace)
     if session.parent_id and into:
         raise UsageError("A subagent's work goes into its parent's files, and not onto a branch.")
-    if _is_all_undone(session, worktree, checkout):
-        raise UsageError(
-            "All its work has been undone, so there is nothing to merge.\n"
-            f"To get the work back: outlast redo {session.id}\nTo give it up: outlast delete {session.id}"
-        )
     try:
         # A subagent's branch begins from uncommitted work, which must not come back as a commit.
         if session.parent_id:
@@ -183,12 +183,15 @@ def _land(
         raise OutlastError(f"Nothing was merged. {error}") from None
 
 
-def _is_all_undone(session: Session, worktree: Worktree, checkout: Checkout) -> bool:
+async def _is_all_undone(caller: Caller, session: Session, worktree: Worktree, checkout: Checkout) -> bool:
     """A merge would end the chance to redo, and bring in any commits that still hold what was taken back."""
-    if any(undone.files for undone in session.notes.undone) and checkout.folder.exists():
-        with suppress(GitError):  # The merge says what is wrong with the worktree.
-            git = checkout.git
-            return commits.files_tree(git, checkout.not_its_work()) == commits.tree_of(git, worktree.base)
+    if not (session.notes.has_undone_files and checkout.folder.exists()):
+        return False
+    if changes.net(await caller.store.read(changes.standing, session.id)):  # Perhaps in files that git ignores.
+        return False
+    with suppress(GitError):  # The merge says what is wrong with the worktree.
+        now = await asyncio.to_thread(lambda: commits.files_tree(checkout.git, checkout.not_its_work()))
+        return now == await asyncio.to_thread(commits.tree_of, checkout.git, worktree.base)
     return False
 
 

@@ -50,7 +50,7 @@ async def recap(caller: Caller, session_id: str) -> Recap:
         open_todos=tuple(todo.content for todo in session.notes.todos if todo.is_open),
         subagents=tuple(found.subagents),
         unasked=session.notes.unasked,
-        undone=any(undone.files for undone in session.notes.undone),
+        undone=session.notes.has_undone_files,
     )
 
 

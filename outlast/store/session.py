@@ -156,6 +156,10 @@ class Notes(Record):
     merge_report: str = ""
     trace: Trace | None = None
 
+    @property
+    def has_undone_files(self) -> bool:
+        return any(undone.files for undone in self.undone)
+
 
 class Accounts(Record):
     """What it has used. `jobs.budgets` owns this."""

@@ -107,7 +107,8 @@ class Store:
             return result, woken
 
         context = copy_context()
-        write = Write(work.__qualname__, session_id, lambda connection: context.run(run, connection))
+        name = f"{work.__module__.removeprefix('outlast.')}.{work.__qualname__}"
+        write = Write(name, session_id, lambda connection: context.run(run, connection))
         with self._health.plain_errors():
             result, woken = await asyncio.wrap_future(self._writer.submit(await self._lane_of(session_id), write))
         if woken and self.wake:

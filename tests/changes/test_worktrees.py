@@ -220,3 +220,15 @@ async def test_a_tasks_ignored_files_arrive_or_its_parent_hears_where_they_are(l
     assert (lab.read("free.log"), lab.read("taken.log")) == ("theirs\n", "mine\n")
     kept = re.search(r"Kept in (\S+), since there is no other copy: taken.log", lab.told[0])
     assert lab.read(f"{kept[1]}/taken.log") == "theirs\n"
+
+
+@pytest.mark.direct
+async def test_an_ignored_file_of_an_earlier_prompt_is_merged_though_the_last_was_undone(lab, repository):
+    lab.write(".gitignore", "report\n")
+    lab.commit_all()
+    lab.script(call("write", filePath="report", content="kept"), "Done.", edit("one", "ONE"))
+    job = await lab.finish(await lab.start(worktree=True))
+    await lab.finish(await lab.start("more", session=job.id))
+    await job.undo()
+    await job.merge()
+    assert lab.read("report") == "kept"

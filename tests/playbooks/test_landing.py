@@ -157,7 +157,12 @@ async def test_a_change_during_the_check_is_checked_too_and_kept(lab, tmp_path):
         *(
             pytest.param(point, marks=pytest.mark.slow)
             for point in (
-                *("script.played", "after._commit_script", "landing.prepared", "landing.checked"),
+                *(
+                    "script.played",
+                    "after.activities.playbooks.step._commit_script",
+                    "landing.prepared",
+                    "landing.checked",
+                ),
                 *("landing.sent_back", "landing.recorded"),
             )
         ),

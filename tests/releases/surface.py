@@ -71,6 +71,8 @@ def _routes():
     for route in iter_route_contexts(app.routes):
         for method in sorted(route.methods or ["GET"]):
             operation = described["paths"].get(route.path_format, {}).get(method.lower(), {})
+            if "web app" in operation.get("tags", ()):  # The page comes with the server, and changes with it.
+                continue
             facts = _operation_facts(operation, described["components"]["schemas"])
             yield f"route {method} {route.path_format}", facts
             body = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema", {})
@@ -131,8 +133,9 @@ def _playbook_names():
             if inspect.isfunction(item) and item.__module__ == stub:
                 yield f"playbook {name}()", _signature(item)
             elif inspect.isclass(item) and item.__module__ == stub:
-                yield f"playbook {name}", (f"has .{field}" for field in item.__annotations__)
-                yield from ((f"playbook {name}.{method}()", _signature(member)) for method, member in _members(item))
+                subject = "playbook forge" if name == "_Forge" else f"playbook {name}"
+                yield subject, (f"has .{field}" for field in item.__annotations__)
+                yield from ((f"{subject}.{method}()", _signature(member)) for method, member in _members(item))
 
 
 def _class_facts(item):
@@ -157,7 +160,8 @@ def _signature(function):
         yield "is a coroutine" if inspect.iscoroutinefunction(function) else "is an async generator"
     else:
         yield "is a plain call"
-    parameters = [item for item in inspect.signature(function).parameters.values() if item.name != "self"]
+    given = inspect.signature(function).parameters.values()
+    parameters = [item for item in given if item.name != "self" and not item.name.startswith("_")]
     for position, parameter in enumerate(parameters, 1):
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             yield f"takes {f'arguments from {position} on' if parameter.kind is parameter.VAR_POSITIONAL else 'any='}"

@@ -37,7 +37,7 @@ def stalled(store, monkeypatch):
             work(tx)
 
         def reach(point):
-            if point == f"before.{stuck.__qualname__}":
+            if point == f"before.{__name__}.{stuck.__qualname__}":
                 began.set()
                 go.wait(60)
 

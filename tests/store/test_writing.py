@@ -81,7 +81,7 @@ async def test_a_group_commits_once_and_a_failure_in_it_spoils_no_other(store, m
         writes[3].cancel()
     outcomes = await asyncio.gather(*writes, return_exceptions=True)
     assert [type(outcome) for outcome in outcomes] == [str, UsageError, str, asyncio.CancelledError]
-    assert points == [("before.plan", [], False)] * 2 + [("after.plan", ["a", "c"], False)] * 2
+    assert points == [(f"before.{__name__}.plan", [], False)] * 2 + [(f"after.{__name__}.plan", ["a", "c"], False)] * 2
     assert (await store.read(lambda tx: tx.sessions.get(ROOT))).notes.step == 2
 
 

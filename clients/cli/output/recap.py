@@ -18,7 +18,7 @@ _MARKS = {"added": " (new)", "deleted": " (deleted)", "modified": "", "renamed":
 def lines(recap: Recap, info: SessionInfo) -> Iterator[Text]:
     if files := _named([item.file + _MARKS[item.status].format(item.old_name) for item in recap.files], ", "):
         yield styled(f"Files changed: {files}" + ("" if recap.files_complete else ", and perhaps others"))
-    elif recap.undone:
+    elif recap.undone and recap.files_complete:
         yield styled(f"Its changes have been undone. For those of any earlier prompts: outlast diff {info.id}")
     else:
         known = "No files changed, leaving ignored ones aside."

@@ -20,6 +20,7 @@ _EITHER_WAY = [
     jobs.outage,
     jobs.plugin,
     jobs.abort,
+    jobs.attended,
     jobs.schedule,
     jobs.schedule_added_and_removed,
     changes.undo_and_merge,

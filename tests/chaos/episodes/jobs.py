@@ -1,10 +1,11 @@
-"""Jobs that wait, call a plugin, are aborted, or start by the clock."""
+"""Jobs that wait, call a plugin, are attended or aborted, or start by the clock."""
 
 import asyncio
 import itertools
 import time
 from collections import Counter
 
+from outlast.clients.sdk import Budget
 from tests.chaos import checker
 from tests.chaos.episodes.common import append, differences, server_of
 from tests.chaos.patience import patiently, post
@@ -74,6 +75,23 @@ async def abort(lab, _):
     return differences((await job.info()).state, "aborted") + checker.left_behind(lab.folder)
 
 
+async def attended(lab, _):
+    """A person answers a question, raises a budget, sends an event, and at last deletes the job."""
+    lab.write("log", "end\n")
+    lab.script(call("question", questions=[{"question": "Which?"}]), append(0), call("wait", event="news"), append(1))
+    job = await lab.start(budget=Budget(steps=2))
+    async with server_of(lab) as http:
+        await post(http, f"/question/{(await lab.request(job)).id}/reply", {"answers": [["This one."]]})
+        await lab.reaches(job, "suspended")
+        await post(http, f"/session/{job.id}/resume", {"budget": {"steps": 9}})
+        await post(http, f"/session/{job.id}/event", {"name": "news", "text": "It has come.", "id": "once"})
+        await lab.finish(job)
+        await post(http, f"/session/{job.id}", method="DELETE")
+    heard = [sum(words in text for text in lab.told) for words in ("This one.", "It has come.")]
+    is_kept = job.id in {info.id for info in await lab.outlast.sessions()}
+    return differences((lab.read("log"), heard, is_kept), ("0\n1\nend\n", [1, 1], False))
+
+
 async def schedule(lab, _):
     """Every run is in a worktree, which goes again, since the job changes nothing."""
     lab.commit_all()
@@ -111,5 +129,7 @@ async def schedule_added_and_removed(lab, _):
     async with server_of(lab) as http:
         await post(http, "/outlast/schedules", order)
         added = await count()
+        for verb in ("pause", "resume", "renew"):
+            await post(http, f"/outlast/schedules/{name}/{verb}")
         await post(http, f"/outlast/schedules/{name}", method="DELETE")
     return differences((added, await count()), (1, 0))

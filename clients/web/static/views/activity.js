@@ -148,7 +148,8 @@ function queued({ id, text, delivery }) {
 function ending(job, recap) {
   const names = recap.files.map(({ file, oldName }) => (oldName ? `${file} (was ${oldName})` : file));
   const others = recap.filesComplete ? "" : ", and perhaps others";
-  const none = recap.filesComplete ? "No files changed" : "Whether files changed is not known";
+  const known = recap.undone ? "Its changes have been undone" : "No files changed";
+  const none = recap.filesComplete ? known : "Whether files changed is not known";
   return h(
     "section.recap.card",
     { "aria-label": "Recap" },
