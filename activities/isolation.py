@@ -48,19 +48,26 @@ def _entered(tx: Transaction, session_id: str, made: Worktree, report: str) -> N
 
 
 async def merge_back(host: Host, merge: Merge) -> None:
-    """Merging again what has been merged changes nothing, so an attempt that was cut off is simply repeated."""
-    session, worktree = merge.scope.session, merge.scope.session.worktree
-    assert worktree is not None
+    """The effect stays open until the worktree is gone, so that a crash leaves none behind."""
+    session = merge.scope.session
     attempt = Attempt(host.store, session.id, merge.claim)
+    merged = await _merge(host, attempt, merge, session.worktree) if session.worktree else session.merged[-1]
+    if merged:
+        checkout = Checkout.of(merged.worktree, merged.workspace)
+        await asyncio.to_thread(removing.remove, host.home, checkout, Copies(merged.commit))
+        await attempt.write(_removed, merge.claim)
+
+
+async def _merge(host: Host, attempt: Attempt, merge: Merge, worktree: Worktree) -> Merged | None:
+    """Merging again what has been merged changes nothing, so an attempt that was cut off is simply repeated."""
+    session = merge.scope.session
     async with tracking.alone_with([worktree.origin.root]):  # Or one would be credited with the files of another.
         footprint = await host.store.read(lambda tx: tx.footprints.find(merge.claim.key))
         footprint = footprint or await tracking.begin(host, attempt, merge.scope, worktree.origin.root, "a merge", ())
         merged, report = await asyncio.to_thread(_bring_back, host.home, session, worktree)
         faults.reach("worktree.merged")
         await attempt.write(_record, merge, await tracking.measure(host, footprint), merged, clean(report))
-    if merged:
-        checkout = Checkout.of(worktree, session.workspace)
-        await asyncio.to_thread(removing.remove, host.home, checkout, Copies(merged.commit))
+    return merged
 
 
 def _bring_back(home: Home, session: Session, worktree: Worktree) -> tuple[Merged | None, str]:
@@ -86,8 +93,13 @@ def _bring_back(home: Home, session: Session, worktree: Worktree) -> tuple[Merge
 
 def _record(tx: Transaction, merge: Merge, footprint: Footprint, merged: Merged | None, report: str) -> None:
     session = tx.sessions.get(merge.scope.session.id)
-    tx.ledger.finish(merge.claim)
     tracking.record(tx, footprint)
     if merged:
         control.leave_worktree(tx, session.id, merged)
+    else:
+        tx.ledger.finish(merge.claim)
     tx.sessions.set_notes(session.id, merge_report=f"{report} {session.notes.merge_report}".strip())
+
+
+def _removed(tx: Transaction, claim: Claim) -> None:
+    tx.ledger.finish(claim)

@@ -76,7 +76,7 @@ def _decide(tx: Transaction, home: Home, ref: StepRef, as_of: int) -> Conclusion
     check = tx.ledger.find(_key(session, "check"), as_of)
     if check and check.state != "done":
         return _go_on_checking(tx, scope, check, as_of)
-    merge = tx.ledger.find(_key(session, "merge"), as_of) if session.worktree else None
+    merge = tx.ledger.find(_key(session, "merge"), as_of) if session.worktree or session.merged else None
     if merge and merge.state != "done":
         return isolation.Merge(scope, tx.ledger.claim(merge, as_of))
     is_due = session.notes.reply_due or session.notes.context.summary_wanted or tx.inbox.waiting(ref.session)

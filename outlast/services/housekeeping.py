@@ -14,7 +14,7 @@ from outlast.base.errors import UsageError
 from outlast.base.home import Home
 from outlast.base.ids import now_ms
 from outlast.jobs import trail
-from outlast.services import checkouts
+from outlast.services import checkouts, restoring
 from outlast.services.caller import Caller
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
@@ -31,6 +31,7 @@ async def delete(caller: Caller, session_id: str, force: bool) -> None:
     caller.refuse_agents()
     tree = await caller.store.read(_deletable, session_id)
     if not force:
+        restoring.refuse_half_restored(caller, tree[0])
         await checkouts.refuse_unmerged(tree)
         await checkouts.save_stored_work(caller, tree[0])
     owners = await caller.store.write(session_id, _drop, session_id)

@@ -11,7 +11,7 @@ from outlast.base.errors import OutlastError, UsageError
 from outlast.base.text import clean
 from outlast.contracts.workspace import Merged, Worktree
 from outlast.jobs import changes, control, gaps
-from outlast.services import checkouts
+from outlast.services import checkouts, restoring
 from outlast.services.caller import Caller
 from outlast.store import Transaction
 from outlast.store.session import Session
@@ -37,6 +37,7 @@ async def merge(caller: Caller, session_id: str, into: str | None, verify: bool)
     """Land, record, remove. Cut off at any point, it goes on from there when it is run again."""
     async with _turn(caller, session_id):
         session = await caller.store.read(_at_rest, session_id)
+        restoring.refuse_half_restored(caller, session)
         if session.worktree:
             await _merge(caller, session, session.worktree, into, verify)
         elif session.merged:
@@ -52,6 +53,7 @@ async def take_in(caller: Caller, session_id: str, into: str | None) -> str:
     """Merge the branch that it conflicts with into the job's files. Returns a prompt that has it settle the markers."""
     async with _turn(caller, session_id):
         session = await caller.store.read(_at_rest, session_id)
+        restoring.refuse_half_restored(caller, session)
         if not session.worktree or session.parent_id:
             raise UsageError("Only a job with a branch of its own can take another branch in.")
         branch, tip, names = await asyncio.to_thread(_take_in, session, session.worktree, into)

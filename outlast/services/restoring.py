@@ -76,6 +76,21 @@ def _settle(archive: Archive, session: Session, verb: Verb) -> tuple[Restored | 
     return finished, notes
 
 
+def unfinished(caller: Caller, session_id: str) -> Verb | None:
+    """One that is under way, or was cut off."""
+    folders = saved.pending(caller.home, session_id)
+    return None if not folders else "redo" if folders[-1].name.endswith("redo") else "undo"
+
+
+def refuse_half_restored(caller: Caller, session: Session) -> None:
+    """Its files may be of two states, with the stage among them. Only running that command again sorts them out."""
+    can_restore = session.workspace.root.is_dir() and (not session.active or session.standing.state == "suspended")
+    if can_restore and (verb := unfinished(caller, session.id)):
+        raise UsageError(
+            f"Its last {verb} has not finished. If that was cut off, run `outlast {verb} {session.id}` again."
+        )
+
+
 def at_rest(tx: Transaction, session_id: str) -> Session:
     session = tx.sessions.get(session_id)
     if session.parent_id:

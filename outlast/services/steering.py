@@ -8,7 +8,7 @@ from outlast.base.text import clean
 from outlast.jobs import control, decisions, placement, sleeping
 from outlast.jobs.orders import Order
 from outlast.jobs.scope import Scope
-from outlast.services import checking, pulls, remote
+from outlast.services import checking, pulls, remote, restoring
 from outlast.services.caller import Caller
 from outlast.services.inputs import checked_key, make_input
 from outlast.services.loading import Shell
@@ -45,6 +45,7 @@ async def resume(caller: Caller, session_id: str, text: str | None, order: Order
             await store.write(session_id, remote.reconfigure, root.id, lent, shell.trust is True)
         await store.write(session_id, control.resume, session_id, item, checking.for_elsewhere(order))
         return
+    restoring.refuse_half_restored(caller, root)
     workspace = root.started_in
     await asyncio.to_thread(checking.in_place, order, workspace, {}, caller.progress)
     loaded = await shell.configuration(caller, workspace) if shell else None

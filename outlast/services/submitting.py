@@ -17,7 +17,7 @@ from outlast.contracts.workspace import Workspace, Worktree
 from outlast.jobs import answers, control, secrets
 from outlast.jobs.orders import NewConfiguration, Order
 from outlast.jobs.scope import Scope
-from outlast.services import checking, loading, playing, pulls, remote
+from outlast.services import checking, loading, playing, pulls, remote, restoring
 from outlast.services.caller import Caller, Expanded
 from outlast.services.inputs import checked_key, make_input
 from outlast.services.live import UNTITLED
@@ -100,6 +100,8 @@ async def _submit_here(
         raise UsageError(
             "No worker serves this machine's folders. Give --repo, or start `outlast worker` on this home."
         )
+    if current:
+        restoring.refuse_half_restored(caller, current.root)
     workspace = _workspace(order.directory, current, shell)
     afresh = current is None or not (current.session.active or current.session.parent_id)
     loaded = await shell.configuration(caller, workspace) if afresh or order.command else None

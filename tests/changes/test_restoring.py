@@ -14,6 +14,7 @@ from outlast.base.home import Home
 from outlast.clients.sdk import UsageError
 from outlast.workspaces.snapshots import Archive, scanning
 from tests.support.changes import run, saved, sh, state
+from tests.support.http import client_for
 from tests.support.scripts import bash, call, gated, task
 
 pytestmark = pytest.mark.direct
@@ -157,8 +158,23 @@ async def test_after_kill_9_running_it_again_takes_back_just_that_prompt(lab, tm
     (tmp_path / f"undo.{point}").write_text("KILL")
     assert (await lab.cli("undo", job.id, env={"OUTLAST_FAULTS": str(tmp_path)})).code == -9
     assert "run it again" in (await job.diff_gaps())[-1]
+    for going_on in (job.merge, job.delete, lambda: lab.start("more", session=job.id)):
+        with pytest.raises(UsageError, match=f"outlast undo {job.id}"):
+            await going_on()
     await job.undo()
     assert state(lab.folder) == before and await job.diff_gaps() == []
+
+
+async def test_unrevert_finishes_a_redo_that_was_killed_after_its_record(lab, tmp_path):
+    lab.write("f", "0\n")
+    job = await run(lab, "echo 1 >f")
+    after = state(lab.folder)
+    await job.undo()
+    (tmp_path / "undo.recorded").write_text("KILL")
+    assert (await lab.cli("redo", job.id, env={"OUTLAST_FAULTS": str(tmp_path)})).code == -9
+    async with client_for(lab) as http:
+        assert (await http.post(f"/session/{job.id}/unrevert")).is_success
+    assert state(lab.folder) == after
 
 
 async def test_subagents_that_share_a_file_are_not_someone_else(lab):

@@ -67,10 +67,11 @@ async def test_tasks_see_uncommitted_work_and_are_merged_into_the_files_once_acr
     lab.script(
         go=[[isolated("a"), isolated("b")]], a=[edit("one", "one\nmore"), bash("cp draft copy")], b=[edit("five", "V")]
     )
-    lab.stack.arm("worktree.merged")
+    for point in (points := ("worktree.merged", "after.activities.isolation._record")):
+        lab.stack.arm(point)
     job = await lab.finish(await lab.start())
 
-    assert lab.stack.fired("worktree.merged")
+    assert all(map(lab.stack.fired, points)) and branches(lab) == ["main"]
     assert (lab.read("f"), lab.read("copy")) == ("one\nmore\n2\n3\n4\nV\n", "uncommitted\n")
     assert all("has been merged" in text for text in lab.told) and "copy" in lab.told[0]
     assert (

@@ -28,7 +28,7 @@ async def story(owning, before_each_act=lambda: None, count=len):
     hub.review(owning.number, "changes", "One thing.", lines=[("a.txt", 1, "RUN: cat c.txt >> d.txt")])
     (answer,) = await owning.says(1)
     third = owning.head
-    assert "a.txt:1" in owning.prompts[-1] and "I did as asked." in answer and third in answer
+    assert "a.txt:1" in owning.prompts[-1] and "I did as asked." in answer and third[:12] in answer
     await owning.rests("a review")
 
     before_each_act()

@@ -7,9 +7,10 @@ from fastapi import APIRouter, Query, Response
 from outlast.base.text import clean
 from outlast.clients.sdk import FileDiff, Job, Message, Outlast
 from outlast.clients.server import shapes
-from outlast.clients.server.context import Body, Directory, Environment, NamedDirectory, Sdk, TheJob
+from outlast.clients.server.context import Body, Directory, Environment, NamedDirectory, Sdk, TheCaller, TheJob
 from outlast.contracts.settings import Rule
 from outlast.contracts.transcript import JsonObject, Todo
+from outlast.services import restoring
 from outlast.store.sessions import NoSuchSession
 
 Limit = Annotated[int | None, Query(ge=0, le=10**6)]
@@ -138,9 +139,9 @@ async def revert(outlast: Sdk, job: TheJob, body: AtMessage | None = None) -> Js
 
 
 @router.post("/{session_id}/unrevert")
-async def unrevert(job: TheJob) -> JsonObject:
+async def unrevert(caller: TheCaller, job: TheJob) -> JsonObject:
     restored = []
-    while (await job.info()).undone_from is not None:
+    while (await job.info()).undone_from is not None or restoring.unfinished(caller, job.id) == "redo":
         restored.append(await job.redo())
     return await get(job) | {"restored": [item.model_dump(mode="json", by_alias=True) for item in restored]}
 
