@@ -88,6 +88,10 @@ async def _campaign(seed, on_postgres, loses_machine, forge, tally, opening):
             try:
                 with ExitStack() as to_the_end:
                     await campaign.run(disturb, at_once=1, beside=others.until_the_end_of, losses=lambda: harm.losses)
+                    # Other faults may have come before a point every time. With none, the episodes reach them all.
+                    for episode in () if loses_machine else reversed(episodes.ALL):
+                        if tally.spared:
+                            await others.play(episode)
             except Exception:  # Or the errors of clearing up would hide it.
                 print(traceback.format_exc(), lab.stack.log()[-20_000:], file=sys.stderr)
                 raise
