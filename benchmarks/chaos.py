@@ -12,8 +12,11 @@ from collections import Counter
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.bench import Figure, fresh_lab
+from outlast.workers.stack import launch
+from outlast.workers.stack.state import read_state
 from tests.chaos import checker, episodes, upgrade
 from tests.chaos.campaign import Campaign
 from tests.chaos.harm import Harm
@@ -21,8 +24,8 @@ from tests.chaos.patience import STUCK_SECONDS
 from tests.support import forks, gitea, postgres, waiting
 
 SEED, FAULTS = int(os.environ.get("SEED", 1)), int(os.environ.get("FAULTS", 3000))
-UPGRADES = int(os.environ.get("UPGRADES", 10))
-WITH_LOSSES = 0.2
+UPGRADES = int(os.environ.get("UPGRADES", 4))
+WITH_LOSSES = 0.38  # Then the four stacks take about equally long.
 
 
 def _marked_points():
@@ -105,6 +108,11 @@ def _last_progress(lab):
     return max(lab.stack.last_reached("tool.recorded"), lab.stack.last_reached("model.committed"))
 
 
+async def _up_by_other_hands(home, _progress):
+    """A stack that the SDK started would get this process's environment, which has neither its database nor faults."""
+    return await waiting.until(lambda: (state := read_state(home)) and state.is_up() and state, "the stack")
+
+
 async def _upgrades():
     with tempfile.TemporaryDirectory(prefix="outlast-upgrade-") as scratch:
         (release := Path(scratch, "release")).mkdir()
@@ -123,7 +131,11 @@ async def measure():
 async def _measure(tally):
     opening, waiting.patience = asyncio.Lock(), STUCK_SECONDS
     telling = asyncio.create_task(tally.tell_progress())
-    with gitea.Server() as forge, forks.new_meeting_place():  # Imports would take most of the time after a loss.
+    with (
+        gitea.Server() as forge,
+        forks.new_meeting_place(),  # Imports would take most of the time after a loss.
+        patch.object(launch, "up", _up_by_other_hands),
+    ):
         kinds = enumerate(itertools.product((False, True), repeat=2), SEED) if FAULTS else ()
         await asyncio.gather(*(_campaign(seed, *kind, forge, tally, opening) for seed, kind in kinds))
     telling.cancel()

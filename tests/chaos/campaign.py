@@ -83,6 +83,8 @@ class Campaign:
         job = await patiently(lambda: self._lab.outlast.job(session_id))
         while True:
             has_spoken = speaking.done() and not await patiently(lambda: self._is_running(session_id))
+            if speaking.done():
+                speaking.result()  # What it raises is a violation too.
             info = await patiently(job.info)
             assert info.state not in ("failed", "aborted") and "outlast itself" not in info.reason, info.reason
             if has_spoken and info.state == "done":
