@@ -4,6 +4,7 @@ from outlast.base.errors import OutlastError
 from outlast.base.home import Home
 from outlast.jobs import trail
 from outlast.store.session import Session
+from outlast.workspaces.snapshots import saved
 
 
 class NotBuilt(Exception):
@@ -32,3 +33,5 @@ def check(home: Home, lineage: list[Session]) -> None:
         raise NotBuilt(root.id)
     if not (session.lacks_its_worktree or session.workspace.root.is_dir()):
         raise OutlastError(f"The workspace {session.workspace.root} is gone. Put it back, and resume.")
+    if not any(member.standing.hold for member in lineage):  # A signal can start a job that no client would.
+        saved.refuse_unfinished(home, root.id, root.workspace.root)

@@ -1,6 +1,7 @@
 """A subagent in a worktree: made before its first step, and merged into its parent's files when it is done."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 
 from outlast.activities.attempt import Attempt
@@ -54,7 +55,8 @@ async def merge_back(host: Host, merge: Merge) -> None:
     merged = await _merge(host, attempt, merge, session.worktree) if session.worktree else session.merged[-1]
     if merged:
         checkout = Checkout.of(merged.worktree, merged.workspace)
-        await asyncio.to_thread(removing.remove, host.home, checkout, Copies(merged.commit))
+        with suppress(OSError):  # The work is merged, and `gc` removes what is left.
+            await asyncio.to_thread(removing.remove, host.home, checkout, Copies(merged.commit))
         await attempt.write(_removed, merge.claim)
 
 

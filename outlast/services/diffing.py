@@ -8,13 +8,12 @@ from outlast.base.text import clean
 from outlast.jobs import changes, gaps, secrets
 from outlast.jobs.scope import Scope
 from outlast.models import secret_values
-from outlast.services import restoring
 from outlast.services.caller import Caller
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
 from outlast.store.records import Origin
 from outlast.store.session import Session
-from outlast.workspaces.snapshots import ABSENT, Archive, FileDiff
+from outlast.workspaces.snapshots import ABSENT, Archive, FileDiff, saved
 from outlast.workspaces.snapshots.diffs import Patch, diffs
 
 _TEXT_CHARACTERS = 500_000
@@ -57,7 +56,7 @@ def merged_patches(tx: Transaction, session: Session) -> list[FileDiff]:
 
 
 def cut_off(caller: Caller, session_id: str) -> list[str]:
-    if not restoring.unfinished(caller, session_id):
+    if not saved.unfinished(caller.home, session_id):
         return []
     return ["An undo or a redo has not finished, so the files may differ from this. If it was cut off, run it again."]
 

@@ -19,7 +19,7 @@ from outlast.services.caller import Caller
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
 from outlast.store.session import Session
-from outlast.workspaces.snapshots import Archive
+from outlast.workspaces.snapshots import Archive, saved
 
 # A client makes a secrets file or a worktree a moment before the store knows of it.
 _GRACE_SECONDS = 3600
@@ -31,12 +31,13 @@ async def delete(caller: Caller, session_id: str, force: bool) -> None:
     caller.refuse_agents()
     tree = await caller.store.read(_deletable, session_id)
     if not force:
-        restoring.refuse_half_restored(caller, tree[0])
+        await restoring.refuse_half_restored(caller, session_id)
         await checkouts.refuse_unmerged(tree)
         await checkouts.save_stored_work(caller, tree[0])
     owners = await caller.store.write(session_id, _drop, session_id)
     await checkouts.remove_all(caller, tree, force=force)
     ids = {session.id for session in tree}
+    saved.give_up(caller.home, session_id)
     scratch.clear(scratch.folder(caller.home, session_id))
     # Release 0.1.0 kept the sandbox's /tmp there.
     _remove(path for path in (caller.home.path / "scratch").glob(f"{session_id}*") if _root_of(path) == session_id)

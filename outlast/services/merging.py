@@ -37,7 +37,7 @@ async def merge(caller: Caller, session_id: str, into: str | None, verify: bool)
     """Land, record, remove. Cut off at any point, it goes on from there when it is run again."""
     async with _turn(caller, session_id):
         session = await caller.store.read(_at_rest, session_id)
-        restoring.refuse_half_restored(caller, session)
+        await restoring.refuse_half_restored(caller, session_id)
         if session.worktree:
             await _merge(caller, session, session.worktree, into, verify)
         elif session.merged:
@@ -53,7 +53,7 @@ async def take_in(caller: Caller, session_id: str, into: str | None) -> str:
     """Merge the branch that it conflicts with into the job's files. Returns a prompt that has it settle the markers."""
     async with _turn(caller, session_id):
         session = await caller.store.read(_at_rest, session_id)
-        restoring.refuse_half_restored(caller, session)
+        await restoring.refuse_half_restored(caller, session_id)
         if not session.worktree or session.parent_id:
             raise UsageError("Only a job with a branch of its own can take another branch in.")
         branch, tip, names = await asyncio.to_thread(_take_in, session, session.worktree, into)

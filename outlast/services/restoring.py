@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from filelock import AsyncFileLock
 
@@ -20,8 +19,7 @@ from outlast.store.session import Session
 from outlast.workspaces.snapshots import ABSENT, Archive, Change, planning, saved
 from outlast.workspaces.snapshots.records import FolderChange
 from outlast.workspaces.snapshots.restoring import Restoration
-
-Verb = Literal["undo", "redo"]
+from outlast.workspaces.snapshots.saved import Verb
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ async def turn(
     """
     caller.refuse_agents()
     archive = Archive(caller.home, (await caller.store.read(at_rest, session_id)).workspace.root)
-    if not archive.root.is_dir() or archive.root.resolve() != archive.root:
+    if not saved.is_in_place(archive.root):
         raise UsageError(f"The job's folder {archive.root} has been moved or removed. Nothing was changed.")
     try:
         async with AsyncFileLock(caller.home.folder("locks") / f"undo-{archive.folder.name}"):
@@ -76,19 +74,11 @@ def _settle(archive: Archive, session: Session, verb: Verb) -> tuple[Restored | 
     return finished, notes
 
 
-def unfinished(caller: Caller, session_id: str) -> Verb | None:
-    """One that is under way, or was cut off."""
-    folders = saved.pending(caller.home, session_id)
-    return None if not folders else "redo" if folders[-1].name.endswith("redo") else "undo"
-
-
-def refuse_half_restored(caller: Caller, session: Session) -> None:
-    """Its files may be of two states, with the stage among them. Only running that command again sorts them out."""
-    can_restore = session.workspace.root.is_dir() and (not session.active or session.standing.state == "suspended")
-    if can_restore and (verb := unfinished(caller, session.id)):
-        raise UsageError(
-            f"Its last {verb} has not finished. If that was cut off, run `outlast {verb} {session.id}` again."
-        )
+async def refuse_half_restored(caller: Caller, session_id: str) -> None:
+    """A job that runs can be neither undone nor redone, so it is left to its next step, which suspends it."""
+    *_, root = await caller.store.read(lambda tx: tx.sessions.lineage(session_id))
+    if not root.active or root.standing.state == "suspended":
+        saved.refuse_unfinished(caller.home, root.id, root.workspace.root)
 
 
 def at_rest(tx: Transaction, session_id: str) -> Session:

@@ -19,6 +19,7 @@ from outlast.store.requests import Decision, RequestKind
 async def say(caller: Caller, session_id: str, text: str, key: str | None, delivery: Timing) -> None:
     item = make_input(text, key, delivery)
     await caller.take_control(session_id)
+    await restoring.refuse_half_restored(caller, session_id)
     await caller.store.write(session_id, control.steer, session_id, item)
 
 
@@ -45,7 +46,7 @@ async def resume(caller: Caller, session_id: str, text: str | None, order: Order
             await store.write(session_id, remote.reconfigure, root.id, lent, shell.trust is True)
         await store.write(session_id, control.resume, session_id, item, checking.for_elsewhere(order))
         return
-    restoring.refuse_half_restored(caller, root)
+    await restoring.refuse_half_restored(caller, session_id)
     workspace = root.started_in
     await asyncio.to_thread(checking.in_place, order, workspace, {}, caller.progress)
     loaded = await shell.configuration(caller, workspace) if shell else None

@@ -101,7 +101,7 @@ async def _submit_here(
             "No worker serves this machine's folders. Give --repo, or start `outlast worker` on this home."
         )
     if current:
-        restoring.refuse_half_restored(caller, current.root)
+        await restoring.refuse_half_restored(caller, session_id)
     workspace = _workspace(order.directory, current, shell)
     afresh = current is None or not (current.session.active or current.session.parent_id)
     loaded = await shell.configuration(caller, workspace) if afresh or order.command else None

@@ -9,7 +9,7 @@ from outlast.contracts.transcript import UserMessage
 from outlast.contracts.workspace import Workspace
 from outlast.jobs import changes, gaps
 from outlast.services.caller import Caller
-from outlast.services.restoring import Order, Verb, at_rest, carry_out, turn
+from outlast.services.restoring import Order, at_rest, carry_out, turn
 from outlast.services.views import Restored
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
@@ -19,6 +19,7 @@ from outlast.workspaces.snapshots import Change, saved
 from outlast.workspaces.snapshots.checkouts import head_of
 from outlast.workspaces.snapshots.records import FolderChange, Head
 from outlast.workspaces.snapshots.restoring import Restoration
+from outlast.workspaces.snapshots.saved import Verb
 
 
 async def undo(caller: Caller, session_id: str, from_step: int | None, partial: bool) -> Restored:

@@ -158,7 +158,7 @@ async def test_after_kill_9_running_it_again_takes_back_just_that_prompt(lab, tm
     (tmp_path / f"undo.{point}").write_text("KILL")
     assert (await lab.cli("undo", job.id, env={"OUTLAST_FAULTS": str(tmp_path)})).code == -9
     assert "run it again" in (await job.diff_gaps())[-1]
-    for going_on in (job.merge, job.delete, lambda: lab.start("more", session=job.id)):
+    for going_on in (job.merge, job.delete, lambda: lab.start("more", session=job.id), lambda: job.steer("more")):
         with pytest.raises(UsageError, match=f"outlast undo {job.id}"):
             await going_on()
     await job.undo()
@@ -175,6 +175,18 @@ async def test_unrevert_finishes_a_redo_that_was_killed_after_its_record(lab, tm
     async with client_for(lab) as http:
         assert (await http.post(f"/session/{job.id}/unrevert")).is_success
     assert state(lab.folder) == after
+
+
+async def test_unrevert_does_not_pass_off_a_torn_undo_as_nothing_to_do(lab, tmp_path):
+    sh(lab, MIXED[0])
+    job = await run(lab, MIXED[1])
+    (tmp_path / "undo.torn").write_text("KILL")
+    assert (await lab.cli("undo", job.id, env={"OUTLAST_FAULTS": str(tmp_path)})).code == -9
+    async with client_for(lab) as http:
+        refused = await http.post(f"/session/{job.id}/unrevert")
+    assert refused.is_client_error and f"outlast undo {job.id}" in refused.text
+    await job.delete(force=True)
+    assert not list(lab.stack.home.glob(f"saved/{job.id}/*/pending")) and saved(lab, job)
 
 
 async def test_subagents_that_share_a_file_are_not_someone_else(lab):

@@ -161,3 +161,23 @@ async def test_a_finished_session_is_prompted_with_signal_with_start(lab):
     start = ["workflow", "signal-with-start", "-w", job.id, "--type", "Session", "--task-queue", "outlast"]
     await lab.stack.temporal_cli(*start, "--signal-name", "steer", "--signal-input", '"again"')
     assert (await (await lab.stack.workflow(job.id)).result())["preview"] == "Two."
+
+
+async def test_a_resume_by_signal_does_not_build_on_an_undo_that_was_killed(lab, tmp_path):
+    lab.write("f", "0\n")
+    lab.script(bash("echo 1 >f"), WAITING, bash("cp f seen"))
+    job = await lab.start()
+    await lab.appears("began")
+    await job.suspend()
+    lab.write("go")
+    await lab.reaches(job, "suspended")
+    (tmp_path / "undo.removed").write_text("KILL")
+    assert (await lab.cli("undo", job.id, env={"OUTLAST_FAULTS": str(tmp_path)})).code == -9
+    await by_temporals_cli(lab, job, "resume")
+    await until(lambda: _says(job, f"outlast undo {job.id}"), "the refusal")
+    await lab.reaches(job, "suspended")
+    assert len(lab.model.requests) == 2
+    await job.undo()
+    await job.resume()
+    await lab.finish(job)
+    assert lab.read("seen") == "0\n"

@@ -12,6 +12,7 @@ from outlast.contracts.settings import Rule
 from outlast.contracts.transcript import JsonObject, Todo
 from outlast.services import restoring
 from outlast.store.sessions import NoSuchSession
+from outlast.workspaces.snapshots import saved
 
 Limit = Annotated[int | None, Query(ge=0, le=10**6)]
 
@@ -141,8 +142,9 @@ async def revert(outlast: Sdk, job: TheJob, body: AtMessage | None = None) -> Js
 @router.post("/{session_id}/unrevert")
 async def unrevert(caller: TheCaller, job: TheJob) -> JsonObject:
     restored = []
-    while (await job.info()).undone_from is not None or restoring.unfinished(caller, job.id) == "redo":
+    while (await job.info()).undone_from is not None or saved.unfinished(caller.home, job.id) == "redo":
         restored.append(await job.redo())
+    await restoring.refuse_half_restored(caller, job.id)
     return await get(job) | {"restored": [item.model_dump(mode="json", by_alias=True) for item in restored]}
 
 

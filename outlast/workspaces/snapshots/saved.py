@@ -3,21 +3,49 @@
 import time
 from pathlib import Path
 from secrets import token_hex
+from typing import Literal
 
+from outlast.base.errors import UsageError
 from outlast.base.home import Home
+
+Verb = Literal["undo", "redo"]
 
 
 def folder_of(home: Home, session_id: str) -> Path:
     return home.path / "saved" / session_id
 
 
-def new_folder(home: Home, session_id: str, verb: str) -> Path:
+def new_folder(home: Home, session_id: str, verb: Verb) -> Path:
     return folder_of(home, session_id) / f"{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(2)}-{verb}"
 
 
 def pending(home: Home, session_id: str) -> list[Path]:
     """The folders of those that were cut off."""
     return [mark.parent for mark in sorted(folder_of(home, session_id).glob("*/pending"))]
+
+
+def unfinished(home: Home, session_id: str) -> Verb | None:
+    """One that is under way, or was cut off."""
+    folders = pending(home, session_id)
+    return None if not folders else "redo" if folders[-1].name.endswith("redo") else "undo"
+
+
+def is_in_place(root: Path) -> bool:
+    return root.is_dir() and root.resolve() == root
+
+
+def refuse_unfinished(home: Home, session_id: str, root: Path) -> None:
+    """The files may be of two states, with the stage among them. Only running that command again sorts them out."""
+    if (verb := unfinished(home, session_id)) and is_in_place(root):
+        raise UsageError(
+            f"Its last {verb} has not finished. If that was cut off, run `outlast {verb} {session_id}` again."
+        )
+
+
+def give_up(home: Home, session_id: str) -> None:
+    """The copies stay. A later session of the same id must not inherit what was cut off."""
+    for folder in pending(home, session_id):
+        (folder / "pending").unlink(missing_ok=True)
 
 
 def reminder(home: Home, session_id: str = "") -> str:
