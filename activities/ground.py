@@ -33,5 +33,7 @@ def check(home: Home, lineage: list[Session]) -> None:
         raise NotBuilt(root.id)
     if not (session.lacks_its_worktree or session.workspace.root.is_dir()):
         raise OutlastError(f"The workspace {session.workspace.root} is gone. Put it back, and resume.")
-    if not any(member.standing.hold for member in lineage):  # A signal can start a job that no client would.
-        saved.refuse_unfinished(home, root.id, root.workspace.root)
+    is_held = any(member.standing.hold for member in lineage)
+    if not is_held and (verb := saved.half_done(home, root.id, root.workspace.root)):
+        # This reason outlives the undo, so it must not advise another. `resume` does, for as long as one is needed.
+        raise OutlastError(f"It was woken before its {verb} had finished. To go on: outlast resume {root.id}")

@@ -126,6 +126,7 @@ def resume(
     top = session
     for member in tx.sessions.lineage(session_id):
         if hold := member.standing.hold:
+            _refuse_undone(member)
             if hold.code != Why.REQUESTED and (limit := budgets.exhausted(tx, member)):
                 raise UsageError(limit.text)
             top = member

@@ -35,9 +35,9 @@ async def delete(caller: Caller, session_id: str, force: bool) -> None:
         await checkouts.refuse_unmerged(tree)
         await checkouts.save_stored_work(caller, tree[0])
     owners = await caller.store.write(session_id, _drop, session_id)
+    saved.give_up(caller.home, session_id)
     await checkouts.remove_all(caller, tree, force=force)
     ids = {session.id for session in tree}
-    saved.give_up(caller.home, session_id)
     scratch.clear(scratch.folder(caller.home, session_id))
     # Release 0.1.0 kept the sandbox's /tmp there.
     _remove(path for path in (caller.home.path / "scratch").glob(f"{session_id}*") if _root_of(path) == session_id)

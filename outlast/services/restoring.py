@@ -75,10 +75,11 @@ def _settle(archive: Archive, session: Session, verb: Verb) -> tuple[Restored | 
 
 
 async def refuse_half_restored(caller: Caller, session_id: str) -> None:
-    """A job that runs can be neither undone nor redone, so it is left to its next step, which suspends it."""
     *_, root = await caller.store.read(lambda tx: tx.sessions.lineage(session_id))
-    if not root.active or root.standing.state == "suspended":
-        saved.refuse_unfinished(caller.home, root.id, root.workspace.root)
+    if verb := saved.half_done(caller.home, root.id, root.workspace.root):
+        raise UsageError(
+            f"Its last {verb} has not finished. If that was cut off, run `outlast {verb} {root.id}` again."
+        )
 
 
 def at_rest(tx: Transaction, session_id: str) -> Session:

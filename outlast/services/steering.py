@@ -12,6 +12,7 @@ from outlast.services import checking, pulls, remote, restoring
 from outlast.services.caller import Caller
 from outlast.services.inputs import checked_key, make_input
 from outlast.services.loading import Shell
+from outlast.store import Transaction
 from outlast.store.inbox import Timing
 from outlast.store.requests import Decision, RequestKind
 
@@ -19,8 +20,13 @@ from outlast.store.requests import Decision, RequestKind
 async def say(caller: Caller, session_id: str, text: str, key: str | None, delivery: Timing) -> None:
     item = make_input(text, key, delivery)
     await caller.take_control(session_id)
-    await restoring.refuse_half_restored(caller, session_id)
+    if await caller.store.read(_starts_a_job, session_id, item.key):
+        await restoring.refuse_half_restored(caller, session_id)
     await caller.store.write(session_id, control.steer, session_id, item)
+
+
+def _starts_a_job(tx: Transaction, session_id: str, key: str) -> bool:
+    return not (tx.sessions.get(session_id).active or tx.inbox.has_seen(session_id, key))
 
 
 async def send(caller: Caller, session_id: str, name: str, text: str, key: str | None) -> None:

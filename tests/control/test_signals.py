@@ -174,8 +174,10 @@ async def test_a_resume_by_signal_does_not_build_on_an_undo_that_was_killed(lab,
     (tmp_path / "undo.removed").write_text("KILL")
     assert (await lab.cli("undo", job.id, env={"OUTLAST_FAULTS": str(tmp_path)})).code == -9
     await by_temporals_cli(lab, job, "resume")
-    await until(lambda: _says(job, f"outlast undo {job.id}"), "the refusal")
+    await until(lambda: _says(job, "before its undo had finished"), "the refusal")
     await lab.reaches(job, "suspended")
+    await job.steer("This only waits.")
+    assert f"outlast undo {job.id}" in (await lab.cli("resume", job.id)).err
     assert len(lab.model.requests) == 2
     await job.undo()
     await job.resume()

@@ -170,6 +170,20 @@ async def test_it_suspends_as_a_whole_and_goes_on_when_resumed(lab, line, budget
 
 
 @pytest.mark.direct(False)
+async def test_a_suspended_one_does_not_go_on_past_work_that_was_undone(lab):
+    lab.script(bash("echo x >>f"))
+    job = await lab.play('await agent("a")\nawait suspend("Look first.")\n"Went on."')
+    await lab.reaches(job, "suspended")
+    await job.undo()
+    with pytest.raises(UsageError, match="Redo that first"):
+        await job.resume()
+    await job.redo()
+    await job.resume()
+    await lab.finish(job)
+    assert await job.text() == "Went on." and lab.read("f") == "x\n"
+
+
+@pytest.mark.direct(False)
 async def test_an_abort_ends_its_jobs_and_a_resume_continues_them(lab):
     lab.script(bash("echo x >>began; sleep 600"))
     job = await lab.play('(await agent("a")).text')

@@ -5,7 +5,6 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Literal
 
-from outlast.base.errors import UsageError
 from outlast.base.home import Home
 
 Verb = Literal["undo", "redo"]
@@ -34,12 +33,10 @@ def is_in_place(root: Path) -> bool:
     return root.is_dir() and root.resolve() == root
 
 
-def refuse_unfinished(home: Home, session_id: str, root: Path) -> None:
-    """The files may be of two states, with the stage among them. Only running that command again sorts them out."""
-    if (verb := unfinished(home, session_id)) and is_in_place(root):
-        raise UsageError(
-            f"Its last {verb} has not finished. If that was cut off, run `outlast {verb} {session_id}` again."
-        )
+def half_done(home: Home, session_id: str, root: Path) -> Verb | None:
+    """The files may be of two states, with the stage among them, and running this again would sort them out."""
+    verb = unfinished(home, session_id)
+    return verb if verb and is_in_place(root) else None
 
 
 def give_up(home: Home, session_id: str) -> None:
