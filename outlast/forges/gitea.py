@@ -78,8 +78,17 @@ class _Pull(Record):
     mergeable: bool
     draft: bool = False
     merge_base: str = ""
+    body: str | None = None
     head: _End
     base: _End
+
+    @property
+    def landed_note(self) -> str:
+        return f"outlast closed this because the base branch has the work of {self.head.sha}. No merge was recorded."
+
+    @property
+    def is_merged(self) -> bool:
+        return self.merged or (self.state == "closed" and self.landed_note in (self.body or ""))
 
     @property
     def has_conflict(self) -> bool | None:
@@ -216,11 +225,19 @@ class Gitea(RestForge):
             raise ForgeRefused(f"{self._name} allows no way of merging. Choose one in its settings.")
         wish = {"Do": style, "head_commit_id": commit}
         reply = await self._api.ask("POST", f"{self._path}/pulls/{number}/merge", wish, accept=(404, 405, 409, 422))
-        if reply.status < 300 or ((pull := await self.pull(number)).state, pull.head) == ("merged", commit):
+        pull = await self._api.get(_Pull, f"{self._path}/pulls/{number}")
+        if reply.status < 300 or (pull.head.sha == commit and (pull.is_merged or pull.merge_base == commit)):
+            await self._close_if_left_open(pull, commit)
             return
         if "try again later" in reply.words.lower():
             raise ForgeDown(f"Pull request {number} has a conflict, or is still being checked for one.", 5)
         raise self._api.refusal(reply, f"merge pull request {number} at {commit[:12]}")
+
+    async def _close_if_left_open(self, landed: _Pull, commit: str) -> None:
+        """Gitea drops a merge when its caller dies. If the base had moved by then, it never records one."""
+        if (landed.state, landed.head.sha) == ("open", commit):
+            closing = {"state": "closed", "body": f"{landed.body or ''}\n\n{landed.landed_note}"}
+            await self._api.ask("PATCH", f"{self._path}/pulls/{landed.number}", closing)
 
     async def _latest_pull(self, branch: str, state: Literal["open", "all"]) -> Pull | None:
         async for pull in self._api.each(_Pull, f"{self._path}/pulls", state=state):  # Newest first, with no filter.
@@ -268,7 +285,7 @@ def _as_pull(pull: _Pull) -> Pull:
     return Pull(
         number=pull.number,
         url=pull.html_url,
-        state="merged" if pull.merged else pull.state,
+        state="merged" if pull.is_merged else pull.state,
         head=pull.head.sha,
         base=pull.base.label,
         base_tip=pull.base.sha,
