@@ -225,19 +225,18 @@ class Gitea(RestForge):
             raise ForgeRefused(f"{self._name} allows no way of merging. Choose one in its settings.")
         wish = {"Do": style, "head_commit_id": commit}
         reply = await self._api.ask("POST", f"{self._path}/pulls/{number}/merge", wish, accept=(404, 405, 409, 422))
-        pull = await self._api.get(_Pull, f"{self._path}/pulls/{number}")
-        if reply.status < 300 or (pull.head.sha == commit and (pull.is_merged or pull.merge_base == commit)):
-            await self._close_if_left_open(pull, commit)
+        if reply.status < 300 or ((pull := await self.pull(number)).state, pull.head) == ("merged", commit):
             return
         if "try again later" in reply.words.lower():
             raise ForgeDown(f"Pull request {number} has a conflict, or is still being checked for one.", 5)
         raise self._api.refusal(reply, f"merge pull request {number} at {commit[:12]}")
 
-    async def _close_if_left_open(self, landed: _Pull, commit: str) -> None:
-        """Gitea drops a merge when its caller dies. If the base had moved by then, it never records one."""
-        if (landed.state, landed.head.sha) == ("open", commit):
-            closing = {"state": "closed", "body": f"{landed.body or ''}\n\n{landed.landed_note}"}
-            await self._api.ask("PATCH", f"{self._path}/pulls/{landed.number}", closing)
+    async def record_merge(self, number: int, commit: str) -> None:
+        """Gitea drops a merge when its caller dies. If the base had moved by then, a second one may fail for ever."""
+        pull = await self._api.get(_Pull, f"{self._path}/pulls/{number}")
+        if (pull.state, pull.head.sha) == ("open", commit):
+            closing = {"state": "closed", "body": f"{pull.body or ''}\n\n{pull.landed_note}"}
+            await self._api.ask("PATCH", f"{self._path}/pulls/{number}", closing)
 
     async def _latest_pull(self, branch: str, state: Literal["open", "all"]) -> Pull | None:
         async for pull in self._api.each(_Pull, f"{self._path}/pulls", state=state):  # Newest first, with no filter.

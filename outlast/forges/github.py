@@ -308,6 +308,9 @@ class GitHub(RestForge):
             raise ForgeDown(f"Pull request {number} cannot be merged just now: {reply.words}", 5)
         raise self._api.refusal(reply, f"merge pull request {number} at {commit[:12]}")
 
+    async def record_merge(self, number: int, commit: str) -> None:
+        await self.merge(number, commit)
+
     async def _latest_pull(self, branch: str, state: Literal["open", "all"]) -> Pull | None:
         owner = (await self._home()).parsed(_Settings).full_name.partition("/")[0]  # The remote may have an old name.
         query = {"head": f"{owner}:{branch}", "state": state, "sort": "created", "direction": "desc"}

@@ -121,3 +121,6 @@ class Forge(Protocol):
         Gitea answers alike while it looks for a conflict and when it has found one. Both raise `ForgeDown`, so look at
         the pull request before asking again.
         """
+
+    async def record_merge(self, number: int, commit: str) -> None:
+        """In place of `merge`, if the base has all the work of that head. The pull request then counts as merged."""

@@ -6,10 +6,7 @@ import pytest
 
 from outlast.forges import locating
 from outlast.forges.protocol import NoAccess
-from tests.forges.test_protocol import BRANCH, merge, opened
-from tests.support.cases import first_of
 from tests.support.gitea import GiteaHub
-from tests.support.hub import git
 from tests.support.waiting import until
 
 
@@ -54,30 +51,3 @@ async def test_a_private_repositorys_log_is_for_its_owner_and_others_get_the_sum
     (check,) = await until(failed)
     assert await gitea_hub.connect("owner").log(check) == "It broke\n"
     assert await forge.log(check) == check.summary
-
-
-@first_of("style", ["merge", "squash", "rebase"])
-async def test_a_merge_that_moved_the_base_and_was_not_recorded_ends_as_merged(gitea_hub, tmp_path, style):
-    hub, forge = gitea_hub, gitea_hub.connect()
-    hub.allow_merges(style)
-    pull = await opened(hub, {"a.txt": "one"})
-    hub.push("main", {"b.txt": "two"})
-    git(tmp_path, "clone", "--quiet", hub.url_for("owner"), "clone")
-    git(clone := tmp_path / "clone", *(["merge", "--no-edit"] if style == "merge" else ["cherry-pick"]), pull.head)
-    git(clone, "push", "origin", "main")
-    landed = hub.tip("main")
-    for _ in range(2):
-        await merge(forge, pull.number, pull.head)
-    assert (await forge.pull(pull.number)).state == "merged"
-    git(clone, "pull", "--quiet")
-    assert git(clone, "rev-list", "--count", f"{landed}..") == ("1" if style == "squash" else "0")
-    assert [(clone / name).read_text() for name in ("a.txt", "b.txt")] == ["one", "two"]
-
-
-async def test_a_pull_request_that_was_emptied_and_closed_is_not_merged(gitea_hub, tmp_path):
-    pull = await opened(gitea_hub)
-    git(tmp_path, "clone", "--quiet", gitea_hub.url_for("owner"), "clone")
-    git(tmp_path / "clone", "push", "--force", "origin", f"main:{BRANCH}")
-    await until(lambda: gitea_hub.api("GET", f"pulls/{pull.number}")["head"]["sha"] == gitea_hub.tip("main"))
-    gitea_hub.close(pull.number)
-    assert (await gitea_hub.connect().pull(pull.number)).state == "closed"

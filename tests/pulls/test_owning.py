@@ -4,6 +4,7 @@ import pytest
 
 from outlast.clients.sdk import Budget
 from outlast.clients.tui.app import OutlastApp
+from tests.support.cases import first_of
 from tests.support.hub import git, usually_only_on
 from tests.support.lab import outputs_of
 from tests.support.screen import shows
@@ -227,3 +228,19 @@ async def test_a_failed_check_with_no_log_is_told_with_its_page_and_named_in_the
     )
     on_gitea.hub.close(on_gitea.number)
     assert "I pushed no change." in (await on_gitea.lab.cli("attach", on_gitea.job.id)).err
+
+
+@first_of("landing", [("merge", "--no-edit"), ("cherry-pick",)])
+async def test_a_merge_that_moved_the_base_and_that_gitea_did_not_record_ends_as_merged(on_gitea, tmp_path, landing):
+    hub = on_gitea.hub
+    await on_gitea.opened(merge=True)
+    hub.push("main", {"b.txt": "theirs"})
+    git(tmp_path, "clone", "--quiet", hub.url_for("owner"), "elsewhere")
+    git(tmp_path / "elsewhere", *landing, on_gitea.head)
+    git(tmp_path / "elsewhere", "push", "origin", "main")
+    landed = hub.tip("main")
+    hub.set_check(on_gitea.head, "tests", "passed")
+    hub.review(on_gitea.number, "approval")
+    await on_gitea.lab.finish(on_gitea.job)
+    assert (await on_gitea.job.text()).endswith("was merged.") and hub.tip("main") == landed
+    assert [pull.state for pull in hub.pulls()] == ["closed"] and on_gitea.lab.git("branch") == "* main\n"

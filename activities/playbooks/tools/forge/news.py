@@ -18,6 +18,7 @@ from outlast.contracts.transcript import JsonObject
 from outlast.contracts.workspace import Workspace
 from outlast.forges import words
 from outlast.forges.protocol import Check, Comment, ForgeRefused, NoAccess, Pull
+from outlast.workspaces.git import GitError
 from outlast.workspaces.worktrees import commits
 
 _MOST_FAILURES, _LOG_CHARACTERS = 10, 12_000
@@ -110,14 +111,24 @@ class MergePull(ForgeTool[MergeArguments]):
             return ToolResult(f"It is {pull.state}.")
         if (await _look_at(desk, pull, arguments.seen)).ready != arguments.ready:
             return ToolResult("Not merged, since it has changed meanwhile.")
+        merge = desk.forge.record_merge if await _is_in_base(desk, pull) else desk.forge.merge
         try:
-            await desk.forge.merge(pull.number, pull.head)
+            await merge(pull.number, pull.head)
         except NoAccess:
             raise
         except ForgeRefused as refusal:  # A call that failed would be made again on a resume, to another outcome.
             return ToolResult(str(refusal), {"is_refused": True})
         faults.reach("pull.merged")
         return ToolResult("Merged.")
+
+
+async def _is_in_base(desk: Desk, pull: Pull) -> bool:
+    """By content, since a squash or a rebase leaves other commits."""
+    tip, _ = await desk.tip(pull.base), await desk.tip(desk.worktree.branch)
+    with suppress(GitError):  # A branch is gone, or a shallow clone lacks what the two share.
+        tree, conflicts = await asyncio.to_thread(commits.merged, desk.git, tip, pull.head)
+        return not conflicts and tree == await asyncio.to_thread(commits.tree_of, desk.git, tip)
+    return False
 
 
 async def _is_closed(desk: Desk, number: int) -> bool:
