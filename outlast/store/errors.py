@@ -18,3 +18,8 @@ class StoreDamaged(OutlastError):
 
 class BrokenRecord(ValueError):
     """Inside a transaction: a row does not hold what was put there. It leaves as `StoreDamaged`."""
+
+
+def is_not_text(cause: object) -> bool:
+    """Only the words of SQLite's error tell a record that is not UTF-8 from a store that cannot be used."""
+    return str(cause).startswith("Could not decode to UTF-8")

@@ -12,9 +12,8 @@ from sqlalchemy.exc import DatabaseError, DBAPIError, InterfaceError, InternalEr
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from outlast.store import files
-from outlast.store.errors import WAYS_BACK, BrokenRecord, StoreDamaged, StoreUnavailable
+from outlast.store.errors import WAYS_BACK, BrokenRecord, StoreDamaged, StoreUnavailable, is_not_text
 
-_OF_A_RECORD = ("Could not decode to UTF-8",)
 _OF_THE_SCHEMA = ("no such table", "no such column", "already exists", "unsupported file format", "malformed")
 # PostgreSQL's: data or an index is corrupt, a table or a column is missing, a table exists already.
 _DAMAGE_STATES = ("XX001", "XX002", "42P01", "42703", "42P07")
@@ -70,7 +69,7 @@ class Health:
             raise self._damaged("a record cannot be read", in_a_record=True) from error
         except (DBAPIError, PoolTimeout, UnicodeDecodeError) as error:
             cause = getattr(error, "orig", error)
-            if str(cause).startswith(_OF_A_RECORD):
+            if is_not_text(cause):
                 raise self._damaged("a record is not text", in_a_record=True) from error
             if self._is_damage(error, cause):
                 with suppress(OSError):

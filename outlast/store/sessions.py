@@ -1,8 +1,8 @@
 """Sessions and the trees that they form."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
@@ -12,7 +12,7 @@ from outlast.base.errors import UsageError
 from outlast.base.ids import now_ms
 from outlast.store import session_rows
 from outlast.store.batches import among
-from outlast.store.errors import BrokenRecord
+from outlast.store.errors import BrokenRecord, is_not_text
 from outlast.store.events import Events
 from outlast.store.prepared import Prepared
 from outlast.store.schema import sessions
@@ -231,16 +231,25 @@ class Sessions:
         return _oldest_first([self._take(row) for row in self._connection.execute(_ROWS.where(*conditions))])
 
     def _listed(self, *conditions: ColumnElement[bool]) -> list[Session]:
-        with suppress(BrokenRecord, OperationalError):  # The second is SQLite's, for text that is not UTF-8.
+        with _unless_broken():
             return self._select(*conditions)
         rows = self._connection.execute(select(sessions.c.id, sessions.c.root_id).where(*conditions)).all()
         return _oldest_first([self._shown(*row) for row in rows])
 
     def _shown(self, session_id: str, root_id: str) -> Session:
-        try:
+        with _unless_broken():
             return self.get(session_id)
-        except (BrokenRecord, OperationalError):
-            return stand_in(session_id, root_id)
+        return stand_in(session_id, root_id)
+
+
+@contextmanager
+def _unless_broken() -> Iterator[None]:
+    try:
+        with suppress(BrokenRecord):
+            yield
+    except OperationalError as error:
+        if not is_not_text(error.orig):
+            raise
 
 
 def _oldest_first(found: list[Session]) -> list[Session]:

@@ -131,16 +131,17 @@ async def test_a_stalled_tenant_hides_no_event_of_another(store, url, stalled):
     other.close()
 
 
-async def test_a_transaction_that_the_server_ends_can_be_tried_again(store, url):
+@pytest.mark.parametrize("work", [lambda tx: tx.ledger.plan("k", ROOT, "tool"), lambda tx: tx.sessions.lookup(ROOT)])
+async def test_a_transaction_that_the_server_ends_can_be_tried_again(store, url, work):
     def cut_off(tx):
         with psycopg.connect(url) as connection:
             ours = "datname = current_database() AND state = 'idle in transaction'"
             connection.execute(f"SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity WHERE {ours}")
-        tx.ledger.plan("k", ROOT, "tool")
+        work(tx)
 
     with pytest.raises(StoreUnavailable):
         await store.write(ROOT, cut_off)
-    await store.write(ROOT, lambda tx: tx.ledger.plan("k", ROOT, "tool"))
+    await store.write(ROOT, work)
 
 
 async def test_a_listener_hears_of_a_commit(store, url):
