@@ -1,14 +1,16 @@
 """The embedded stack's life."""
 
 import asyncio
+import os
 import socket
 
 import psutil
 import pytest
 
 from outlast.base.home import Home
-from outlast.clients.sdk import Outlast
-from outlast.workers.stack.state import write_state
+from outlast.clients.sdk import Outlast, OutlastError
+from outlast.workers.stack.state import STACK_VARIABLE, TEMPORAL_FAILS, read_state, write_state
+from outlast.workers.stack.supervisor import Supervisor
 from tests.support import forks
 from tests.support.lab import Lab
 from tests.support.scripts import bash, gated, task
@@ -56,6 +58,28 @@ async def test_a_temporal_that_cannot_start_is_reported(own_stack, tmp_path):
     ran = await own_stack.cli("up", env={"PATH": f"{tmp_path}:{own_stack.environment['PATH']}"})
     assert ran.code == 1 and "Temporal does not start" in ran.err and "cannot open the database" in ran.err
     assert not (await own_stack.cli("status", "--json")).json["up"]
+
+
+@pytest.mark.parametrize("trouble", [{"ready": False, "problem": TEMPORAL_FAILS}, {"store_format": ""}])
+async def test_the_stacks_own_server_never_stops_it(lab, trouble):
+    home, before = Home.open(lab.stack.home), lab.stack.state
+    write_state(home, before.model_copy(update={"server": os.getpid(), **trouble}))
+    try:
+        with pytest.raises(OutlastError, match="Run `outlast up`"):
+            async with Outlast.open(lab.stack.home) as as_the_server:
+                await as_the_server.up()
+    finally:
+        write_state(home, before)
+    assert before.is_up()
+
+
+def test_the_workers_failures_are_not_blamed_on_temporal(tmp_path, monkeypatch):
+    monkeypatch.setenv(STACK_VARIABLE, "a stack")
+    supervisor, problems = Supervisor(home := Home.open(tmp_path), "temporal", 0), []
+    for name in ("The worker", "The worker", "Temporal", "The worker"):
+        supervisor._note_exit(name, tmp_path / "log")
+        problems.append(read_state(home).problem.partition("\n")[0])
+    assert problems == ["", "", "", "The worker does not start."]
 
 
 async def test_doctor_says_what_to_set_and_starts_nothing(own_stack, tmp_path):

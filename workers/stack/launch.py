@@ -122,6 +122,8 @@ async def _end(home: Home) -> bool:
     state = read_state(home)
     if not state or not any(map(state.process, state.pids)):
         return False
+    if state.server == os.getpid():  # It would go down with the rest, and nobody would be left to start them.
+        raise OutlastError(f"{state.problem or 'The stack is of an earlier release.'}\nRun `outlast up`.")
     await asyncio.to_thread(state.end, state.supervisor, patience=30)
     state = read_state(home) or state
     for orphan in (state.server, state.worker, state.temporal):

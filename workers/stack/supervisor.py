@@ -15,6 +15,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
@@ -68,7 +69,8 @@ class Supervisor:
         self._server_due = 0.0
         self._door: socket.socket | None = None
         self._worker_ready = _PROCESSES.Event()
-        self._failures = 0
+        self._failures = Counter[str]()
+        """Of each process, since the stack was last ready."""
         self._stopping = False
         self._temporal_due = 0.0
         self._temporal_log = databases.LogWatch(log_file(home, "temporal"))
@@ -153,7 +155,7 @@ class Supervisor:
                 self._retire_temporal(databases.fault_of_temporal(self._home) or "Temporal finds it damaged")
         is_late = not self._state.ready and time.monotonic() > self._temporal_due
         if is_late and self._temporal and not dev_server.listens(self._temporal.pid, self._state.port):
-            self._failures = _FAILURES_BEFORE_REPORT
+            self._failures["Temporal"] = _FAILURES_BEFORE_REPORT
             self._kill(self._state.temporal)
 
     def _kill(self, *pids: int | None) -> None:
@@ -181,15 +183,15 @@ class Supervisor:
             if self._worker is None:
                 self._start_worker()
             elif self._worker_ready.is_set():
-                self._failures = 0
+                self._failures.clear()
                 self._publish(ready=True, problem="")
 
     def _note_exit(self, name: str, log: Path) -> None:
         logger.warning("%s exited, and is being started again", name)
-        self._failures += 0 if self._state.ready else 1
-        stuck = self._failures >= _FAILURES_BEFORE_REPORT
+        self._failures[name] += 0 if self._state.ready else 1
+        stuck = self._failures[name] >= _FAILURES_BEFORE_REPORT
         self._publish(ready=False, problem=f"{name} does not start.\n{last_lines(log)}" if stuck else "")
-        deadline = time.monotonic() + min(0.1 * (2 ** min(self._failures, 10) - 1), _MOST_BACKOFF_SECONDS)
+        deadline = time.monotonic() + min(0.1 * (2 ** min(self._failures[name], 10) - 1), _MOST_BACKOFF_SECONDS)
         while time.monotonic() < deadline and not self._stopping:
             time.sleep(0.05)
 
