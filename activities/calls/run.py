@@ -36,6 +36,7 @@ from outlast.jobs import decisions, secrets, sleeping, states
 from outlast.jobs.scope import Scope
 from outlast.permissions.access import FileChange, FileRead, Search
 from outlast.store import Fenced, Transaction
+from outlast.store.errors import StoreUnavailable
 from outlast.store.footprints import Footprint
 from outlast.workspaces.watching import Moment
 
@@ -170,7 +171,7 @@ async def _run(call: OpenCall, context: CallContext, attempt: Attempt) -> ToolRe
         if context.folder.exists():  # A sleep holds no process.
             await call.tool.interrupt(context)
         raise
-    except (OutcomeUnknown, NeedsAnswer, Fenced):
+    except (OutcomeUnknown, NeedsAnswer, Fenced, StoreUnavailable):  # After the last, it goes on as after a crash.
         raise
     except Exception as error:
         await attempt.write(lambda _: None)  # An attempt that was fenced trips over what its successor has moved.

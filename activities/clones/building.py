@@ -16,6 +16,7 @@ from outlast.activities.host import Host
 from outlast.base.errors import ConfigError, OutlastError
 from outlast.contracts.workspace import Workspace
 from outlast.jobs import clones, secrets
+from outlast.store.errors import StoreUnavailable
 from outlast.store.records import Origin
 from outlast.store.session import Session
 from outlast.store.team import CarriedFile
@@ -55,6 +56,8 @@ async def ensure(host: Host, root_id: str) -> None:
         )
         try:
             await host.store.write(root.id, arrive, root.id, arrival)
+        except StoreUnavailable:  # It may have committed. If not, `gc` removes the file.
+            raise
         except OutlastError:
             secrets.discard(host.home, arrival.secrets_id)
             raise

@@ -5,6 +5,7 @@ from sqlalchemy import func, select
 from temporalio.client import WorkflowExecutionStatus
 
 from outlast.clients.sdk import Budget, UsageError
+from outlast.store.errors import StoreUnavailable
 from outlast.store.schema import metadata
 from tests.support.lab import outputs_of
 from tests.support.scripts import bash, call, gated, task
@@ -235,3 +236,19 @@ async def test_a_landing_waits_for_a_pending_check(lab):
     await job.resume()
     await lab.finish(job)
     assert lab.read("made") == "" and len(lab.model.requests) == 2
+
+
+@pytest.mark.direct
+async def test_an_outage_of_the_store_is_not_the_result_of_a_call(lab, monkeypatch):
+    def is_down(*_):
+        raise StoreUnavailable("It is down.")
+
+    lab.script(wait(command=f"echo x >>f; {gated()}; echo fin"))
+    with monkeypatch.context() as patch:
+        patch.setattr("outlast.activities.tools.wait._is_called_away", is_down)
+        job = await lab.start()
+        assert (await lab.reaches(job, "suspended", "done")).reason == "It is down."
+    lab.write("go")
+    await job.resume()
+    await lab.finish(job)
+    assert "fin" in lab.told[0] and lab.read("f") == "x\n"

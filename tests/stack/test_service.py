@@ -21,6 +21,7 @@ async def test_the_units_own_commands_restart_the_stack_under_a_running_command(
     settings = dict(line.split("=", 1) for line in unit.read_text().splitlines() if "=" in line)
     assert f"--user enable --now {unit.name}" in lab.read(lab.user_home / "asked")
     assert (settings["KillMode"], settings["Environment"]) == ("process", f'"OUTLAST_HOME={lab.stack.home}"')
+    assert settings["Restart"] == "on-failure"
 
     lab.script(bash(f"echo x >>f; {gated()}; echo fin"))
     job = await lab.start()

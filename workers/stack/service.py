@@ -57,6 +57,9 @@ def systemd_unit(variables: dict[str, str]) -> str:
             "RemainAfterExit=yes",
             f"ExecStart={command} up",
             f"ExecStop={command} down",
+            "# The database may not be there yet.",
+            "Restart=on-failure",
+            "RestartSec=10",
             "# By default a restart would kill the keepers, and with them the commands that are running.",
             "KillMode=process",
             *(f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items()),
@@ -70,7 +73,8 @@ def systemd_unit(variables: dict[str, str]) -> str:
 
 def launchd_agent(label: str, variables: dict[str, str]) -> bytes:
     agent = {"Label": label, "ProgramArguments": [*_COMMAND, "up"], "EnvironmentVariables": variables}
-    return plistlib.dumps({**agent, "RunAtLoad": True, "AbandonProcessGroup": True})
+    until_it_works = {"SuccessfulExit": False}
+    return plistlib.dumps({**agent, "RunAtLoad": True, "KeepAlive": until_it_works, "AbandonProcessGroup": True})
 
 
 def _quoted(text: str) -> str:

@@ -21,6 +21,7 @@ from outlast.contracts.workspace import Merged, Workspace
 from outlast.jobs import control, sleeping
 from outlast.permissions.access import Access, ShellCommand
 from outlast.store import Transaction
+from outlast.store.errors import StoreUnavailable
 from outlast.store.session import Session
 from outlast.workspaces.snapshots import Archive
 from outlast.workspaces.snapshots.diffs import Patch, between
@@ -82,6 +83,8 @@ class Merge(Tool[MergeArguments]):
     async def run(self, arguments: MergeArguments, context: CallContext) -> ToolResult:
         try:
             verdicts = await _Round(arguments, context).run()
+        except StoreUnavailable:
+            raise
         except OutlastError as error:
             raise ToolError(str(error)) from None
         lines = [f"{job}: {verdict.kind}" for job, verdict in verdicts.jobs.items()]
@@ -229,6 +232,8 @@ async def _alone(verdict: Awaitable[Verdict]) -> Verdict:
     """Trouble with one job's folder is not that of the others, which may have landed already."""
     try:
         return await verdict
+    except StoreUnavailable:
+        raise
     except OutlastError as error:
         return Verdict(kind="failed", text=clean(str(error)))
 

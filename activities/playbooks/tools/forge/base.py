@@ -21,6 +21,7 @@ from outlast.forges.protocol import Forge, ForgeDown, NoAccess
 from outlast.jobs import sleeping, states
 from outlast.permissions.access import Access, Use
 from outlast.store import Transaction
+from outlast.store.errors import StoreUnavailable
 from outlast.store.session import Session
 from outlast.workspaces.git import Git, GitError
 from outlast.workspaces.worktrees import pushing
@@ -134,6 +135,8 @@ class ForgeTool(Tool[Arguments]):
             reason = f"{refusal}\nFrom a shell with a token that works: outlast resume {root} --reload"
             await records.attempt_of(context).write(states.hold, root, Why.FORGE_REFUSED.because(context.mask(reason)))
             raise Later("Waiting for a token that works", 1) from None
+        except StoreUnavailable:
+            raise
         except OutlastError as error:
             raise ToolError(str(error)) from None
 

@@ -126,8 +126,9 @@ async def _is_in_base(desk: Desk, pull: Pull) -> bool:
     """By content, since a squash or a rebase leaves other commits."""
     tip, _ = await desk.tip(pull.base), await desk.tip(desk.worktree.branch)
     with suppress(GitError):  # A branch is gone, or a shallow clone lacks what the two share.
-        tree, conflicts = await asyncio.to_thread(commits.merged, desk.git, tip, pull.head)
-        return not conflicts and tree == await asyncio.to_thread(commits.tree_of, desk.git, tip)
+        unchanged = await asyncio.to_thread(commits.tree_of, desk.git, tip), list[str]()
+        sides = (tip, pull.head), (pull.head, tip)  # The person's merge drivers may favour one.
+        return all([await asyncio.to_thread(commits.merged, desk.git, *pair) == unchanged for pair in sides])
     return False
 
 
