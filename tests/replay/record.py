@@ -121,6 +121,7 @@ async def main():
                 continue
             for leftover in lab.folder.iterdir():
                 leftover.unlink()
+            lab.model.requests.clear()
             job = await flow(lab)
             for session in [job, *await lab.children(job)]:
                 await save(lab, flow.__name__, session.id)

@@ -18,7 +18,7 @@ async def undo_and_merge(lab, _):
     before = {"changed": "end\n", "removed": "end\n"}
     after = {"changed": "0\nend\n", "new/added": "added\n"}
     lab.write("mine", "uncommitted\n")
-    async with server_of(lab) as http:
+    async with await server_of(lab) as http:
         await post(http, f"/session/{job.id}/revert", {"messageID": first})
         found = differences(files(there), before)
         await post(http, f"/session/{job.id}/unrevert")
@@ -34,7 +34,7 @@ async def linked_file(lab, _):
     os.link(lab.write("log.txt", "end\n"), lab.folder / "twin")
     job = await lab.run(append(0, "log.txt"))
     found = differences(files(lab.folder), dict.fromkeys(("log.txt", "twin"), "0\nend\n"))
-    async with server_of(lab) as http:
+    async with await server_of(lab) as http:
         await post(http, f"/session/{job.id}/revert", {"messageID": (await job.messages())[0].info.id})
     return found + differences(files(lab.folder), dict.fromkeys(("log.txt", "twin"), "end\n"))
 

@@ -1,6 +1,7 @@
 from tests.chaos import checker
 from tests.support.http import client_of
 from tests.support.scripts import call
+from tests.support.waiting import until
 
 
 def append(mark, file="log"):
@@ -15,6 +16,6 @@ def files(folder):
     return {name: text for name, text in checker.files_in(folder, but=".git").items() if text}
 
 
-def server_of(lab):
+async def server_of(lab):
     """For commands on which faults should fall. It keeps the environment that it was lent."""
-    return client_of(lab.outlast.status().server)
+    return client_of(await until(lambda: lab.outlast.status().server, "the stack"))

@@ -80,7 +80,7 @@ async def attended(lab, _):
     lab.write("log", "end\n")
     lab.script(call("question", questions=[{"question": "Which?"}]), append(0), call("wait", event="news"), append(1))
     job = await lab.start(budget=Budget(steps=2))
-    async with server_of(lab) as http:
+    async with await server_of(lab) as http:
         await post(http, f"/question/{(await lab.request(job)).id}/reply", {"answers": [["This one."]]})
         await lab.reaches(job, "suspended")
         await post(http, f"/session/{job.id}/resume", {"budget": {"steps": 9}})
@@ -126,7 +126,7 @@ async def schedule_added_and_removed(lab, _):
     async def count():
         return sum(info.name == name for info in await lab.outlast.schedules.list())
 
-    async with server_of(lab) as http:
+    async with await server_of(lab) as http:
         await post(http, "/outlast/schedules", order)
         added = await count()
         for verb in ("pause", "resume", "renew"):
