@@ -16,7 +16,7 @@ from outlast.services.caller import Caller
 from outlast.store import Transaction
 from outlast.store.session import Session
 from outlast.workspaces.git import GitError
-from outlast.workspaces.snapshots import Archive, FileDiff
+from outlast.workspaces.snapshots import Archive, FileDiff, saved
 from outlast.workspaces.snapshots.diffs import Patch, between, diffs
 from outlast.workspaces.worktrees import commits, hooks, merging
 from outlast.workspaces.worktrees.checkout import Checkout, git_at, listed
@@ -110,9 +110,9 @@ def _merged_already(merged: Merged) -> str:
 
 async def _merge(caller: Caller, session: Session, worktree: Worktree, into: str | None, verify: bool) -> None:
     checkout, running = Checkout.of(worktree, session.workspace), hooks.Hooks(caller.progress)
-    if await _is_all_undone(caller, session, worktree, checkout):
+    if await _has_only_undone_commits(caller, session, worktree, checkout):
         raise UsageError(
-            "All its work has been undone, so there is nothing to merge.\n"
+            "All its work has been undone, so a merge would bring only commits that cancel out.\n"
             f"To get the work back: outlast redo {session.id}\nTo give it up: outlast delete --force {session.id}"
         )
     landing = await running.during(lambda: _land(session, worktree, running, into, verify))
@@ -128,6 +128,9 @@ async def _merge(caller: Caller, session: Session, worktree: Worktree, into: str
         caller.progress(f"Merged into {where}{aside}.")
     else:
         caller.progress(f"Its work was in {where} already." if files else "It left nothing to commit.")
+    if session.notes.has_undone_files:
+        reminder = saved.reminder(caller.home, session.id)
+        caller.progress(f"What was undone is left out, and `redo` no longer brings it back. {reminder}".strip())
     _say(caller, notes)
     patch = await _with_uncommitted(caller, session, files)
     await caller.store.write(session.id, _record, session, merged, patch)
@@ -185,13 +188,15 @@ def _land(
         raise OutlastError(f"Nothing was merged. {error}") from None
 
 
-async def _is_all_undone(caller: Caller, session: Session, worktree: Worktree, checkout: Checkout) -> bool:
-    """A merge would end the chance to redo, and bring in any commits that still hold what was taken back."""
+async def _has_only_undone_commits(caller: Caller, session: Session, worktree: Worktree, checkout: Checkout) -> bool:
+    """An undo changes only files, so the job's commits still hold what it took back."""
     if not (session.notes.has_undone_files and checkout.folder.exists()):
         return False
     if changes.net(await caller.store.read(changes.standing, session.id)):  # Perhaps in files that git ignores.
         return False
     with suppress(GitError):  # The merge says what is wrong with the worktree.
+        if await asyncio.to_thread(commits.resolve, checkout.git, "HEAD") == worktree.base:
+            return False
         now = await asyncio.to_thread(lambda: commits.files_tree(checkout.git, checkout.not_its_work()))
         return now == await asyncio.to_thread(commits.tree_of, checkout.git, worktree.base)
     return False

@@ -160,11 +160,20 @@ async def test_commits_whose_work_was_undone_are_not_merged_until_it_is_redone(l
 
 
 @pytest.mark.direct
-async def test_an_undone_job_says_so_and_a_merge_does_not_end_the_chance_to_redo(lab, repository):
+async def test_an_undone_job_with_no_commits_merges_as_nothing_and_says_where_its_work_is(lab, repository):
     job = await lab.run(edit("one", "ONE"), worktree=True)
     await job.undo()
-    with pytest.raises(UsageError, match="has been undone"):
-        await job.merge()
+    merged = await lab.cli("merge", job.id)
+    assert (merged.code, lab.git("log", "--format=%s"), branches(lab)) == (0, "Begin\n", ["main"])
+    saved = lab.stack.home / "saved" / job.id
+    assert "What was undone is left out" in merged.err and str(saved) in merged.err
+    assert ["ONE" in copy.read_text() for copy in saved.glob("*/files/f")] == [True]
+
+
+@pytest.mark.direct
+async def test_an_undone_job_says_so_until_it_is_redone(lab, repository):
+    job = await lab.run(edit("one", "ONE"), worktree=True)
+    await job.undo()
     assert (await job.recap()).undone and "Its changes have been undone" in (await lab.cli("show", job.id)).out
     await job.redo()
     assert not (await job.recap()).undone
