@@ -1,7 +1,8 @@
 """What a tool is, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -9,6 +10,7 @@ from typing import Generic, Protocol, TypeVar
 from pydantic import BaseModel
 
 from outlast.activities.host import Host
+from outlast.base.errors import OutlastError
 from outlast.base.home import Home
 from outlast.base.terminal import plain
 from outlast.base.text import middle_cut, size_of
@@ -20,6 +22,7 @@ from outlast.jobs.scope import Scope
 from outlast.jobs.sleeping import Doze
 from outlast.permissions.access import Access
 from outlast.store import Transaction
+from outlast.store.errors import StoreUnavailable
 from outlast.store.requests import Question
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
@@ -28,6 +31,17 @@ Note = TypeVar("Note", bound=BaseModel)
 
 class ToolError(Exception):
     """The call failed. The message goes to the model, and says what to do instead."""
+
+
+@contextmanager
+def failing_the_call() -> Iterator[None]:
+    """An error that names its cause becomes the call's result. The store's outage does not: the call is tried again."""
+    try:
+        yield
+    except StoreUnavailable:
+        raise
+    except OutlastError as error:
+        raise ToolError(str(error)) from None
 
 
 class OutcomeUnknown(Exception):

@@ -9,7 +9,7 @@ from outlast.contracts.transcript import UserMessage
 from outlast.contracts.workspace import Workspace
 from outlast.jobs import changes, gaps
 from outlast.services.caller import Caller
-from outlast.services.restoring import Order, at_rest, carry_out, turn
+from outlast.services.restoring import Order, at_rest, carry_out, refuse_half_restored, turn
 from outlast.services.views import Restored
 from outlast.store import Transaction
 from outlast.store.footprints import Footprint
@@ -71,6 +71,20 @@ async def redo(caller: Caller, session_id: str, partial: bool) -> Restored:
         _, moves = await _check_heads("redo", session.workspace, recorded, forwards, partial)
         order = Order("redo", session, last, forwards, folders, [*notes, *moves], reversing=undoing or None)
         return await carry_out(caller, archive, order, partial)
+
+
+async def redo_all(caller: Caller, session_id: str) -> list[Restored]:
+    """Reverses every undo, the latest first."""
+
+    def is_any_left(tx: Transaction) -> bool:
+        return bool(tx.sessions.get(session_id).notes.undone) or saved.unfinished(caller.home, session_id) == "redo"
+
+    restored = []
+    while await caller.store.read(is_any_left):
+        await caller.need_files_of(session_id)
+        restored.append(await redo(caller, session_id, partial=False))
+    await refuse_half_restored(caller, session_id)
+    return restored
 
 
 def _to_undo(

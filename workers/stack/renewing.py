@@ -19,7 +19,7 @@ _PATIENCE_SECONDS = 600
 _UNDER_A_KEEPER = ("bash", "process", "sh", "wait")
 # These words go to the next release, so they are only those that every release has.
 _TRY = (sys.executable, "-P", "-c", "import outlast.workers.worker, outlast.clients.cli.main")
-_DOWN_AND_UP = '"$@" down; for pause in 1 5 15 60 300 900; do "$@" up && break; sleep $pause; done'
+_DOWN_AND_UP = '"$@" down; for pause in 0 1 5 15 60 300 900; do sleep $pause; "$@" up && break; done'
 _RESTART = ("/bin/sh", "-c", _DOWN_AND_UP, "sh", sys.executable, "-P", "-m", "outlast.clients.cli")
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from pydantic import Field
 from outlast.activities.playbooks.tools import commands, records
 from outlast.activities.playbooks.tools.commands import Section
 from outlast.activities.tools.arguments import ToolArguments
-from outlast.activities.tools.base import CallContext, Later, OutcomeUnknown, Tool, ToolError, ToolResult
+from outlast.activities.tools.base import CallContext, Later, OutcomeUnknown, Tool, ToolResult, failing_the_call
 from outlast.activities.tools.shell import time_limit
 from outlast.activities.tools.shell.bash import CANNOT_START
 from outlast.base import faults
@@ -81,12 +81,8 @@ class Merge(Tool[MergeArguments]):
         return [ShellCommand(arguments.check, workspace.directory)] if arguments.check and not arguments.trusted else []
 
     async def run(self, arguments: MergeArguments, context: CallContext) -> ToolResult:
-        try:
+        with failing_the_call():
             verdicts = await _Round(arguments, context).run()
-        except StoreUnavailable:
-            raise
-        except OutlastError as error:
-            raise ToolError(str(error)) from None
         lines = [f"{job}: {verdict.kind}" for job, verdict in verdicts.jobs.items()]
         return ToolResult("\n".join(lines), verdicts.model_dump(mode="json"))
 

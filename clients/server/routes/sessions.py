@@ -10,9 +10,8 @@ from outlast.clients.server import shapes
 from outlast.clients.server.context import Body, Directory, Environment, NamedDirectory, Sdk, TheCaller, TheJob
 from outlast.contracts.settings import Rule
 from outlast.contracts.transcript import JsonObject, Todo
-from outlast.services import restoring
+from outlast.services import undoing
 from outlast.store.sessions import NoSuchSession
-from outlast.workspaces.snapshots import saved
 
 Limit = Annotated[int | None, Query(ge=0, le=10**6)]
 
@@ -141,10 +140,7 @@ async def revert(outlast: Sdk, job: TheJob, body: AtMessage | None = None) -> Js
 
 @router.post("/{session_id}/unrevert")
 async def unrevert(caller: TheCaller, job: TheJob) -> JsonObject:
-    restored = []
-    while (await job.info()).undone_from is not None or saved.unfinished(caller.home, job.id) == "redo":
-        restored.append(await job.redo())
-    await restoring.refuse_half_restored(caller, job.id)
+    restored = await undoing.redo_all(caller, job.id)
     return await get(job) | {"restored": [item.model_dump(mode="json", by_alias=True) for item in restored]}
 
 

@@ -11,8 +11,7 @@ from typing import TypeVar
 
 from outlast.activities.playbooks.tools import records
 from outlast.activities.tools.arguments import ToolArguments
-from outlast.activities.tools.base import CallContext, Later, Tool, ToolError, ToolResult
-from outlast.base.errors import OutlastError
+from outlast.activities.tools.base import CallContext, Later, Tool, ToolError, ToolResult, failing_the_call
 from outlast.contracts.forge import ForgeKey, PullRequest
 from outlast.contracts.reasons import Why
 from outlast.contracts.workspace import Workspace, Worktree
@@ -21,7 +20,6 @@ from outlast.forges.protocol import Forge, ForgeDown, NoAccess
 from outlast.jobs import sleeping, states
 from outlast.permissions.access import Access, Use
 from outlast.store import Transaction
-from outlast.store.errors import StoreUnavailable
 from outlast.store.session import Session
 from outlast.workspaces.git import Git, GitError
 from outlast.workspaces.worktrees import pushing
@@ -125,6 +123,10 @@ class ForgeTool(Tool[Arguments]):
     async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         if not (key := context.secrets.forge):
             raise ToolError("Only a playbook that a person starts, and that has `await forge.`, can use the forge.")
+        with failing_the_call():
+            return await self._ask_or_wait(arguments, context, key)
+
+    async def _ask_or_wait(self, arguments: Arguments, context: CallContext, key: ForgeKey) -> ToolResult:
         try:
             return await self.ask(arguments, Desk(context, key))
         except ForgeDown as down:
@@ -135,10 +137,6 @@ class ForgeTool(Tool[Arguments]):
             reason = f"{refusal}\nFrom a shell with a token that works: outlast resume {root} --reload"
             await records.attempt_of(context).write(states.hold, root, Why.FORGE_REFUSED.because(context.mask(reason)))
             raise Later("Waiting for a token that works", 1) from None
-        except StoreUnavailable:
-            raise
-        except OutlastError as error:
-            raise ToolError(str(error)) from None
 
 
 def _change_worktree(tx: Transaction, session_id: str, changes: dict[str, object]) -> None:

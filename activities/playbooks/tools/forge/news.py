@@ -124,7 +124,8 @@ class MergePull(ForgeTool[MergeArguments]):
 
 async def _is_in_base(desk: Desk, pull: Pull) -> bool:
     """By content, since a squash or a rebase leaves other commits."""
-    tip, _ = await desk.tip(pull.base), await desk.tip(desk.worktree.branch)
+    await desk.tip(desk.worktree.branch)  # This fetches the head, which someone else may have pushed.
+    tip = await desk.tip(pull.base)
     with suppress(GitError):  # A branch is gone, or a shallow clone lacks what the two share.
         unchanged = await asyncio.to_thread(commits.tree_of, desk.git, tip), list[str]()
         sides = (tip, pull.head), (pull.head, tip)  # The person's merge drivers may favour one.
