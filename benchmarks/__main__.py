@@ -20,6 +20,7 @@ NAMES = (
     "playbooks",
     "waiting",
     "limits",
+    "limits.durations",
     "chaos",
 )
 PARTS = ("peers.steps", "peers.many")

@@ -18,7 +18,7 @@ _HTML, _GZIP = {"content-type": "text/html"}, {"content-encoding": "gzip"}
 
 
 @contextmanager
-def _site(lab, answer):
+def site(lab, answer):
     """`answer(path)` gives the headers, and the pieces of the body."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -52,7 +52,7 @@ def _bomb():
 
 
 async def _fetched(lab, *pages):
-    with _site(lab, lambda path: pages[int(path[1:])]) as url:
+    with site(lab, lambda path: pages[int(path[1:])]) as url:
         return await lab.results(*(call("webfetch", url=f"{url}/{number}") for number in range(len(pages))))
 
 
@@ -79,7 +79,7 @@ async def fetch_through_redirects(lab):
     def answer(path):
         return ({"location": f"/{int(path[1:]) - 1}"}, []) if path != "/0" else ({}, [b"Arrived."])
 
-    with _site(lab, answer) as url:
+    with site(lab, answer) as url:
         near, far = await lab.results(call("webfetch", url=f"{url}/9"), call("webfetch", url=f"{url}/1000000"))
     says(near, "Arrived.")
     says(far, "redirects too often")
@@ -87,7 +87,7 @@ async def fetch_through_redirects(lab):
 
 async def search(lab):
     hits = [{"url": f"/hit/{number}", "content": "word " * 500} for number in range(1000)]
-    with _site(lab, lambda _: ({}, [json.dumps({"results": hits}).encode()])):
+    with site(lab, lambda _: ({}, [json.dumps({"results": hits}).encode()])):
         many, long = await lab.results(
             call("websearch", query="x" * 400, numResults=10**9), call("websearch", query="x" * 1_000_000)
         )
@@ -96,7 +96,7 @@ async def search(lab):
 
 
 async def search_with_a_huge_answer(lab):
-    with _site(lab, lambda path: ({}, _ENDLESS) if "endless" in path else (_GZIP, _bomb())):
+    with site(lab, lambda path: ({}, _ENDLESS) if "endless" in path else (_GZIP, _bomb())):
         for text in await lab.results(call("websearch", query="endless"), call("websearch", query="bomb")):
             says(text, "5,000,000 bytes")
 

@@ -110,12 +110,8 @@ def _merged_already(merged: Merged) -> str:
 
 async def _merge(caller: Caller, session: Session, worktree: Worktree, into: str | None, verify: bool) -> None:
     checkout, running = Checkout.of(worktree, session.workspace), hooks.Hooks(caller.progress)
-    if await _has_only_undone_commits(caller, session, worktree, checkout):
-        raise UsageError(
-            "All its work has been undone, so a merge would bring only commits that cancel out.\n"
-            f"To get the work back: outlast redo {session.id}\nTo give it up: outlast delete --force {session.id}"
-        )
-    landing = await running.during(lambda: _land(session, worktree, running, into, verify))
+    work = worktree.base if await _is_all_undone(caller, session, worktree, checkout) else ""
+    landing = await running.during(lambda: _land(session, worktree, running, into, verify, work))
     faults.reach("merge.landed")
     notes = await asyncio.to_thread(merging.deliver_rest, checkout, worktree, landing)
     files = await asyncio.to_thread(between, git_at(worktree.origin.root), worktree.base, landing.work, "--binary")
@@ -130,7 +126,9 @@ async def _merge(caller: Caller, session: Session, worktree: Worktree, into: str
         caller.progress(f"Its work was in {where} already." if files else "It left nothing to commit.")
     if session.notes.has_undone_files:
         reminder = saved.reminder(caller.home, session.id)
-        caller.progress(f"What was undone is left out, and `redo` no longer brings it back. {reminder}".strip())
+        caller.progress(
+            f"What was undone is left out, and `redo` cannot bring it back after a merge. {reminder}".strip()
+        )
     _say(caller, notes)
     patch = await _with_uncommitted(caller, session, files)
     await caller.store.write(session.id, _record, session, merged, patch)
@@ -167,7 +165,7 @@ def _hunks(diff: FileDiff) -> str:
 
 
 def _land(
-    session: Session, worktree: Worktree, running: hooks.Hooks, into: str | None, verify: bool
+    session: Session, worktree: Worktree, running: hooks.Hooks, into: str | None, verify: bool, work: str
 ) -> merging.Landing:
     checkout = Checkout.of(worktree, session.workspace)
     if session.parent_id and into:
@@ -176,7 +174,7 @@ def _land(
         # A subagent's branch begins from uncommitted work, which must not come back as a commit.
         if session.parent_id:
             return merging.into_files(checkout, worktree, session.title)
-        return merging.into_branch(checkout, worktree, session.title, running, into, verify=verify)
+        return merging.into_branch(checkout, worktree, session.title, running, into, verify=verify, work=work)
     except UsageError:
         raise
     except merging.Conflict as conflict:
@@ -188,15 +186,13 @@ def _land(
         raise OutlastError(f"Nothing was merged. {error}") from None
 
 
-async def _has_only_undone_commits(caller: Caller, session: Session, worktree: Worktree, checkout: Checkout) -> bool:
-    """An undo changes only files, so the job's commits still hold what it took back."""
+async def _is_all_undone(caller: Caller, session: Session, worktree: Worktree, checkout: Checkout) -> bool:
+    """An undo changes only files, so the job's commits still hold what it took back. They stay on its branch."""
     if not (session.notes.has_undone_files and checkout.folder.exists()):
         return False
     if changes.net(await caller.store.read(changes.standing, session.id)):  # Perhaps in files that git ignores.
         return False
     with suppress(GitError):  # The merge says what is wrong with the worktree.
-        if await asyncio.to_thread(commits.resolve, checkout.git, "HEAD") == worktree.base:
-            return False
         now = await asyncio.to_thread(lambda: commits.files_tree(checkout.git, checkout.not_its_work()))
         return now == await asyncio.to_thread(commits.tree_of, checkout.git, worktree.base)
     return False

@@ -147,16 +147,17 @@ async def test_a_worktree_stays_while_another_job_works_in_it(lab, repository):
 
 
 @pytest.mark.direct
-async def test_commits_whose_work_was_undone_are_not_merged_until_it_is_redone(lab, repository):
+async def test_commits_whose_work_was_all_undone_stay_on_their_branch_and_out_of_the_merge(lab, repository):
     job = await lab.run(
         bash("echo b >f; git -c user.name=a -c user.email=a@example.org commit -qam Own"), worktree=True
     )
     await job.undo()
-    with pytest.raises(UsageError, match=f"has been undone.*\n.*outlast redo {job.id}"):
-        await job.merge()
-    await job.redo()
-    await job.merge()
-    assert (lab.read("f"), lab.git("log", "--format=%s")) == ("b\n", "Own\nBegin\n")
+    (branch,) = set(branches(lab)) - {"main"}
+    for _ in range(2):
+        merged = await lab.cli("merge", job.id)
+        assert merged.code == 0 and f"The branch {branch} is kept" in merged.err
+    assert (await lab.cli("gc", "--older-than", "0s")).code == 0
+    assert [lab.git("log", "--format=%s", name) for name in ("main", branch)] == ["Begin\n", "Own\nBegin\n"]
 
 
 @pytest.mark.direct

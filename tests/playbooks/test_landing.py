@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from outlast.clients.sdk import UsageError
 from tests.support.scripts import as_answer, bash, call, prompt_of
 from tests.support.waiting import until
 
@@ -203,15 +202,12 @@ async def test_the_best_attempt_that_passes_lands_and_the_others_stay_until_the_
 
 
 @pytest.mark.usefixtures("repository")
-async def test_a_map_that_was_undone_is_not_merged_until_it_is_redone(lab):
+async def test_a_map_that_was_undone_merges_as_nothing_and_keeps_its_branch(lab):
     obey(lab)
     job = await lab.finish(await lab.map("touch {}", ["a"]))
     await job.undo()
-    with pytest.raises(UsageError, match="has been undone"):
-        await job.merge()
-    await job.redo()
     await job.merge()
-    assert lab.git("log", "--format=%s") == "touch a\nBegin\n"
+    assert [lab.git("log", "--format=%s", name) for name in branches(lab)] == ["Begin\n", "touch a\nBegin\n"]
 
 
 @pytest.mark.parametrize(("verdicts", "state"), [([False, True], "done"), ([False] * 3, "failed")])

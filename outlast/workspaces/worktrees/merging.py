@@ -60,16 +60,26 @@ def into_files(checkout: Checkout, worktree: Worktree, message: str) -> Landing:
 
 
 def into_branch(
-    checkout: Checkout, worktree: Worktree, message: str, running: hooks.Hooks, into: str | None, *, verify: bool
+    checkout: Checkout,
+    worktree: Worktree,
+    message: str,
+    running: hooks.Hooks,
+    into: str | None,
+    *,
+    verify: bool,
+    work: str = "",
 ) -> Landing:
-    """The merge commit is made and judged apart, so that the checkout only ever sees a fast-forward."""
+    """The merge commit is made and judged apart, so that the checkout only ever sees a fast-forward.
+
+    `work` is the commit to merge. Without it, the job's files are committed.
+    """
     origin = origin_of(checkout, worktree)
     _refuse_busy(origin)
     branch = destination(origin, worktree, into)
     ref = branch if branch == _DETACHED else f"refs/heads/{branch}"
     folder, old = _checked_out(origin, branch), commits.resolve(origin, ref)
     with checkout.turn():
-        work = work_in(checkout, origin, message)
+        work = work or work_in(checkout, origin, message)
     if (
         folder
         and checkout.folder.exists()
