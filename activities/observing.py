@@ -17,9 +17,9 @@ from opentelemetry.context import Context
 from opentelemetry.trace import NonRecordingSpan, Span, SpanContext, SpanKind, StatusCode, TraceFlags
 
 from outlast.activities.host import Host
-from outlast.activities.model.exchange import Completion, Prompt
+from outlast.activities.model.exchange import Completion, Prompt, ProviderError
 from outlast.base.text import middle_cut
-from outlast.contracts.transcript import ToolPart
+from outlast.contracts.transcript import Tokens, ToolPart
 from outlast.models import Route
 from outlast.store import Transaction
 from outlast.store.records import Trace
@@ -87,7 +87,12 @@ def model_call(session: Session, way: Route, prompt: Prompt) -> Iterator[Observe
         if _wants_content():
             latest = prompt.history[-1]
             call.span.set_attribute("gen_ai.input.messages", _message(latest.info.role, latest.text))
-        yield call
+        try:
+            yield call
+        except ProviderError as error:
+            if error.used:  # A reply that broke off is billed too.
+                _billed(call.span, way, error.used.tokens, way.cost(error.used))
+            raise
 
 
 def _names_of(way: Route) -> dict[str, str]:
@@ -95,16 +100,21 @@ def _names_of(way: Route) -> dict[str, str]:
     return {"gen_ai.provider.name": provider, "gen_ai.request.model": way.address.model}
 
 
-def replied(call: Observed, way: Route, completion: Completion) -> None:
-    span, tokens, names = call.span, completion.tokens, _names_of(way)
+def _billed(span: Span, way: Route, tokens: Tokens, cost: float | None) -> None:
+    names = _names_of(way)
     used = {"input": tokens.sent(), "output": tokens.output + tokens.reasoning}
     for kind, amount in used.items():
         span.set_attribute(f"gen_ai.usage.{kind}_tokens", amount)
         _TOKENS.record(amount, {**names, "gen_ai.operation.name": "chat", "gen_ai.token.type": kind})
+    if cost is not None:
+        span.set_attribute("outlast.cost", cost)
+        _COST.add(cost, names)
+
+
+def replied(call: Observed, way: Route, completion: Completion) -> None:
+    span = call.span
+    _billed(span, way, completion.tokens, completion.cost)
     span.set_attribute("gen_ai.response.finish_reasons", [_FINISHES.get(completion.finish, completion.finish)])
-    if completion.cost is not None:
-        span.set_attribute("outlast.cost", completion.cost)
-        _COST.add(completion.cost, names)
     if _wants_content():
         span.set_attribute("gen_ai.output.messages", _message("assistant", completion.text))
 
@@ -163,7 +173,8 @@ def _span(session: Session, name: str, names: dict[str, str], kind: SpanKind) ->
     try:
         yield call
     except Exception as error:
-        call.fail(type(error).__name__)  # Only its kind: its text may quote content.
+        # Only its kind: its text may quote content.
+        call.fail(error.kind if isinstance(error, ProviderError) else type(error).__name__)
         raise
     finally:
         call.span.end()

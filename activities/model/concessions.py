@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from outlast.activities.model import dialects
 from outlast.activities.model.context.shortening import each_call, with_result
-from outlast.activities.model.exchange import Prompt, ProviderError
+from outlast.activities.model.exchange import OUTPUT_CAPS, Prompt, ProviderError
 from outlast.base.text import one_line
 from outlast.contracts.record import Record
 from outlast.contracts.transcript import (
@@ -54,8 +54,11 @@ _FIELDS = (
         "tool_stream",
     ),
 )
-# Ollama does not call this one by its name.
-_OTHER_WORDS = {"reasoning_effort": "reasoning_?effort|invalid reasoning value|does not support thinking"}
+# Ollama, Groq and OpenAI do not always call these by their names.
+_OTHER_WORDS = {
+    "reasoning_effort": "reasoning_?effort|invalid reasoning value|does not support thinking",
+    **{cap: f"{cap.replace('_', '_?')}|request too large for" for cap in OUTPUT_CAPS},
+}
 _DESCRIPTIONS = {
     "files": "without the attached files",
     "reasoning": "without the model's earlier reasoning",

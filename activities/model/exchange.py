@@ -126,6 +126,9 @@ class Completion:
         return Completion(blocks, finish, self.tokens, self.cost, refusal=self.refusal)
 
 
+OUTPUT_CAPS = frozenset({"max_tokens", "max_completion_tokens", "max_output_tokens"})
+"""The names of the option that caps a reply."""
+
 FailureKind = Literal[
     "transient",  # The provider is down or overloaded.
     "rate_limit",  # This key has used its share for now.

@@ -38,6 +38,10 @@ def error(message, **fields):
         ("overflow", 400, error("Prompt too long", code="1261")),
         ("overflow", 400, error("Input token length too long", type="invalid_request_error")),
         ("overflow", 400, error("The decoder prompt (length 9001) is longer than the maximum model length of 8192.")),
+        ("overflow", 400, json.dumps({"error": "Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)"})),
+        ("overflow", 400, error("Input too long: 39319 input tokens, limit is 32768")),
+        ("overflow", 422, error("Input validation error: `inputs` tokens + `max_new_tokens` must be <= 2048")),
+        ("rejected", 500, error("model requires more system memory (127.8 GiB) than is available (13.2 GiB)")),
         ("overflow", 413, "<html>413 Request Entity Too Large</html>"),
         (
             "overflow",

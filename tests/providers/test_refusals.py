@@ -135,6 +135,21 @@ async def test_an_option_that_is_refused_is_left_out_from_then_on(providers, nam
     assert len(providers.requests) == 3
 
 
+TOO_LARGE = "Request too large for model `x` on tokens per minute (TPM): Limit 8000, Requested 32979, please reduce"
+
+
+async def test_a_cap_on_the_reply_that_is_over_a_minutes_allowance_is_left_out(providers):
+    providers.serve(unless(lambda request: "max_tokens" in request.body, TOO_LARGE, bash("true"), status=413))
+    await providers.run("groq/openai/gpt-oss-120b")
+    assert ["max_tokens" in request.body for request in providers.requests] == [True, False, False]
+
+
+async def test_a_request_that_is_over_the_allowance_without_its_cap_is_an_overflow(providers):
+    providers.serve(unless(lambda _: True, TOO_LARGE, "Done.", status=413))
+    info = await providers.lab.reaches(await providers.start("groq/openai/gpt-oss-120b"), "suspended")
+    assert "context" in info.reason and len(providers.requests) <= 8
+
+
 @pytest.mark.parametrize(
     ("name", "wrong", "status", "said"),
     [

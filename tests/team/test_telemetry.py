@@ -1,15 +1,17 @@
 """One trace for a job, whatever crashes, and no key anywhere."""
 
+import json
 import zlib
 
 import psycopg
 import pytest
 
+from outlast.clients.demo.scripted import Raw
 from outlast.store.schema import metadata
 from tests.support.collector import Collector, attributes
 from tests.support.lab import KEY, lab_on
 from tests.support.providers.bench import Providers
-from tests.support.scripts import bash, call, gated, task
+from tests.support.scripts import attempts, bash, call, gated, refusal, task
 from tests.support.waiting import until
 
 CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -111,3 +113,18 @@ async def test_names_values_and_buckets_are_those_of_the_conventions(own_stack, 
     assert attributes(duration)["gen_ai.tool.name"] == "read"
     assert (duration.explicit_bounds[0], duration.explicit_bounds[-1]) == (0.01, 81.92)
     assert points("gen_ai.client.token.usage")[0].explicit_bounds[-1] == 67_108_864
+
+
+@pytest.mark.slow
+async def test_a_model_call_that_fails_has_its_kind_and_what_was_billed(own_stack, model, collector, tmp_path):
+    counted = {"choices": [{"delta": {"content": "Well"}}], "usage": {"prompt_tokens": 700, "completion_tokens": 3}}
+    broken_off = Raw([f"data: {json.dumps(counted)}\n\n"], headers={"content-type": "text/event-stream"})
+    own_stack.environment |= collector.variables
+    async with lab_on(own_stack, model, tmp_path) as lab:
+        job = await lab.run(attempts(refusal(429, "Slow down"), broken_off, "Done."))
+        await until(lambda: collector.named("invoke_agent build"), "the job's own span")
+        charged = (await job.info()).cost
+    calls = [attributes(span) for span in collector.named("chat model")]
+    assert [call.get("error.type") for call in calls] == ["rate_limit", "broken", None]
+    assert [call.get("gen_ai.usage.input_tokens") for call in calls] == [None, 700, 100]
+    assert sum(call.get("outlast.cost", 0) for call in calls) == pytest.approx(charged)

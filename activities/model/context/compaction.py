@@ -15,6 +15,7 @@ from outlast.store.session import Session
 _MOST_OVERFLOWS_RUNNING = 3
 _BELOW_AN_OVERFLOW = 0.75
 _LEAST_SHARE = 0.1
+_IN_TOKENS = re.compile("token|n_ctx")
 _COUNT = re.compile(r"(?<![\w.-])[1-9]\d{0,2}(?:,?\d{3}){1,2}(?![\w-])")
 _MOST_DENSITY = 4
 # The share of the summary's own request that earlier requests may take up.
@@ -89,5 +90,5 @@ def learn_ceiling(tx: Transaction, step: OpenStep, said: str) -> bool:
 
 def _share_that_fits(said: str) -> float:
     """Most providers name the request's size and the limit, and those are the two largest counts of tokens."""
-    counts = sorted(int(count.replace(",", "")) for count in _COUNT.findall(said)) if "token" in said else []
+    counts = sorted(int(count.replace(",", "")) for count in _COUNT.findall(said)) if _IN_TOKENS.search(said) else []
     return max(_LEAST_SHARE, counts[-2] / counts[-1]) if len(counts) > 1 else 1.0

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from outlast.activities.model.exchange import FailureKind, ProviderError
+from outlast.activities.model.exchange import OUTPUT_CAPS, FailureKind, ProviderError
 from outlast.base import retry_after
 from outlast.base.text import cleaned, one_line
 
@@ -31,7 +31,7 @@ _BLOCKED = _any_of(r'"flagged_input"|"error_type": ?"(content_policy_violation|r
 _BILLING = _any_of("billing details")
 _OVERFLOW = _any_of(
     r"context[_ ](length|window|size|limit)|(prompt|input|request) is too (long|large)|request[_ ]too[_ ]large",
-    r"(prompt|input token length) too long",
+    r"(prompt|input( token length)?) too long|cannot truncate prompt|tokens \+ `max_new_tokens` must be",
     r"maximum (number of (input )?tokens|prompt length|allowed (input )?length|model length)|too many (input )?tokens",
     r"reduce the length of the (messages|prompt)|exceeded model token limit|prompt exceeds max length",
     r"range of input length|input token count|prompt token count|too large for model|input tokens exceed",
@@ -46,7 +46,8 @@ _BAD_KEY = _any_of(
 _BAD_OUTPUT = _any_of(r"tool_use_failed|output_parse_failed|(failed to parse|error parsing) (input|tool call)")
 # llama.cpp and Ollama answer these with 500, though no wait will help.
 _NEVER_TAKEN = _any_of(
-    r"is not supported|not support|--jinja|roles must alternate|jinja (exception|template)|missing data required"
+    r"is not supported|not support|--jinja|roles must alternate|jinja (exception|template)|missing data required",
+    r"requires more system memory",
 )
 _OVERLOADED = _any_of("overloaded|at capacity")
 # Inside a stream, an error has a name and no status.
@@ -81,6 +82,12 @@ def interrupted(event: Mapping[str, object]) -> ProviderError:
         error.kind = "broken"  # Nothing says that waiting would help.
     error.status = 200
     return error
+
+
+def may_be_the_caps_fault(error: ProviderError) -> bool:
+    """Groq counts the cap on the reply against a minute's allowance, so a prompt of one word can be too large."""
+    is_over = error.kind == "overflow" and _OVER_THE_ALLOWANCE.search(error.details)
+    return bool(is_over and error.fields_sent & OUTPUT_CAPS)
 
 
 def _explained(status: int, body: str, headers: Mapping[str, str]) -> ProviderError:

@@ -79,6 +79,8 @@ async def stream(way: Route, prompt: Prompt, key: str | None) -> AsyncGenerator[
         status = f" (HTTP {error.status})" if error.status not in (None, 200) else ""
         error.args = (one_line(_masked(clean(str(error)), way, headers), 400) + status,)
         error.fields_sent = sent.fields if sent else frozenset()
+        if errors.may_be_the_caps_fault(error) and way.address.format != "anthropic":  # That format needs a cap.
+            error.kind = "rejected"
         is_unseen = error.kind == "broken" and reader.is_working
         error.used = _used(way, reader) or (_estimated(prompt, []) if is_unseen else None)
         raise
