@@ -19,6 +19,7 @@ from outlast.store.footprints import Footprint
 from outlast.store.session import Session
 from outlast.workspaces.worktrees import making, merging, removing
 from outlast.workspaces.worktrees.checkout import Checkout, listed
+from outlast.workspaces.worktrees.files import HalfWritten
 from outlast.workspaces.worktrees.hooks import Hooks
 from outlast.workspaces.worktrees.surveying import Copies
 
@@ -83,6 +84,8 @@ def _bring_back(home: Home, session: Session, worktree: Worktree) -> tuple[Merge
             f"{refused} These files conflict with changes made here since: {listed(conflict.names)}. "
             f"`git diff {worktree.base[:12]} {worktree.branch}` shows the work."
         )
+    except HalfWritten as error:
+        return None, f"Its work was NOT merged. {error}"
     except OutlastError as error:
         return None, f"{refused} {error}"
     notes = [

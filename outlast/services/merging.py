@@ -20,6 +20,7 @@ from outlast.workspaces.snapshots import Archive, FileDiff, saved
 from outlast.workspaces.snapshots.diffs import Patch, between, diffs
 from outlast.workspaces.worktrees import commits, hooks, merging
 from outlast.workspaces.worktrees.checkout import Checkout, git_at, listed
+from outlast.workspaces.worktrees.files import HalfWritten
 from outlast.workspaces.worktrees.landing import catch_up, work_of
 from outlast.workspaces.worktrees.surveying import Copies
 
@@ -98,6 +99,8 @@ def _at_rest(tx: Transaction, session_id: str) -> Session:
 def _merged_already(merged: Merged) -> str:
     if (pull := merged.worktree.pull) and pull.state == "merged" and not merged.into:
         return f"It has been merged already, on the forge: {pull.url}"
+    if merged.commit == merged.worktree.base:
+        return "It has been merged already, and that added no commit."
     said = f"It has been merged already, into {merged.into or 'the files'}."
     with suppress(GitError):  # The branch or the commit is gone, so there is nothing to compare.
         if merged.into and not commits.contains(git_at(merged.worktree.origin.root), merged.into, merged.commit):
@@ -174,8 +177,9 @@ def _land(
         # A subagent's branch begins from uncommitted work, which must not come back as a commit.
         if session.parent_id:
             return merging.into_files(checkout, worktree, session.title)
-        return merging.into_branch(checkout, worktree, session.title, running, into, verify=verify, work=work)
-    except UsageError:
+        subject = session.title + " (less what was undone)" * session.notes.has_undone_files
+        return merging.into_branch(checkout, worktree, subject, running, into, verify=verify, work=work)
+    except (UsageError, HalfWritten):
         raise
     except merging.Conflict as conflict:
         by_hand = f"git diff {worktree.base[:12]}" if session.parent_id else "git merge"

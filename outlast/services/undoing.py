@@ -157,10 +157,9 @@ async def _check_heads(
             problems.append(f"{name} is on {now}, and these changes {did} on {first}.")
         else:
             who = "The job moved HEAD" if by_the_job else "HEAD has moved"
-            where = f"{who}{'' if folder == workspace.root else f' in {name}'} to {now}"
-            notes.append(
-                f"{where}, at {now.commit[:10] or 'no commit'}. {verb.title()} changes only files, not commits."
-            )
+            where, commit = "" if folder == workspace.root else f" in {name}", now.commit[:10] or "no commit"
+            to = f"along {now}, to {commit}" if now.branch and now.branch == first.branch else f"to {now}, at {commit}"
+            notes.append(f"{who}{where} {to}. {verb.title()} changes only files, not commits.")
     if problems and not partial:
         way_out = f"Nothing was changed. Switch back first, or {verb} them here with --partial."
         raise UsageError("\n".join([*problems, way_out]))

@@ -1,6 +1,9 @@
 """A merge happens whole or not at all, and on the right branch."""
 
 import asyncio
+import os
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -113,6 +116,48 @@ def test_files_that_git_fails_to_write_halfway_are_put_back(trees):
     trees.person("for pair in 'clean cat' 'smudge false' 'required true'; do git config filter.broken.$pair; done")
     before = trees.state()
     with pytest.raises(OutlastError, match="filter"):
+        trees.land()
+    assert trees.state() == before
+
+
+LARGE = "yes one | head -200000 >f; echo new >made"
+
+
+def let_git_write_only_small_files(trees, monkeypatch):
+    (wrapper := trees.root / "bin/git").parent.mkdir()
+    wrapper.write_text(f"#!/bin/sh\ntrap '' XFSZ; ulimit -f 200; exec {shutil.which('git')} \"$@\"\n")
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
+    return wrapper
+
+
+@pytest.mark.parametrize("as_subagent", [False, True])
+def test_a_file_whose_writing_is_cut_off_is_put_back(trees, monkeypatch, as_subagent):
+    trees.start(LARGE)
+    before, wrapper = trees.state(), let_git_write_only_small_files(trees, monkeypatch)
+    with pytest.raises(OutlastError, match="unable to write"):
+        trees.merge(as_subagent=as_subagent)
+    wrapper.unlink()
+    assert trees.state() == before
+    trees.merge(as_subagent=as_subagent)
+    assert trees.person("wc -l <f; cat made") == "200000\nnew"
+
+
+def test_files_that_cannot_be_put_back_are_named_and_the_next_merge_mends_them(trees, monkeypatch):
+    trees.person("yes old | head -200000 >f; git commit -qam Large")
+    trees.start(LARGE)
+    wrapper = let_git_write_only_small_files(trees, monkeypatch)
+    with pytest.raises(OutlastError, match=r"could not be put back.*: f, made"):
+        trees.land()
+    wrapper.unlink()
+    assert trees.land().is_new and trees.person("git status --short; sort -u f") == "one"
+
+
+def test_without_room_for_the_files_nothing_is_written(trees, monkeypatch):
+    trees.start(LARGE)
+    before = trees.state()
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=10**9, free=1_500_000))
+    with pytest.raises(OutlastError, match=r"no room in .* 1,500,000 are free"):
         trees.land()
     assert trees.state() == before
 

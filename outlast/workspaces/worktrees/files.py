@@ -4,20 +4,33 @@ import filecmp
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from outlast.base.errors import OutlastError
 from outlast.workspaces.git import Git, GitError, nul_separated
 from outlast.workspaces.worktrees import commits
-from outlast.workspaces.worktrees.checkout import files_in, is_folder, listed
+from outlast.workspaces.worktrees.checkout import files_in, is_folder, listed, stamp
 from outlast.workspaces.worktrees.commits import GITLINK, Difference
+
+_REGULAR = "100"
+"""How the mode of a file begins, unless it is a link or a submodule."""
+_BLOCK_BYTES = 4096
+_BYTES_FOR_GIT = 1_000_000
 
 
 class InTheWay(OutlastError):
     def __init__(self, folder: Path, names: list[str]) -> None:
         super().__init__(f"It would overwrite uncommitted work in {folder}: {listed(names)}. Commit or stash it first.")
+
+
+class HalfWritten(OutlastError):
+    def __init__(self, folder: Path, names: list[str], cause: GitError) -> None:
+        super().__init__(
+            f"{cause}\nThese files in {folder} could not be put back, and may be missing or changed already: "
+            f"{listed(names)}. git has both versions of each. Mend the cause, and run it again."
+        )
 
 
 def switch_files(git: Git, old: str, new: str) -> None:
@@ -66,15 +79,44 @@ def _guarded(git: Git, old: str, new: str) -> Iterator[tuple[Git, str]]:
         blocked += commits.filtered_out(git, found, [name for name in changes if name in due])
         if blocked := blocked + [name for item in changes for name in _obstacles(git.directory, item, changes)]:
             raise InTheWay(git.directory, sorted(set(blocked)))
+        _check_room(git, _blobs(due).values())
+        stamps = {name: stamp(git.directory / name) for name in due}
         try:
             yield spare, found
-        except GitError:
-            now = _as_found(spare, old, changes)
-            ours = commits.differences(git, found, now)
-            # What is in neither version was written by someone else just now.
-            if ours and all(name in changes and item.new in ("", changes[name].new) for name, item in ours.items()):
-                spare.run("read-tree", "-m", "-u", now, found)
+        except GitError as error:
+            _remove_cut_off(git, due, stamps)
+            try:
+                now = _as_found(spare, old, changes)
+                ours = commits.differences(git, found, now)
+                # What is in neither version was written by someone else just now.
+                if ours and all(name in changes and item.new in ("", changes[name].new) for name, item in ours.items()):
+                    spare.run("read-tree", "-m", "-u", now, found)
+            except GitError:
+                _remove_cut_off(git, commits.differences(git, new, found), stamps)
+                raise HalfWritten(git.directory, list(due), error) from None
             raise
+
+
+def _blobs(changes: Mapping[str, Difference]) -> dict[str, str]:
+    return {name: item.new.split()[1] for name, item in changes.items() if item.new.startswith(_REGULAR)}
+
+
+def _check_room(git: Git, blobs: Collection[str]) -> None:
+    """git removes a file before it writes the new version, so a full disk would leave neither."""
+    if blobs and (disk := shutil.disk_usage(git.directory)).total:  # Some mounts tell no sizes.
+        sizes = git.run("cat-file", "--batch-check=%(objectsize)", input="\n".join(blobs).encode()).split()
+        if (needed := sum(int(size) + _BLOCK_BYTES for size in sizes) + _BYTES_FOR_GIT) > disk.free:
+            raise OutlastError(f"There is no room in {git.directory} for {needed:,} bytes: {disk.free:,} are free.")
+
+
+def _remove_cut_off(git: Git, changes: Mapping[str, Difference], stamps: Mapping[str, str]) -> None:
+    """A file that git has only begun to write would pass for someone's work. All that it holds is in the blob."""
+    for name, blob in _blobs(changes).items():
+        if stamp(path := git.directory / name) != stamps[name]:
+            with suppress(GitError, OSError):
+                written, whole = path.read_bytes(), git.run("cat-file", "--filters", f"--path={name}", blob)
+                if len(written) < len(whole) and whole.startswith(written):
+                    path.unlink()
 
 
 def _as_found(spare: Git, old: str, changes: Mapping[str, Difference]) -> str:
