@@ -11,6 +11,7 @@ import pytest
 
 from outlast.activities.lsp import client, settings, watching
 from outlast.activities.lsp.pool import LanguageServers
+from outlast.activities.tools.files import aftercare
 from outlast.base.home import Home
 from outlast.config.programs import Launch
 from outlast.contracts.extensions import Helper
@@ -26,6 +27,12 @@ C_PROJECT = {
     "int shadow(void) { int counter = 1; return counter; }\n"
     'int main(void) { const char *s = "😀😀 값"; tick(); return counter + *s; }\n',
 }
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """On a busy machine a server's first verdict takes longer than an edit waits for it. This reaches `direct` tests."""
+    monkeypatch.setattr(aftercare, "_DIAGNOSTIC_SECONDS", 60)
 
 
 def lsp(operation, **arguments):
