@@ -5,7 +5,7 @@ import secrets
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
-from outlast.activities.model import provider, written_calls
+from outlast.activities.model import concessions, provider, written_calls
 from outlast.activities.model.exchange import Completion, Prompt, ProviderError, ToolCall, ToolSchema
 from outlast.activities.model.provider import signing
 from outlast.activities.model.provider.formats.base import as_object
@@ -71,8 +71,7 @@ async def try_out(way: Route) -> Report:
 
 async def _complete(way: Route, prompt: Prompt, what: str) -> Completion:
     try:
-        async with aclosing(provider.stream(way, prompt, way.key(0))) as events:
-            (completion,) = [event async for event in events if isinstance(event, Completion)]
+        completion = await _bargained_for(way, prompt)
     except ProviderError as error:
         has_its_own_advice = str(error).startswith(signing.NO_CREDENTIALS)
         advice = "" if has_its_own_advice else _ADVICE.get(error.kind, "")
@@ -80,6 +79,23 @@ async def _complete(way: Route, prompt: Prompt, what: str) -> Completion:
     if completion.finish == "content-filter":
         raise OutlastError(f"{what} was refused. {way.ref}: {completion.refusal}")
     return completion
+
+
+async def _bargained_for(way: Route, prompt: Prompt) -> Completion:
+    """Like a job, it gives up an option or a format. Without the tool or its result, the check would show nothing."""
+    bargain = concessions.Bargain()
+    while True:
+        now, asked = concessions.rerouted(way, bargain.made), concessions.applied(prompt, bargain.made)
+        try:
+            async with aclosing(provider.stream(now, asked, way.key(0))) as events:
+                (completion,) = [event async for event in events if isinstance(event, Completion)]
+        except ProviderError as error:
+            offer = concessions.next_offer(error, now, prompt, bargain)
+            if not offer or offer.made[-1].kind not in ("field", "format"):
+                raise
+            bargain = offer
+        else:
+            return completion
 
 
 def _answered(way: Route, completion: Completion, result: str) -> Message:

@@ -113,8 +113,8 @@ def _merged_already(merged: Merged) -> str:
 
 async def _merge(caller: Caller, session: Session, worktree: Worktree, into: str | None, verify: bool) -> None:
     checkout, running = Checkout.of(worktree, session.workspace), hooks.Hooks(caller.progress)
-    work = worktree.base if await _is_all_undone(caller, session, worktree, checkout) else ""
-    landing = await running.during(lambda: _land(session, worktree, running, into, verify, work))
+    is_undone = await _is_all_undone(caller, session, worktree, checkout)
+    landing = await running.during(lambda: _land(session, worktree, running, into, verify, is_undone))
     faults.reach("merge.landed")
     notes = await asyncio.to_thread(merging.deliver_rest, checkout, worktree, landing)
     files = await asyncio.to_thread(between, git_at(worktree.origin.root), worktree.base, landing.work, "--binary")
@@ -168,7 +168,7 @@ def _hunks(diff: FileDiff) -> str:
 
 
 def _land(
-    session: Session, worktree: Worktree, running: hooks.Hooks, into: str | None, verify: bool, work: str
+    session: Session, worktree: Worktree, running: hooks.Hooks, into: str | None, verify: bool, is_undone: bool
 ) -> merging.Landing:
     checkout = Checkout.of(worktree, session.workspace)
     if session.parent_id and into:
@@ -178,7 +178,7 @@ def _land(
         if session.parent_id:
             return merging.into_files(checkout, worktree, session.title)
         subject = session.title + " (less what was undone)" * session.notes.has_undone_files
-        return merging.into_branch(checkout, worktree, subject, running, into, verify=verify, work=work)
+        return merging.into_branch(checkout, worktree, subject, running, into, verify=verify, is_undone=is_undone)
     except (UsageError, HalfWritten):
         raise
     except merging.Conflict as conflict:

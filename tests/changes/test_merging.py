@@ -153,6 +153,39 @@ def test_files_that_cannot_be_put_back_are_named_and_the_next_merge_mends_them(t
     assert trees.land().is_new and trees.person("git status --short; sort -u f") == "one"
 
 
+def test_an_uncommitted_edit_that_cannot_be_put_back_comes_back_with_the_command_in_the_error(trees, monkeypatch):
+    trees.person("yes 1 | head -200000 >'f *'; git add .; git commit -qm Large")
+    trees.start("sed -i 1s/1/first/ 'f *'")
+    trees.person("echo mine >>'f *'")
+    before, wrapper = trees.state(), let_git_write_only_small_files(trees, monkeypatch)
+    with pytest.raises(OutlastError, match="could not be put back") as failure:
+        trees.merge(as_subagent=True)
+    wrapper.unlink()
+    trees.person(str(failure.value).splitlines()[-1])
+    assert trees.state() == before
+    trees.merge(as_subagent=True)
+    assert trees.person("sed -n '1p;$p' 'f *'") == "first\nmine"
+
+
+def test_clearing_up_after_a_cut_off_write_does_not_follow_a_link_out_of_the_checkout(trees, monkeypatch):
+    (outside := trees.root / "outside/x").parent.mkdir()
+    outside.write_text("one\n")
+    trees.person("mkdir a; printf 'one\\ntwo\\n' >a/x; git add a; git commit -qm Folder")
+    trees.start(f"rm -r a; ln -s {outside.parent} a; {LARGE}")
+    wrapper = let_git_write_only_small_files(trees, monkeypatch)
+    wrapper.write_text(wrapper.read_text().replace("trap", 'case "$*" in *"read-tree -m -u"*) exit 128; esac; trap'))
+    with pytest.raises(OutlastError, match="could not be put back"):
+        trees.land()
+    assert outside.read_text() == "one\n"
+
+
+def test_a_file_that_is_only_renamed_needs_no_room_of_its_own(trees, monkeypatch):
+    trees.person(f"{LARGE}; git add .; git commit -qm Large")
+    trees.start("mv f moved")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=10**9, free=1_500_000))
+    assert trees.land().is_new and trees.person("wc -l <moved") == "200000"
+
+
 def test_without_room_for_the_files_nothing_is_written(trees, monkeypatch):
     trees.start(LARGE)
     before = trees.state()

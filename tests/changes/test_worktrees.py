@@ -172,6 +172,17 @@ async def test_an_undone_job_with_no_commits_merges_as_nothing_and_says_where_it
 
 
 @pytest.mark.direct
+async def test_an_undone_job_does_not_bring_back_a_commit_that_was_dropped_since_it_began(lab, repository):
+    lab.write("secret")
+    lab.commit_all()
+    job = await lab.run(edit("one", "ONE"), worktree=True)
+    await job.undo()
+    lab.git("reset", "--hard", "HEAD~")
+    await job.merge()
+    assert lab.git("log", "--format=%s") == "Begin\n" and not (lab.folder / "secret").exists()
+
+
+@pytest.mark.direct
 async def test_an_undone_job_says_so_until_it_is_redone(lab, repository):
     job = await lab.run(edit("one", "ONE"), worktree=True)
     await job.undo()

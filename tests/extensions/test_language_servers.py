@@ -31,7 +31,7 @@ C_PROJECT = {
 
 @pytest.fixture(autouse=True)
 def patience(monkeypatch):
-    """On a busy machine a server's first verdict takes longer than an edit waits for it. This reaches `direct` tests."""
+    """On a busy machine a server's first verdict takes longer than an edit waits. This reaches `direct` tests."""
     monkeypatch.setattr(aftercare, "_DIAGNOSTIC_SECONDS", 60)
 
 

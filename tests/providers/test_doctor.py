@@ -39,6 +39,16 @@ async def test_it_makes_a_call_with_a_tool_and_one_after_it(providers, doctor, w
     assert list(map(step_of, providers.requests)) == [0, 1]
 
 
+async def test_it_gives_up_an_option_that_the_provider_refuses_as_a_job_does(providers, doctor):
+    def without_a_cap(reply):
+        too_large = "Request too large for model `x` on tokens per minute (TPM): Limit 8000, Requested 32979"
+        return lambda request: refusal(request, 413, too_large) if "max_tokens" in request.body else reply(request)
+
+    providers.script(without_a_cap(lambda _: LOOK_UP), without_a_cap(repeats_the_result))
+    code, said = await doctor("groq/openai/gpt-oss-120b")
+    assert code == 0 and "called a tool and used the result" in said
+
+
 async def test_the_command_needs_only_a_local_servers_address(providers):
     lab = providers.lab
     lab.write(lab.user_home / ".config/opencode/opencode.json", "{}")

@@ -2,13 +2,15 @@
 
 import filecmp
 import os
+import shlex
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from outlast.base.errors import OutlastError
+from outlast.base.text import clean
 from outlast.workspaces.git import Git, GitError, nul_separated
 from outlast.workspaces.worktrees import commits
 from outlast.workspaces.worktrees.checkout import files_in, is_folder, listed, stamp
@@ -26,10 +28,20 @@ class InTheWay(OutlastError):
 
 
 class HalfWritten(OutlastError):
-    def __init__(self, folder: Path, names: list[str], cause: GitError) -> None:
+    def __init__(self, folder: Path, names: list[str], found: str, replaced: list[str], cause: GitError) -> None:
+        """`found` is the tree of the files as they were. If it has uncommitted work, nothing else leads to that."""
+        restore = shlex.join(["git", "-C", str(folder), "--literal-pathspecs", "restore", f"--source={found}", "--"])
+        advice = "Mend the cause, and run it again."
+        if replaced:
+            advice = (
+                "Mend the cause, get your versions back with this command, and then run it again. "
+                f"Do it within two weeks, after which `git gc` may drop them.\n{restore} {shlex.join(replaced)}"
+            )
         super().__init__(
-            f"{cause}\nThese files in {folder} could not be put back, and may be missing or changed already: "
-            f"{listed(names)}. git has both versions of each. Mend the cause, and run it again."
+            clean(
+                f"{cause}\nThese files in {folder} could not be put back, and may be missing or changed already: "
+                f"{listed(names)}. {advice}"
+            )
         )
 
 
@@ -79,7 +91,7 @@ def _guarded(git: Git, old: str, new: str) -> Iterator[tuple[Git, str]]:
         blocked += commits.filtered_out(git, found, [name for name in changes if name in due])
         if blocked := blocked + [name for item in changes for name in _obstacles(git.directory, item, changes)]:
             raise InTheWay(git.directory, sorted(set(blocked)))
-        _check_room(git, _blobs(due).values())
+        _check_room(git, due)
         stamps = {name: stamp(git.directory / name) for name in due}
         try:
             yield spare, found
@@ -93,7 +105,8 @@ def _guarded(git: Git, old: str, new: str) -> Iterator[tuple[Git, str]]:
                     spare.run("read-tree", "-m", "-u", now, found)
             except GitError:
                 _remove_cut_off(git, commits.differences(git, new, found), stamps)
-                raise HalfWritten(git.directory, list(due), error) from None
+                replaced = [name for name in due if due[name].old and stamp(git.directory / name) != stamps[name]]
+                raise HalfWritten(git.directory, list(due), found, replaced, error) from None
             raise
 
 
@@ -101,18 +114,23 @@ def _blobs(changes: Mapping[str, Difference]) -> dict[str, str]:
     return {name: item.new.split()[1] for name, item in changes.items() if item.new.startswith(_REGULAR)}
 
 
-def _check_room(git: Git, blobs: Collection[str]) -> None:
+def _check_room(git: Git, changes: Mapping[str, Difference]) -> None:
     """git removes a file before it writes the new version, so a full disk would leave neither."""
-    if blobs and (disk := shutil.disk_usage(git.directory)).total:  # Some mounts tell no sizes.
+    if (blobs := _blobs(changes).values()) and (
+        disk := shutil.disk_usage(git.directory)
+    ).total:  # Some mounts tell no sizes.
         sizes = git.run("cat-file", "--batch-check=%(objectsize)", input="\n".join(blobs).encode()).split()
-        if (needed := sum(int(size) + _BLOCK_BYTES for size in sizes) + _BYTES_FOR_GIT) > disk.free:
+        deleted = [git.directory / name for name, item in changes.items() if not item.new]  # These go first.
+        freed = sum(path.lstat().st_size for path in deleted if os.path.lexists(path))
+        if (needed := sum(int(size) + _BLOCK_BYTES for size in sizes) + _BYTES_FOR_GIT - freed) > disk.free:
             raise OutlastError(f"There is no room in {git.directory} for {needed:,} bytes: {disk.free:,} are free.")
 
 
 def _remove_cut_off(git: Git, changes: Mapping[str, Difference], stamps: Mapping[str, str]) -> None:
     """A file that git has only begun to write would pass for someone's work. All that it holds is in the blob."""
     for name, blob in _blobs(changes).items():
-        if stamp(path := git.directory / name) != stamps[name]:
+        path = git.directory / name
+        if stamp(path) != stamps[name] and not (path.is_symlink() or _parent_file(git.directory, name)):
             with suppress(GitError, OSError):
                 written, whole = path.read_bytes(), git.run("cat-file", "--filters", f"--path={name}", blob)
                 if len(written) < len(whole) and whole.startswith(written):

@@ -67,19 +67,21 @@ def into_branch(
     into: str | None,
     *,
     verify: bool,
-    work: str = "",
+    is_undone: bool = False,
 ) -> Landing:
     """The merge commit is made and judged apart, so that the checkout only ever sees a fast-forward.
 
-    `work` is the commit to merge. Without it, the job's files are committed.
+    A job that is wholly undone brings nothing: not even its base, which the branch may have dropped since.
     """
     origin = origin_of(checkout, worktree)
     _refuse_busy(origin)
     branch = destination(origin, worktree, into)
     ref = branch if branch == _DETACHED else f"refs/heads/{branch}"
     folder, old = _checked_out(origin, branch), commits.resolve(origin, ref)
+    if is_undone:
+        return Landing(worktree.base, branch, folder, is_new=False)
     with checkout.turn():
-        work = work or work_in(checkout, origin, message)
+        work = work_in(checkout, origin, message)
     if (
         folder
         and checkout.folder.exists()
