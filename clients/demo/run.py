@@ -4,7 +4,9 @@ import asyncio
 import json
 import os
 import shlex
+import shutil
 import signal
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +23,7 @@ from outlast.clients.sdk import Job, Outlast
 _OPENING = (
     "In this demo, scripts play the model and the forge (GitHub or Gitea), so it needs no key.\n"
     "The rest is real, the crashes too. The worker is the background process that runs your jobs.\n"
-    "Temporal keeps track of them. Each job begins with its agent, its model and a link to its page there."
+    "Temporal keeps track of them. Each job begins with its agent (build), its model and a link to its page there."
 )
 
 
@@ -68,7 +70,8 @@ async def run_demo(outlast: Outlast) -> int:
             if not await part(_Stage(outlast, model, folder, environment)):
                 out.print("\nThat did not go as it should. `outlast doctor --offline` may say why.")
                 return Exit.FAILED
-    err.print("\nTo look at these jobs: outlast web\nTo stop outlast's background processes: outlast down")
+    program = "outlast" if shutil.which("outlast") else shlex.quote(os.path.normpath(sys.argv[0]))
+    err.print(f"\nTo look at these jobs: {program} web\nTo stop outlast's background processes: {program} down")
     return Exit.DONE
 
 
@@ -86,6 +89,7 @@ async def _one_job(stage: _Stage) -> bool:
 
 async def _many_jobs(stage: _Stage) -> bool:
     _heading(f"2 of 3: one change to {len(story.MODULES)} files, with a job for each")
+    err.print("Each job works on a copy. It has landed when its change is on the branch that gathers them all.")
     _command("map", "-j", "3", story.DOCUMENT, piped_from=shlex.join(["ls", *story.MODULES]))
     halfway = len(stage.model.requests) + len(story.MODULES) + 1
     job = await stage.outlast.map(

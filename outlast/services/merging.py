@@ -177,7 +177,8 @@ def _land(
         # A subagent's branch begins from uncommitted work, which must not come back as a commit.
         if session.parent_id:
             return merging.into_files(checkout, worktree, session.title)
-        subject = session.title + " (less what was undone)" * session.notes.has_undone_files
+        has_commits = commits.resolve(merging.origin_of(checkout, worktree), checkout.ref) != worktree.base
+        subject = session.title + " (less what was undone)" * (has_commits and session.notes.has_undone_files)
         return merging.into_branch(checkout, worktree, subject, running, into, verify=verify, is_undone=is_undone)
     except (UsageError, HalfWritten):
         raise

@@ -87,7 +87,9 @@ def at_rest(tx: Transaction, session_id: str) -> Session:
     if session.parent_id:
         raise UsageError(f"{session_id} is a subagent. Undo in its root session, {session.root_id}.")
     if session.active and session.standing.state != "suspended":
-        raise UsageError(f"The job is {session.standing.state}. Suspend or abort it first.")
+        raise UsageError(
+            f"The job is {session.standing.state}. Suspend or abort it first, and wait until it has stopped."
+        )
     return session
 
 

@@ -183,14 +183,33 @@ async def test_an_undone_job_does_not_bring_back_a_commit_that_was_dropped_since
 
 
 @pytest.mark.direct
+@pytest.mark.parametrize("commits", [False, True])
+async def test_only_a_commit_that_reverts_undone_work_says_so_in_its_subject(lab, repository, commits):
+    commit = "; git -c user.name=a -c user.email=a@example.org commit -qam Own" * commits
+    job = await lab.run(bash("touch kept"), bash(f"echo b >f{commit}"), worktree=True)
+    assert f"outlast redo {job.id}" in (await lab.cli("undo", job.id, "--step", "2")).err
+    await job.merge()
+    assert ("less what was undone" in lab.git("log", "-1", "--format=%s")) == commits
+    assert lab.git("diff", "--name-only", lab.git("rev-list", "--max-parents=0", "HEAD").strip()) == "kept\n"
+
+
+@pytest.mark.direct
 async def test_an_undone_job_says_so_until_it_is_redone(lab, repository):
     job = await lab.run(edit("one", "ONE"), worktree=True)
     await job.undo()
-    assert (await job.recap()).undone and "Its changes have been undone" in (await lab.cli("show", job.id)).out
+    assert (await job.recap()).undone and "Its changes have been undone" in (shown := await lab.cli("show", job.id)).out
+    assert f"outlast redo {job.id}" in shown.out + shown.err
     await job.redo()
     assert not (await job.recap()).undone
     await job.merge()
     assert "ONE" in lab.read("f")
+
+
+async def test_steering_a_merged_job_says_that_it_starts_again_in_the_persons_own_checkout(lab, repository):
+    job = await lab.run(edit("one", "ONE"), worktree=True)
+    await job.merge()
+    assert f"starts it again, in {lab.folder}." in (await lab.cli("steer", job.id, "More")).err
+    await job.abort()
 
 
 async def test_a_merge_names_what_went_with_a_deleted_folder(lab, repository):

@@ -21,7 +21,7 @@ async def test_map_prints_a_line_for_each_item_and_names_those_that_did_not_land
     ran = await lab.cli("map", "--check", "test ! -e bad", "touch", "{}", stdin=b"\xef\xbb\xbfgood\r\n\r\nbad\r\n")
     assert ran.code == 1 and not ran.out
     assert re.search(r"(?m)^\[\d/2\] good: done$", ran.err) and "1 of 2 failed:\n  bad: It did not land" in ran.err
-    assert "Back to touch bad (ses_" in ran.err and "NOT merged" not in ran.err
+    assert 'Back to "touch bad" (ses_' in ran.err and "NOT merged" not in ran.err
     (job,) = re.findall(r"To try again only what failed: outlast resume (\w+)", ran.err)
     merged = await lab.cli("merge", job)
     assert (

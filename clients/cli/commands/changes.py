@@ -39,7 +39,10 @@ async def diff(outlast: "Outlast", session: str, stat: bool) -> None:
 @common.with_sdk
 async def undo(outlast: "Outlast", session: str, step: int | None, partial: bool) -> None:
     """Take back the last prompt's changes to the files."""
-    _report(await (await outlast.job(session)).undo(step=step, partial=partial), "Took back")
+    job = await outlast.job(session)
+    _report(restored := await job.undo(step=step, partial=partial), "Took back")
+    if restored.files:
+        common.note(f"To bring the changes back: outlast redo {job.id}")
 
 
 @click.command()

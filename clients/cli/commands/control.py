@@ -20,11 +20,16 @@ if TYPE_CHECKING:
 async def steer(outlast: "Outlast", session: str, words: tuple[str, ...], follow_up: bool, key: str | None) -> None:
     """Tell a job something before its next model call."""
     job = await outlast.job(session)
+    before = await job.info()
     await (job.follow_up if follow_up else job.steer)(" ".join(words), id=key)
     info = await job.info()
-    common.note(
-        "Stored." if info.state == "running" else f"Stored. The job is {info.state}, and reads it when it goes on."
-    )
+    if before.has_ended and (not info.has_ended or info.steps > before.steps):
+        where = f"on {info.branch}" if info.branch else f"in {info.directory}"
+        common.note(f"The job had ended, so this starts it again, {where}. To watch: outlast attach {job.id}")
+    elif info.state == "running":
+        common.note("Stored.")
+    else:
+        common.note(f"Stored. The job is {info.state}, and reads it when it goes on.")
 
 
 @click.command()

@@ -126,10 +126,13 @@ def next_steps(info: SessionInfo) -> Iterator[Text]:
 def _about_the_branch(info: SessionInfo) -> Text:
     """Merging is advised only for work that was finished, and so has passed any check."""
     merge = (f"outlast merge {info.id}", "cyan")
+    if info.state == "done" and info.recap and info.recap.undone:
+        redo = (f"outlast redo {info.id}", "cyan")
+        return styled("To take back the undo: ", redo, f"\nOr, to merge what is left on {info.branch}: ", merge)
     if info.state == "done":
-        return styled(f"The work is on {info.branch}. To bring it back: ", merge)
+        return styled(f"The work is on {info.branch}. To merge it: ", merge)
     if info.progress and info.progress.landed and not (info.recap and info.recap.check):
-        return styled(f"What has landed is on {info.branch}. To bring it back: ", merge)
+        return styled(f"What has landed is on {info.branch}. To merge it: ", merge)
     return styled(f"Any unfinished work is on {info.branch}. To look at it: ", (f"outlast diff {info.id}", "cyan"))
 
 

@@ -48,7 +48,8 @@ class PlaybookProgress(Narration):
                 if part.id not in self._shown:
                     self._shown.add(part.id)
                     job, why = str(state.input.get("job")), str(state.input.get("prompt")).strip().partition("\n")[0]
-                    named = f"{one_line(self._titles.get(job, ''), 60)} ({job[:12]})".strip()
+                    title = one_line(self._titles.get(job, ""), 60)
+                    named = f'"{title}" ({job[:12]})' if title else job[:12]
                     err.print(styled((f"Back to {named}: {one_line(why, 150).removesuffix(':')}", "dim")))
 
     def end_line(self) -> None:

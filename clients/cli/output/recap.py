@@ -19,7 +19,7 @@ def lines(recap: Recap, info: SessionInfo) -> Iterator[Text]:
     if files := _named([item.file + _MARKS[item.status].format(item.old_name) for item in recap.files], ", "):
         yield styled(f"Files changed: {files}" + ("" if recap.files_complete else ", and perhaps others"))
     elif recap.undone and recap.files_complete:
-        yield styled(f"Its changes have been undone. For those of any earlier prompts: outlast diff {info.id}")
+        yield styled(f"Its changes have been undone. To see what is left: outlast diff {info.id}")
     else:
         known = "No files changed, leaving ignored ones aside."
         yield styled((known if recap.files_complete else "Whether files changed is not known.", "dim"))

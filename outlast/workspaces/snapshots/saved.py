@@ -51,4 +51,4 @@ def reminder(home: Home, session_id: str = "") -> str:
     depth = "*" if session_id else "*/*"
     if not any(any(folder.glob(f"{depth}/{name}")) for name in ("files", "outside")):
         return ""
-    return f"What undo and redo replaced is kept in {folder}. It may be the only copy, so it is yours to remove."
+    return f"What undo and redo replaced is kept in {folder}. It may be the only copy, so outlast never removes it."

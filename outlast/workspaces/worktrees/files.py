@@ -24,7 +24,10 @@ _BYTES_FOR_GIT = 1_000_000
 
 class InTheWay(OutlastError):
     def __init__(self, folder: Path, names: list[str]) -> None:
-        super().__init__(f"It would overwrite uncommitted work in {folder}: {listed(names)}. Commit or stash it first.")
+        super().__init__(
+            f"It would overwrite uncommitted work in {folder}: {listed(names)}. "
+            "First commit it, move it away, or stash it (`git stash -u` takes new files too)."
+        )
 
 
 class HalfWritten(OutlastError):
