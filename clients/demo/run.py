@@ -70,7 +70,7 @@ async def run_demo(outlast: Outlast) -> int:
             if not await part(_Stage(outlast, model, folder, environment)):
                 out.print("\nThat did not go as it should. `outlast doctor --offline` may say why.")
                 return Exit.FAILED
-    program = "outlast" if shutil.which("outlast") else shlex.quote(os.path.normpath(sys.argv[0]))
+    program = "outlast" if shutil.which("outlast") else shlex.quote(str(Path(sys.executable).with_name("outlast")))
     err.print(f"\nTo look at these jobs: {program} web\nTo stop outlast's background processes: {program} down")
     return Exit.DONE
 

@@ -208,8 +208,10 @@ async def test_an_undone_job_says_so_until_it_is_redone(lab, repository):
 async def test_steering_a_merged_job_says_that_it_starts_again_in_the_persons_own_checkout(lab, repository):
     job = await lab.run(edit("one", "ONE"), worktree=True)
     await job.merge()
-    assert f"starts it again, in {lab.folder}." in (await lab.cli("steer", job.id, "More")).err
+    assert f"starts it again, in {lab.folder}." in (await lab.cli("steer", job.id, "More", "--id", "1")).err
     await job.abort()
+    await job.wait()
+    assert "nothing was added" in (await lab.cli("steer", job.id, "More", "--id", "1")).err
 
 
 async def test_a_merge_names_what_went_with_a_deleted_folder(lab, repository):

@@ -26,6 +26,8 @@ async def steer(outlast: "Outlast", session: str, words: tuple[str, ...], follow
     if before.has_ended and (not info.has_ended or info.steps > before.steps):
         where = f"on {info.branch}" if info.branch else f"in {info.directory}"
         common.note(f"The job had ended, so this starts it again, {where}. To watch: outlast attach {job.id}")
+    elif key and before.has_ended:
+        common.note("The job has had a message with that id already, so nothing was added.")
     elif info.state == "running":
         common.note("Stored.")
     else:

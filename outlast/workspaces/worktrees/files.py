@@ -35,10 +35,11 @@ class HalfWritten(OutlastError):
         """`found` is the tree of the files as they were. If it has uncommitted work, nothing else leads to that."""
         restore = shlex.join(["git", "-C", str(folder), "--literal-pathspecs", "restore", f"--source={found}", "--"])
         advice = "Mend the cause, and run it again."
-        if replaced:
+        if spelled := [name for name in replaced if clean(name) == name]:  # One that does not match would stop all.
             advice = (
                 "Mend the cause, get your versions back with this command, and then run it again. "
-                f"Do it within two weeks, after which `git gc` may drop them.\n{restore} {shlex.join(replaced)}"
+                "The command overwrites what is at these paths, so first copy anything that you have put there since. "
+                f"After two weeks, `git gc` may drop your versions.\n{restore} {shlex.join(spelled)}"
             )
         super().__init__(
             clean(
