@@ -158,8 +158,9 @@ def model():
 @pytest.fixture
 async def lab(stack, model, tmp_path, request):
     marker = request.node.get_closest_marker("direct")
+    may_be_direct = "monkeypatch" in request.fixturenames or not request.config.getoption("--no-shortcuts")
     async with lab_on(stack, model, tmp_path) as opened:
-        opened.direct = bool(marker and all(marker.args)) and not request.config.getoption("--no-shortcuts")
+        opened.direct = bool(marker and all(marker.args)) and may_be_direct  # A patch reaches no other process.
         yield opened
         for info in await opened.outlast.schedules.list():  # None outlives its test on the shared stack.
             await opened.outlast.schedules.remove(info.name)

@@ -31,7 +31,8 @@ async def test_what_is_to_be_approved_or_merged_hides_nothing_and_a_title_has_no
     lab.configure(permission={"bash": {"*a b": "ask"}})
     job = await lab.run(call("write", filePath="f", content="a\x1b[;mb\x0cc\r\n"), prompt="\x1b[31mFAILED\x1b[0m x")
     assert (await job.info()).title == "FAILED x"
-    assert "+a<U+001B>[;mb<U+000C>c\n" in (await lab.cli("diff", job.id, env={"FORCE_COLOR": "1"})).out
+    coloured = (await lab.cli("diff", job.id, env={"FORCE_COLOR": "1"})).out
+    assert "+a<U+001B>[;mb<U+000C>c\n" in coloured.replace("\x1b[0m", "")
 
     # With the escape code dropped, this would read as `ls v a b`.
     lab.script(go=[task("child")], child=[bash("ls \x1b[;mv a b")])

@@ -53,7 +53,7 @@ async def test_a_newer_schema_is_refused(store, url):
 
 async def test_eight_processes_migrate_and_write_at_once(url):
     async def eight(writes):
-        command = (sys.executable, "-P", "-c", COUNTER, url, writes)
+        command = (sys.executable, "-P", "-c", COUNTER, url, str(writes))
         runs = await asyncio.gather(*(run_forked(*command, env={}) for _ in range(8)))
         assert [(ran.code, ran.err) for ran in runs] == [(0, "")] * 8
 
