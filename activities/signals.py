@@ -51,7 +51,7 @@ class _Argument(Record, extra="forbid", coerce_numbers_to_str=True):
 def sync(tx: Transaction, delivery: Delivery, searchable: bool) -> Briefing:
     session_id = tx.sessions.get(delivery.session).id
     for signal in delivery.signals:
-        _take(tx, session_id, signal)
+        take(tx, session_id, signal)
     session = tx.sessions.get(session_id)
     if session.terms.assignment and budgets.until_deadline(session) == 0:
         reason = Why.TIMED_OUT.because(f"It timed out after {session.terms.assignment.seconds:g} s.")
@@ -70,7 +70,7 @@ def sync(tx: Transaction, delivery: Delivery, searchable: bool) -> Briefing:
     )
 
 
-def _take(tx: Transaction, session_id: str, signal: Signal) -> None:
+def take(tx: Transaction, session_id: str, signal: Signal) -> None:
     """Each signal counts once, however often this activity is tried: a second `approve` could hit the next request."""
     if tx.inbox.has_seen(session_id, f"signal:{signal.key}"):
         return

@@ -18,6 +18,7 @@ from outlast.jobs import states
 from outlast.store import Fenced, Transaction
 from outlast.store.errors import StoreDamaged
 from outlast.store.session import Session
+from outlast.workers import replacing
 from outlast.workers.reconciler import RUNNING, describe
 
 _QUIET_MS = 4000
@@ -39,10 +40,11 @@ class Audit:
         due = sorted((when, session_id) for session_id, when in self._due.items() if when <= time.monotonic())
         for _, session_id in due[:_MOST_A_ROUND]:
             self._due[session_id] = time.monotonic() + _AGAIN_SECONDS
-            with suppress(StoreDamaged, Fenced, RPCError, WorkflowQueryFailedError):
+            with suppress(StoreDamaged, Fenced, RPCError):
                 await self._compare(session_id)
         if self._strays_due <= time.monotonic():
             await self._end_strays(active)
+            await self._replace_reported(active)
             self._strays_due = time.monotonic() + _AGAIN_SECONDS
 
     async def _compare(self, session_id: str) -> None:
@@ -60,8 +62,12 @@ class Audit:
             self._due[session_id] = time.monotonic()
             return
         handle = self._client.get_workflow_handle(session_id)
-        status: Status = await handle.query("status", result_type=Status, rpc_timeout=RPC_TIMEOUT)
-        parked: list[str] = await handle.query("parked", rpc_timeout=RPC_TIMEOUT)
+        try:
+            status: Status = await handle.query("status", result_type=Status, rpc_timeout=RPC_TIMEOUT)
+            parked: list[str] = await handle.query("parked", rpc_timeout=RPC_TIMEOUT)
+        except (RPCError, WorkflowQueryFailedError):
+            await replacing.replace_if_stuck(self._host.store, self._client, session_id)
+            return
         # Read after the answer, so that a workflow that knows more has it from another store.
         session, effects = await self._host.store.read(
             lambda tx: (tx.sessions.get(session_id), tx.ledger.open(session_id))
@@ -71,6 +77,14 @@ class Audit:
             await setbacks.behind_its_workflow(self._host, session)
         elif status.nudges != session.standing.nudges or waits_in_vain:
             await self._host.store.write(session_id, _stir, session)
+
+    async def _replace_reported(self, active: set[str]) -> None:
+        """This finds the stuck runs of jobs that wait, which are never asked."""
+        query = f"{RUNNING.format(task_queue(self._host.store.tenant))} AND {replacing.REPORTED}"
+        with suppress(StoreDamaged, Fenced, RPCError):  # An older Temporal refuses the query.
+            async for run in self._client.list_workflows(query, rpc_timeout=RPC_TIMEOUT):
+                if run.id in active:
+                    await replacing.replace_if_stuck(self._host.store, self._client, run.id)
 
     async def _end_strays(self, active: set[str]) -> None:
         """Workflows that wait on behalf of a session that has ended, or that the store lacks."""

@@ -4,6 +4,7 @@ import logging
 import os
 
 from temporalio.client import Client
+from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.service import RPCError
@@ -21,7 +22,12 @@ async def connect(address: str | None) -> Client:
     return await Client.connect(**options, data_converter=pydantic_data_converter, identity=f"outlast-{os.getpid()}")
 
 
-async def wake(client: Client, tenant: str, session: Session) -> None:
+async def wake(
+    client: Client,
+    tenant: str,
+    session: Session,
+    if_running: WorkflowIDConflictPolicy = WorkflowIDConflictPolicy.USE_EXISTING,
+) -> None:
     """Signal the session's workflow, starting it if need be. The store has the wake on record, so this may fail."""
     if session.direct:
         return
@@ -30,6 +36,7 @@ async def wake(client: Client, tenant: str, session: Session) -> None:
             WORKFLOW,
             id=session.id,
             task_queue=task_queue(tenant),
+            id_conflict_policy=if_running,
             start_signal=WAKE,
             static_summary=summarised(session.title),
             rpc_timeout=RPC_TIMEOUT,

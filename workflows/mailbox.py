@@ -34,8 +34,7 @@ class Mailbox:
             self._woken = True
             return
         data = arguments[0].payload.data if arguments else b""
-        argument = data.decode(errors="replace") if len(data) <= SIGNAL_LIMIT else None
-        self._signals.append(Signal(key=workflow.uuid4().hex, name=name[:50], argument=argument))
+        self._signals.append(Signal.of(workflow.uuid4().hex, name, data))
 
     def take(self) -> tuple[Signal, ...]:
         batch: list[Signal] = []

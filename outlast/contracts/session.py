@@ -67,6 +67,12 @@ class Signal(Record):
     argument: str | None
     """Unparsed JSON, empty if there was none. None if it was over the limit."""
 
+    @classmethod
+    def of(cls, key: str, name: str, data: bytes) -> "Signal":
+        return cls(
+            key=key, name=name[:50], argument=data.decode(errors="replace") if len(data) <= SIGNAL_LIMIT else None
+        )
+
 
 class Delivery(Record):
     session: str

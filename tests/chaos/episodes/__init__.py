@@ -12,7 +12,7 @@ from collections import Counter
 from outlast.clients.demo.scripted import ScriptedModel
 from tests.chaos import checker
 from tests.chaos.episodes import changes, jobs, playbooks
-from tests.chaos.patience import Patient
+from tests.chaos.patience import STUCK_SECONDS, Patient
 from tests.support.lab import Lab
 
 _EITHER_WAY = [
@@ -51,7 +51,8 @@ class Episodes:
         folder.mkdir()
         with ScriptedModel(lambda _: None) as model:
             try:
-                found = await episode(Lab(self._lab.stack, Patient(self._lab.outlast), model, folder), self._gitea)
+                async with asyncio.timeout(2 * STUCK_SECONDS):
+                    found = await episode(Lab(self._lab.stack, Patient(self._lab.outlast), model, folder), self._gitea)
             except Exception:
                 found = [(checker.STUCK, traceback.format_exc())]
         self.played[episode.__name__] += 1
