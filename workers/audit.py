@@ -81,10 +81,11 @@ class Audit:
     async def _replace_reported(self, active: set[str]) -> None:
         """This finds the stuck runs of jobs that wait, which are never asked."""
         query = f"{RUNNING.format(task_queue(self._host.store.tenant))} AND {replacing.REPORTED}"
-        with suppress(StoreDamaged, Fenced, RPCError):  # An older Temporal refuses the query.
+        with suppress(RPCError):  # An older Temporal refuses the query.
             async for run in self._client.list_workflows(query, rpc_timeout=RPC_TIMEOUT):
                 if run.id in active:
-                    await replacing.replace_if_stuck(self._host.store, self._client, run.id)
+                    with suppress(StoreDamaged, Fenced):
+                        await replacing.replace_if_stuck(self._host.store, self._client, run.id)
 
     async def _end_strays(self, active: set[str]) -> None:
         """Workflows that wait on behalf of a session that has ended, or that the store lacks."""
@@ -103,6 +104,7 @@ class Audit:
         elif not session.active and session.updated < now_ms() - _QUIET_MS:
             run = await describe(self._client, session_id)  # The list may be out of date.
             if run and run.status == WorkflowExecutionStatus.RUNNING:
+                await replacing.replace_if_stuck(self._host.store, self._client, session_id)
                 await self._host.store.write(session_id, _stir, session)
 
 

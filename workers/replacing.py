@@ -28,6 +28,9 @@ async def replace_if_stuck(store: Store, client: Client, session_id: str) -> Non
         return
     handle = client.get_workflow_handle(session_id, run_id=run.run_id)
     if not _is_stuck(events := await _events(handle)):
+        if run.raw_description.pending_workflow_task.attempt > 1:
+            # Only a task's first failure is recorded, and that may have been a kill. News makes the next one a first.
+            await handle.signal(WAKE, rpc_timeout=RPC_TIMEOUT)
         return
     logger.warning("The history of %s does not replay, so a new run takes over from %s", session_id, run.run_id)
     await store.write(session_id, _take, session_id, _signals(run.run_id, events))
@@ -51,20 +54,25 @@ def _is_stuck(events: list[HistoryEvent]) -> bool:
 
 
 def _signals(run_id: str, events: list[HistoryEvent]) -> list[Signal]:
-    """All that the run has received. Those that it passed on keep their keys, so that none counts twice."""
-    received: list[Signal] = []
-    passed_on: list[Signal] = []
+    """Those that may not be stored yet. Any that the run was passing on keep their keys, so that none counts twice."""
+    waiting: list[Signal] = []
+    under_way: dict[int, tuple[Signal, ...]] = {}
     for event in events:
         key = f"{run_id}.{event.event_id}"
         sent, step = event.workflow_execution_signaled_event_attributes, event.activity_task_scheduled_event_attributes
         if event.HasField("workflow_execution_signaled_event_attributes") and sent.signal_name != WAKE:
             data = sent.input.payloads[0].data if sent.input.payloads else b""
-            received.append(Signal.of(key, sent.signal_name, data))
+            waiting.append(Signal.of(key, sent.signal_name, data))
         elif event.HasField("workflow_execution_cancel_requested_event_attributes"):
-            received.append(Signal.of(key, "abort", b""))
+            waiting.append(Signal.of(key, "abort", b""))
         elif step.activity_type.name == "sync":
-            passed_on += Delivery.model_validate_json(step.input.payloads[0].data).signals
-    return [*passed_on, *received[len(passed_on) :]]
+            under_way[event.event_id] = Delivery.model_validate_json(step.input.payloads[0].data).signals
+            for taken in under_way[event.event_id]:  # Not by position: a cancel joins the mailbox last.
+                alike = [one for one in waiting if (one.name, one.argument) == (taken.name, taken.argument)]
+                waiting = [one for one in waiting if one not in alike[:1]]
+        elif event.HasField("activity_task_completed_event_attributes"):
+            under_way.pop(event.activity_task_completed_event_attributes.scheduled_event_id, None)
+    return [*(signal for batch in under_way.values() for signal in batch), *waiting]
 
 
 def _take(tx: Transaction, session_id: str, found: list[Signal]) -> None:

@@ -15,7 +15,7 @@ from tests.support.stack import is_alive
 from tests.support.waiting import until
 
 
-async def spoil_the_history(lab, job, *last_signal):
+async def spoil_the_history(lab, job, *last_signal, is_first_try_lost=False):
     """While no worker runs, answer a workflow task with a command that the workflow would never give."""
     state, run = lab.stack.state, await (await lab.stack.workflow(job.id)).describe()
     service = (await temporal.connect(state.address)).workflow_service
@@ -33,6 +33,8 @@ async def spoil_the_history(lab, job, *last_signal):
             RespondWorkflowTaskCompletedRequest(namespace="default", task_token=task.task_token, commands=[command])
         )
         await lab.signal(job, *last_signal)
+        if is_first_try_lost:
+            await service.poll_workflow_task_queue(asking)
     finally:
         os.kill(state.supervisor, signal.SIGCONT)
     return run.run_id
@@ -42,22 +44,23 @@ async def is_replaced(lab, job, run_id):
     return (await (await lab.stack.workflow(job.id)).describe()).run_id != run_id
 
 
-async def test_a_running_job_goes_on_in_a_new_run(lab):
+@pytest.mark.parametrize("is_first_try_lost", [False, pytest.param(True, marks=pytest.mark.slow)])
+async def test_a_running_job_goes_on_in_a_new_run(lab, is_first_try_lost):
     lab.script(bash(f"echo x >>began; {gated()}"), "Done.")
     job = await lab.start()
     await lab.appears("began")
-    await lab.signal(job, "steer", "before")
+    await lab.signal(job, "steer", "twice")
 
     async def is_stored():
-        return "before" in (await lab.cli("show", job.id)).out
+        return "twice" in (await lab.cli("show", job.id)).out
 
     await until(is_stored, "the first steer to be stored")
-    run_id = await spoil_the_history(lab, job, "steer", "after")
-    await until(lambda: is_replaced(lab, job, run_id), "a new run", timeout=180)
+    run_id = await spoil_the_history(lab, job, "steer", "twice", is_first_try_lost=is_first_try_lost)
+    await until(lambda: is_replaced(lab, job, run_id), "a new run", timeout=400)
     lab.write("go")
     await lab.finish(job)
     assert lab.read("began") == "x\n"
-    assert lab.model.requests[-1].contents("user")[1:] == ["before", "in the spoilt task", "after"]
+    assert lab.model.requests[-1].contents("user")[1:] == ["twice", "in the spoilt task", "twice"]
 
 
 @pytest.mark.slow
