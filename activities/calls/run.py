@@ -83,7 +83,8 @@ async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
                 footprint = footprint and await tracking.measure(host, footprint)
                 await _with_warning(host, call, result)
                 return await attempt.write(_await_resolution, call, masker.text(result), footprint)
-        footprint = footprint and await tracking.measure(host, footprint, Keeper(context.folder).ended_at())
+        ended = None if call.tool.writes_after_its_command else Keeper(context.folder).ended_at()
+        footprint = footprint and await tracking.measure(host, footprint, ended)
 
     if is_watched:
         result = await _with_warning(host, call, result)

@@ -164,6 +164,8 @@ class Tool(BaseTool[Arguments]):
 
     runs_commands: bool = False
     """It changes nothing before its first note, and may leave processes behind."""
+    writes_after_its_command: bool = False
+    """Otherwise, what is written once its command has ended is someone else's."""
 
     def may_change_files(self, arguments: Arguments) -> bool:
         return not self.read_only

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from outlast.activities.calls import tracking
 from tests.support.scripts import as_answer, bash, call, prompt_of
 from tests.support.waiting import until
 
@@ -53,6 +54,14 @@ def sent_back(lab):
 def repository(lab):
     lab.write("shared", "start\n")
     lab.commit_all()
+
+
+@pytest.mark.usefixtures("repository")
+async def test_what_lands_long_after_its_check_is_still_the_maps_own_change(lab, monkeypatch):
+    monkeypatch.setattr(tracking, "_SLACK_SECONDS", -60)
+    lab.script(call("write", filePath="made", content="1"))
+    await lab.finish(job := await lab.map("{}", ["a"], check="true"))
+    assert [item.file for item in await job.diff()] == ["made"]
 
 
 @pytest.mark.usefixtures("repository")

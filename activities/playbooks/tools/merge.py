@@ -72,6 +72,7 @@ class Merge(Tool[MergeArguments]):
     name = "merge"
     arguments = MergeArguments
     runs_commands = True
+    writes_after_its_command = True
 
     def title(self, arguments: MergeArguments, workspace: Workspace) -> str:
         count = len(arguments.jobs)
