@@ -1,5 +1,6 @@
 """Committing what a job has left in its folder."""
 
+from outlast.base import faults
 from outlast.base.errors import OutlastError
 from outlast.workspaces.git import Git, nul_separated
 from outlast.workspaces.worktrees import commits
@@ -14,30 +15,44 @@ def commit_work(git: Git, checkout: Checkout, message: str) -> str:
     if unmerged := git.fields("diff-files", "-z", "--name-only", "--diff-filter=U"):
         raise OutlastError(f"These files in {checkout.folder} have conflicts to settle first: {listed(unmerged)}.")
     _unstage(git, checkout, not_its_work := checkout.not_its_work())
-    tree, head, tip = (
-        commits.files_tree(git, not_its_work),
-        commits.resolve(git, "HEAD"),
-        commits.resolve(git, checkout.ref),
-    )
+    tree, head = commits.files_tree(git, not_its_work), commits.resolve(git, "HEAD")
     if head and commits.only_staged(git, tree):
         commits.keep_staged(git, checkout)
     if commits.current_branch(git) != checkout.branch:
-        if others := [path for path in commits.checkouts_of(git, checkout.branch) if path.exists()]:
-            raise OutlastError(f"{checkout.branch} is checked out in {others[0]}. Switch to another branch there.")
-        if tip and not (head and commits.contains(git, head, tip)):
-            commits.keep(git, checkout, tip, "left")
-    elif (seen := next(iter(commits.reflog(git, "HEAD")), (head,))[0]) != head and git.line(
-        "write-tree"
-    ) != commits.tree_of(git, head):
+        head = _return_to_its_branch(git, checkout, head)
+    elif (seen := _last_seen(git, head)) != head and git.line("write-tree") != commits.tree_of(git, head):
         tree = _catch_up(git, checkout, seen, tree)
-    if head and tree == commits.tree_of(git, head):
-        git.run("update-ref", checkout.ref, head, tip)
-    else:
-        head = commits.commit_tree(git, tree, [parent] if (parent := head or tip) else [], message)
-        commits.move_branch(git, checkout, head, tip)
-    git.run("symbolic-ref", "-m", "outlast: back on its branch", "HEAD", checkout.ref)
-    git.run("reset", "--quiet")
+    # Before the branch moves. After a crash, an index that is behind the branch would pass for staged work.
+    git.run("reset", "--quiet", tree, "--", ".")
+    if not head or tree != commits.tree_of(git, head):
+        head, old = commits.commit_tree(git, tree, [head] if head else [], message), head
+        commits.move_branch(git, checkout, head, old)
+    faults.reach("work.committed")
+    _point_head_at(git, checkout)
     return head
+
+
+def _last_seen(git: Git, head: str) -> str:
+    """Where this checkout's head last was. It differs from `head` if the branch was moved from another one."""
+    return next((commit for commit, _ in commits.reflog(git, "HEAD")), head)
+
+
+def _point_head_at(git: Git, checkout: Checkout) -> None:
+    """Even if it points there already, this counts as seeing the branch."""
+    git.run("symbolic-ref", "-m", "outlast: back on its branch", "HEAD", checkout.ref)
+
+
+def _return_to_its_branch(git: Git, checkout: Checkout, head: str) -> str:
+    """The branch follows the head, and what that leaves behind is kept. Returns the commit that both are at."""
+    if others := [path for path in commits.checkouts_of(git, checkout.branch) if path.exists()]:
+        raise OutlastError(f"{checkout.branch} is checked out in {others[0]}. Switch to another branch there.")
+    tip = commits.resolve(git, checkout.ref)
+    if tip and not (head and commits.contains(git, head, tip)):
+        commits.keep(git, checkout, tip, "left")
+    if head:
+        git.run("update-ref", checkout.ref, head, tip)
+    _point_head_at(git, checkout)
+    return head or tip
 
 
 def _unstage(git: Git, checkout: Checkout, names: set[str]) -> None:

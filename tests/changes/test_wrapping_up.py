@@ -1,0 +1,68 @@
+"""Committing a job's files can be cut off anywhere, and then ends as if it had not been."""
+
+import itertools
+import shutil
+from contextlib import suppress
+
+import pytest
+
+from outlast.workspaces.git import Git
+from outlast.workspaces.worktrees.wrapping_up import commit_work
+from tests.support.trees import BRANCH, sample
+
+EDIT = "echo two >f; echo new >made"
+ADDED_ELSEWHERE = (
+    f"git update-ref refs/heads/{BRANCH} "
+    "$(echo >other; git add other; git commit-tree -p HEAD -m Elsewhere $(git write-tree); git rm -qf other)"
+)
+# What the job did, what a person did then, and the branches that keep something.
+CASES = {
+    "edits": (EDIT, ":", []),
+    "staged and changed again": (f"echo staged >f; git add f; {EDIT}", ":", ["staged"]),
+    "on another branch": (f"git switch -qc aside; git commit -q --allow-empty -m Aside; {EDIT}", ":", []),
+    "behind its branch": (f"git commit -q --allow-empty -m Left; git checkout -q HEAD~; {EDIT}", ":", ["left"]),
+    "moved from elsewhere": (EDIT, ADDED_ELSEWHERE, []),
+    "with no history": (f"git checkout -q --orphan fresh; {EDIT}", ":", ["left"]),
+    "all deleted": ("rm f .gitignore", ":", []),
+}
+
+
+class CutOff(BaseException):
+    pass
+
+
+def outcome(trees):
+    """Without the names of commits, which depend on the time."""
+    return trees.job("git status --short --branch; git log --format='%T %s'; git branch --format='%(refname) %(tree)'")
+
+
+@pytest.mark.parametrize("case", sample(CASES))
+def test_a_cut_before_any_git_command_changes_nothing(trees, monkeypatch, tmp_path_factory, case):
+    job, person, kept = CASES[case]
+    trees.start(job)
+    trees.person(person)
+    folders = {path: tmp_path_factory.mktemp("copy") / "it" for path in (trees.project, trees.checkout.folder)}
+    for path, copy in folders.items():
+        shutil.copytree(path, copy)
+    run, calls, cut = Git.run, itertools.count(), None
+
+    def run_until_the_cut(*arguments, **options):
+        if next(calls) == cut:
+            raise CutOff
+        return run(*arguments, **options)
+
+    monkeypatch.setattr(Git, "run", run_until_the_cut)
+    commit_work(trees.checkout.git, trees.checkout, "Work")
+    count, expected = next(calls), outcome(trees)
+    assert trees.job("git status --short --branch") == f"## {BRANCH}"
+    assert trees.job("git branch --list 'outlast-kept/*' | sed 's|.*/||; s/-.*//'").split() == kept
+
+    for cut in range(count):
+        for path, copy in folders.items():
+            shutil.rmtree(path)
+            shutil.copytree(copy, path)
+        calls = itertools.count()
+        with suppress(CutOff):
+            commit_work(trees.checkout.git, trees.checkout, "Work")
+        commit_work(trees.checkout.git, trees.checkout, "Work")
+        assert outcome(trees) == expected, f"cut before command {cut} of {count}"
