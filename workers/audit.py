@@ -80,6 +80,8 @@ class Audit:
 
     async def _replace_reported(self, active: set[str]) -> None:
         """This finds the stuck runs of jobs that wait, which are never asked."""
+        if not active:
+            return
         query = f"{RUNNING.format(task_queue(self._host.store.tenant))} AND {replacing.REPORTED}"
         with suppress(RPCError):  # An older Temporal refuses the query.
             async for run in self._client.list_workflows(query, rpc_timeout=RPC_TIMEOUT):

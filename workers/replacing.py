@@ -24,7 +24,8 @@ logger = logging.getLogger(__name__)
 
 
 async def replace_if_stuck(store: Store, client: Client, session_id: str) -> None:
-    if not (run := await describe(client, session_id)) or run.close_time:
+    run = await describe(client, session_id)
+    if not run or run.close_time or not run.raw_description.HasField("pending_workflow_task"):
         return
     handle = client.get_workflow_handle(session_id, run_id=run.run_id)
     if not _is_stuck(events := await _events(handle)):
@@ -68,8 +69,8 @@ def _signals(run_id: str, events: list[HistoryEvent]) -> list[Signal]:
         elif step.activity_type.name == "sync":
             under_way[event.event_id] = Delivery.model_validate_json(step.input.payloads[0].data).signals
             for taken in under_way[event.event_id]:  # Not by position: a cancel joins the mailbox last.
-                alike = [one for one in waiting if (one.name, one.argument) == (taken.name, taken.argument)]
-                waiting = [one for one in waiting if one not in alike[:1]]
+                if alike := [one for one in waiting if (one.name, one.argument) == (taken.name, taken.argument)]:
+                    waiting.remove(alike[0])
         elif event.HasField("activity_task_completed_event_attributes"):
             under_way.pop(event.activity_task_completed_event_attributes.scheduled_event_id, None)
     return [*(signal for batch in under_way.values() for signal in batch), *waiting]

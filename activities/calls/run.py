@@ -83,8 +83,7 @@ async def run_tool(host: Host, ref: CallRef, as_of: int) -> Done | Wait:
                 footprint = footprint and await tracking.measure(host, footprint)
                 await _with_warning(host, call, result)
                 return await attempt.write(_await_resolution, call, masker.text(result), footprint)
-        ended = None if call.tool.writes_after_its_command else Keeper(context.folder).ended_at()
-        footprint = footprint and await tracking.measure(host, footprint, ended)
+        footprint = footprint and await tracking.measure(host, footprint, _last_wrote_at(host, call))
 
     if is_watched:
         result = await _with_warning(host, call, result)
@@ -140,10 +139,14 @@ async def _footprint(
     )
 
 
+def _last_wrote_at(host: Host, call: OpenCall) -> float | None:
+    """Later changes to files are someone else's. None if the call may have written until now."""
+    return None if call.tool.writes_after_its_command else Keeper(host.home.calls / call.folder_name).ended_at()
+
+
 async def _with_warning(host: Host, call: OpenCall, result: ToolResult | str) -> ToolResult | str:
     """If protected files are not as they were."""
-    ended = Keeper(host.home.calls / call.folder_name).ended_at()
-    seen = await protecting.look(host, call.scope, Moment(ends=[call.effect.key], ended_at=ended))
+    seen = await protecting.look(host, call.scope, Moment(ends=[call.effect.key], ended_at=_last_wrote_at(host, call)))
     if not (warning := protecting.warning(seen)):
         return result
     return f"{result}\n{warning}" if isinstance(result, str) else replace(result, output=f"{result.output}\n{warning}")

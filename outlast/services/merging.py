@@ -177,8 +177,9 @@ def _land(
         # A subagent's branch begins from uncommitted work, which must not come back as a commit.
         if session.parent_id:
             return merging.into_files(checkout, worktree, session.title)
-        has_commits = commits.resolve(merging.origin_of(checkout, worktree), checkout.ref) != worktree.base
-        subject = session.title + " (less what was undone)" * (has_commits and session.notes.has_undone_files)
+        subject = session.title
+        if session.notes.has_undone_files and _has_commits(checkout, worktree):
+            subject += " (less what was undone)"
         return merging.into_branch(checkout, worktree, subject, running, into, verify=verify, is_undone=is_undone)
     except (UsageError, HalfWritten):
         raise
@@ -189,6 +190,10 @@ def _land(
         raise OutlastError(f"Nothing was merged. {error}\n--no-verify merges without asking the hooks.") from None
     except OutlastError as error:
         raise OutlastError(f"Nothing was merged. {error}") from None
+
+
+def _has_commits(checkout: Checkout, worktree: Worktree) -> bool:
+    return commits.resolve(merging.origin_of(checkout, worktree), checkout.ref) != worktree.base
 
 
 async def _is_all_undone(caller: Caller, session: Session, worktree: Worktree, checkout: Checkout) -> bool:

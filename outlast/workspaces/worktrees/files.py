@@ -120,14 +120,15 @@ def _blobs(changes: Mapping[str, Difference]) -> dict[str, str]:
 
 def _check_room(git: Git, changes: Mapping[str, Difference]) -> None:
     """git removes a file before it writes the new version, so a full disk would leave neither."""
-    if (blobs := _blobs(changes).values()) and (
-        disk := shutil.disk_usage(git.directory)
-    ).total:  # Some mounts tell no sizes.
-        sizes = git.run("cat-file", "--batch-check=%(objectsize)", input="\n".join(blobs).encode()).split()
-        deleted = [git.directory / name for name, item in changes.items() if not item.new]  # These go first.
-        freed = sum(path.lstat().st_size for path in deleted if os.path.lexists(path))
-        if (needed := sum(int(size) + _BLOCK_BYTES for size in sizes) + _BYTES_FOR_GIT - freed) > disk.free:
-            raise OutlastError(f"There is no room in {git.directory} for {needed:,} bytes: {disk.free:,} are free.")
+    if not (blobs := _blobs(changes).values()):
+        return
+    if not (disk := shutil.disk_usage(git.directory)).total:  # Some mounts tell no sizes.
+        return
+    sizes = git.run("cat-file", "--batch-check=%(objectsize)", input="\n".join(blobs).encode()).split()
+    deleted = [git.directory / name for name, item in changes.items() if not item.new]  # These go first.
+    freed = sum(path.lstat().st_size for path in deleted if os.path.lexists(path))
+    if (needed := sum(int(size) + _BLOCK_BYTES for size in sizes) + _BYTES_FOR_GIT - freed) > disk.free:
+        raise OutlastError(f"There is no room in {git.directory} for {needed:,} bytes: {disk.free:,} are free.")
 
 
 def _remove_cut_off(git: Git, changes: Mapping[str, Difference], stamps: Mapping[str, str]) -> None:
