@@ -6,14 +6,14 @@ from contextlib import suppress
 
 import pytest
 
-from outlast.workspaces.git import Git
+from outlast.workspaces.git import Git, GitError
 from outlast.workspaces.worktrees.wrapping_up import commit_work
 from tests.support.trees import BRANCH, sample
 
 EDIT = "echo two >f; echo new >made"
-ADDED_ELSEWHERE = (
+COMMIT_ELSEWHERE = (
     f"git update-ref refs/heads/{BRANCH} "
-    "$(echo >other; git add other; git commit-tree -p HEAD -m Elsewhere $(git write-tree); git rm -qf other)"
+    "$(echo more/ >>.gitignore; git add -u; git commit-tree -p HEAD -m Other $(git write-tree)); git reset -q --hard"
 )
 # What the job did, what a person did then, and the branches that keep something.
 CASES = {
@@ -21,8 +21,13 @@ CASES = {
     "staged and changed again": (f"echo staged >f; git add f; {EDIT}", ":", ["staged"]),
     "on another branch": (f"git switch -qc aside; git commit -q --allow-empty -m Aside; {EDIT}", ":", []),
     "behind its branch": (f"git commit -q --allow-empty -m Left; git checkout -q HEAD~; {EDIT}", ":", ["left"]),
-    "moved from elsewhere": (EDIT, ADDED_ELSEWHERE, []),
-    "with no history": (f"git checkout -q --orphan fresh; {EDIT}", ":", ["left"]),
+    "moved from elsewhere": (EDIT, COMMIT_ELSEWHERE, []),
+    "with no history": (f"git checkout -q --orphan new; echo staged >f; git add f; {EDIT}", ":", ["left", "staged"]),
+    "staged by a dropped commit": (
+        f"echo dropped >f; git commit -qam Dropped; git reset -q --soft HEAD~; {EDIT}",
+        ":",
+        ["staged"],
+    ),
     "all deleted": ("rm f .gitignore", ":", []),
 }
 
@@ -66,3 +71,23 @@ def test_a_cut_before_any_git_command_changes_nothing(trees, monkeypatch, tmp_pa
             commit_work(trees.checkout.git, trees.checkout, "Work")
         commit_work(trees.checkout.git, trees.checkout, "Work")
         assert outcome(trees) == expected, f"cut before command {cut} of {count}"
+
+
+def test_a_commit_that_fails_stages_nothing(trees):
+    trees.start(f"{EDIT}; echo secret >.env")
+    (lock := trees.project / f".git/refs/heads/{BRANCH}.lock").touch()
+    with pytest.raises(GitError):
+        commit_work(trees.checkout.git, trees.checkout, "Work")
+    lock.unlink()
+    trees.job("echo .env >>.gitignore; echo three >f")
+    commit_work(trees.checkout.git, trees.checkout, "Work")
+    assert trees.job("git log --all -Ssecret; git branch --list 'outlast-kept/*'; git show HEAD:f") == "three"
+
+
+def test_a_commit_from_another_checkout_is_taken_in_only_once(trees):
+    trees.start()
+    trees.person(COMMIT_ELSEWHERE)
+    commit_work(trees.checkout.git, trees.checkout, "Nothing")
+    trees.job("echo out/ >.gitignore; git add -u")
+    commit_work(trees.checkout.git, trees.checkout, "Take it back")
+    assert trees.job("git show HEAD:.gitignore") == "out/"

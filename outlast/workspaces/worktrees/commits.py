@@ -101,6 +101,11 @@ def reflog(git: Git, ref: str) -> list[tuple[str, str]]:
     return [(commit, why) for commit, _, why in (row.partition(" ") for row in rows.splitlines())]
 
 
+def visited(git: Git) -> list[str]:
+    """Where this checkout has had its head, latest first. A move of its branch from another checkout is missing."""
+    return list(dict.fromkeys(commit for commit, _ in reflog(git, "HEAD")))
+
+
 def left_detached(git: Git) -> list[str]:
     """Where the head was each time that a checkout took it away from no branch."""
     moves = (re.match(r"checkout: moving from ([0-9a-f]{40,64}) ", why) for _, why in reflog(git, "HEAD"))
@@ -162,12 +167,23 @@ def filtered_out(git: Git, files: str, names: Collection[str]) -> list[str]:
 
 
 def only_staged(git: Git, files: str) -> list[str]:
-    """The files whose staged content is neither in the last commit nor in the tree `files`."""
-    staged = git.fields(
-        "diff-index", "--cached", "-z", "--name-only", "--diff-filter=AMT", "--ita-invisible-in-index", "HEAD", "--"
-    )
+    """The files whose staged content is neither in the last commit nor in the tree `files`.
+
+    An index that is merely behind does not count. A crash leaves one, and so does a commit from another checkout.
+    """
+    staged = _staged_since(git, "HEAD")
     changed = differences(git, git.line("write-tree"), files) if staged else {}
-    return [name for name in staged if name in changed and not changed[name].old.startswith(GITLINK)]
+    names = {name for name in staged if name in changed and not changed[name].old.startswith(GITLINK)}
+    for earlier in visited(git)[:2] if names else ():
+        if contains(git, "HEAD", earlier):
+            names.intersection_update(_staged_since(git, earlier))
+    return sorted(names)
+
+
+def _staged_since(git: Git, commit: str) -> list[str]:
+    return git.fields(
+        "diff-index", "--cached", "-z", "--name-only", "--diff-filter=AMT", "--ita-invisible-in-index", commit, "--"
+    )
 
 
 def borrow(git: Git, tree: str, parent: str) -> str:

@@ -16,30 +16,19 @@ def commit_work(git: Git, checkout: Checkout, message: str) -> str:
         raise OutlastError(f"These files in {checkout.folder} have conflicts to settle first: {listed(unmerged)}.")
     _unstage(git, checkout, not_its_work := checkout.not_its_work())
     tree, head = commits.files_tree(git, not_its_work), commits.resolve(git, "HEAD")
-    if head and commits.only_staged(git, tree):
-        commits.keep_staged(git, checkout)
     if commits.current_branch(git) != checkout.branch:
         head = _return_to_its_branch(git, checkout, head)
-    elif (seen := _last_seen(git, head)) != head and git.line("write-tree") != commits.tree_of(git, head):
+    if head and commits.only_staged(git, tree):
+        commits.keep_staged(git, checkout)
+    seen = next(iter(commits.visited(git)), head)
+    if head and seen != head and git.line("write-tree") != commits.tree_of(git, head):
         tree = _catch_up(git, checkout, seen, tree)
-    # Before the branch moves. After a crash, an index that is behind the branch would pass for staged work.
-    git.run("reset", "--quiet", tree, "--", ".")
     if not head or tree != commits.tree_of(git, head):
         head, old = commits.commit_tree(git, tree, [head] if head else [], message), head
         commits.move_branch(git, checkout, head, old)
     faults.reach("work.committed")
-    _point_head_at(git, checkout)
+    git.run("reset", "--quiet")  # Last, so that a commit that fails stages nothing.
     return head
-
-
-def _last_seen(git: Git, head: str) -> str:
-    """Where this checkout's head last was. It differs from `head` if the branch was moved from another one."""
-    return next((commit for commit, _ in commits.reflog(git, "HEAD")), head)
-
-
-def _point_head_at(git: Git, checkout: Checkout) -> None:
-    """Even if it points there already, this counts as seeing the branch."""
-    git.run("symbolic-ref", "-m", "outlast: back on its branch", "HEAD", checkout.ref)
 
 
 def _return_to_its_branch(git: Git, checkout: Checkout, head: str) -> str:
@@ -51,7 +40,7 @@ def _return_to_its_branch(git: Git, checkout: Checkout, head: str) -> str:
         commits.keep(git, checkout, tip, "left")
     if head:
         git.run("update-ref", checkout.ref, head, tip)
-    _point_head_at(git, checkout)
+    git.run("symbolic-ref", "-m", "outlast: back on its branch", "HEAD", checkout.ref)
     return head or tip
 
 
