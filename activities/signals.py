@@ -67,6 +67,7 @@ def sync(tx: Transaction, delivery: Delivery, searchable: bool) -> Briefing:
         due=tx.ledger.due(session_id),
         seconds_left=budgets.until_deadline(tx.sessions.get(session_id)),
         labels=labels if searchable else None,
+        signals_stored=len(delivery.signals),
     )
 
 

@@ -1,7 +1,7 @@
 """Replaces a workflow run whose history no longer replays. Temporal would try its task for ever.
 
-Correct code can leave such a history: a new worker may act on one task's events in two goes, and a replay takes them in
-one. All that lasts is in the store, so a new run goes on from there. Only the signals have to be carried over.
+Correct code can leave such a history: see `forgetting`, which an earlier release's worker lacks. All that lasts is in
+the store, so a new run goes on from there. Only the signals have to be carried over.
 """
 
 import logging

@@ -11,7 +11,7 @@ from typing import Any
 
 from temporalio.client import Client
 from temporalio.service import RPCError
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import Worker
 
 from outlast import __version__
 from outlast.activities import observing, setbacks
@@ -28,6 +28,7 @@ from outlast.store import Fenced, Store
 from outlast.store.errors import StoreDamaged, StoreUnavailable
 from outlast.workers import notifier, reconciler, search_attributes, telemetry, temporal
 from outlast.workers.audit import Audit
+from outlast.workers.forgetting import ForgettingRunner
 from outlast.workers.logs import log_to_stderr
 from outlast.workers.membership import Member, WorkerOptions
 from outlast.workers.schedules import Timekeeper
@@ -114,11 +115,11 @@ def _workers(
     ]
     # Without a build id, the SDK makes one by reading every loaded module, which slows each recovery.
     worker = partial(Worker, client, build_id=__version__, max_heartbeat_throttle_interval=timedelta(seconds=1))
-    shared = worker(
+    runner = ForgettingRunner()
+    shared = runner.worker = worker(
         task_queue=task_queue(tenant),
         workflows=[SessionWorkflow, FiringWorkflow],
-        # The sandbox would import the workflow anew for each run. The replay tests hold it to the sandbox's rules.
-        workflow_runner=UnsandboxedWorkflowRunner(),
+        workflow_runner=runner,
         activities=[activities.sync, timekeeper.fire, *([] if options.name else steps)],
         max_concurrent_activities=_EMBEDDED.max_activities,
         # How long a workflow task waits for the worker that has the run in memory, which may be dead.

@@ -45,5 +45,8 @@ class Mailbox:
         self._woken, self._delivering = False, True
         return tuple(batch)
 
-    def delivered(self) -> None:
+    def delivered(self, batch: tuple[Signal, ...], stored: int | None) -> None:
+        """A replay may take a larger batch than was sent, since Temporal does not compare arguments."""
+        if stored is not None:
+            self._signals[:0] = batch[stored:]
         self._delivering = False

@@ -169,7 +169,7 @@ class SessionWorkflow:
             self._due.update(briefing.due)
             self._title, self._labels, seconds_left = briefing.title, briefing.labels, briefing.seconds_left
             self._show(briefing.status)
-            self._mailbox.delivered()
+            self._mailbox.delivered(signals, briefing.signals_stored)
 
     @asynccontextmanager
     async def _step(self) -> AsyncIterator[None]:

@@ -101,3 +101,5 @@ class Briefing(Record):
     """That of the host with the session's workspace, if it is not the workflow's own."""
     labels: Labels | None
     """None on a server where the search attributes could not be registered."""
+    signals_stored: int | None = None
+    """Of the delivery. Older histories do not say."""
