@@ -12,8 +12,8 @@ from tests.support.trees import BRANCH, sample
 
 EDIT = "echo two >f; echo new >made"
 COMMIT_ELSEWHERE = (
-    f"git update-ref refs/heads/{BRANCH} "
-    "$(echo more/ >>.gitignore; git add -u; git commit-tree -p HEAD -m Other $(git write-tree)); git reset -q --hard"
+    "echo more/ >>.gitignore; mkdir out; echo tracked >out/ignored; git add -f .gitignore out; "
+    f"git update-ref refs/heads/{BRANCH} $(git commit-tree -p HEAD -m Other $(git write-tree)); git reset -q --hard"
 )
 # What the job did, what a person did then, and the branches that keep something.
 CASES = {

@@ -1,5 +1,7 @@
 """Committing what a job has left in its folder."""
 
+from collections.abc import Collection
+
 from outlast.base import faults
 from outlast.base.errors import OutlastError
 from outlast.workspaces.git import Git, nul_separated
@@ -48,10 +50,13 @@ def _unstage(git: Git, checkout: Checkout, names: set[str]) -> None:
     """The agent's `git commit -a` takes a tracked file that set-up has rewritten, such as a lock file."""
     if names and checkout.origin and checkout.mark.exists():
         base = checkout.mark.read_text()
-        if added := sorted(names.intersection(git.fields("diff-index", "--cached", "-z", "--name-only", base, "--"))):
-            git.run(
-                "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", base, input=nul_separated(added)
-            )
+        _reset(git, base, names.intersection(git.fields("diff-index", "--cached", "-z", "--name-only", base, "--")))
+
+
+def _reset(git: Git, commit: str, names: Collection[str]) -> None:
+    if names:
+        paths = nul_separated(sorted(names))
+        git.run("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", commit, input=paths)
 
 
 def _catch_up(git: Git, checkout: Checkout, seen: str, tree: str) -> str:
@@ -60,4 +65,5 @@ def _catch_up(git: Git, checkout: Checkout, seen: str, tree: str) -> str:
     if conflicts:
         raise OutlastError(f"Someone has added commits to {checkout.branch} that conflict in: {listed(conflicts)}.")
     switch_files(git, tree, both)
+    _reset(git, "HEAD", commits.differences(git, seen, "HEAD"))  # Or, after a crash, an ignored one would seem deleted.
     return both
