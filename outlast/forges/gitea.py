@@ -19,6 +19,8 @@ _STATES: dict[str, Literal["pending", "passed"]] = {
     "skipped": "passed",
     "warning": "passed",
 }
+_CLOSES = re.compile(r"Closes #(\d+)\.")
+"""How we begin the description of an issue's pull request."""
 _JOB_PAGE = re.compile(r"(/actions/runs/\d+)/jobs/\d+$")
 
 
@@ -235,6 +237,8 @@ class Gitea(RestForge):
         """Gitea drops a merge when its caller dies. If the base had moved by then, a second one may fail for ever."""
         pull = await self._api.get(_Pull, f"{self._path}/pulls/{number}")
         if (pull.state, pull.head.sha) == ("open", commit):
+            if issue := _CLOSES.match(pull.body or ""):  # First: a closed pull request is not tried again.
+                await self._api.ask("PATCH", f"{self._path}/issues/{issue[1]}", {"state": "closed"}, accept=(404,))
             closing = {"state": "closed", "body": f"{pull.body or ''}\n\n{pull.landed_note}"}
             await self._api.ask("PATCH", f"{self._path}/pulls/{number}", closing)
 

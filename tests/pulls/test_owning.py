@@ -244,3 +244,4 @@ async def test_a_merge_that_moved_the_base_and_that_gitea_did_not_record_ends_as
     await on_gitea.lab.finish(on_gitea.job)
     assert (await on_gitea.job.text()).endswith("was merged.") and hub.tip("main") == landed
     assert [pull.state for pull in hub.pulls()] == ["closed"] and on_gitea.lab.git("branch") == "* main\n"
+    assert hub.api("GET", f"issues/{on_gitea.issue}")["state"] == "closed"

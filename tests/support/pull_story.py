@@ -42,7 +42,10 @@ async def story(owning, before_each_act=lambda: None, count=len):
     before_each_act()
     hub.review(owning.number, "approval", "Thanks!")
     await lab.finish(owning.job)
-    assert [pull.state for pull in hub.pulls()] == ["merged"] and len(owning.said()) == 1
+    (ended,) = hub.pulls()
+    # A kill during the request makes Gitea drop its record of a merge. The files below show that it took place.
+    assert ended.state == "merged" or (ended.state == "closed" and "No merge was recorded" in ended.body), ended
+    assert len(owning.said()) == 1
     assert count(lab.model.requests) == 8
     files = {name: owning.show("main", "show", f"{{}}:{name}") for name in ("a.txt", "b.txt", "d.txt", "count")}
     assert files == {"a.txt": "ours\nmain's\n", "b.txt": "mended\n", "d.txt": "the reviewer's\n", "count": "once\n"}
