@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from outlast.activities.model import dialects
 from outlast.activities.model.context.shortening import each_call, with_result
-from outlast.activities.model.exchange import OUTPUT_CAPS, Prompt, ProviderError
+from outlast.activities.model.exchange import OUTPUT_CAPS, OVER_THE_ALLOWANCE, Prompt, ProviderError
 from outlast.base.text import one_line
 from outlast.contracts.record import Record
 from outlast.contracts.transcript import (
@@ -57,7 +57,7 @@ _FIELDS = (
 # Ollama, Groq and OpenAI do not always call these by their names.
 _OTHER_WORDS = {
     "reasoning_effort": "reasoning_?effort|invalid reasoning value|does not support thinking",
-    **{cap: f"{cap.replace('_', '_?')}|request too large for" for cap in OUTPUT_CAPS},
+    **{cap: f"{cap.replace('_', '_?')}|{OVER_THE_ALLOWANCE}" for cap in OUTPUT_CAPS},
 }
 _DESCRIPTIONS = {
     "files": "without the attached files",

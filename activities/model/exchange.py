@@ -128,6 +128,8 @@ class Completion:
 
 OUTPUT_CAPS = frozenset({"max_tokens", "max_completion_tokens", "max_output_tokens"})
 """The names of the option that caps a reply."""
+OVER_THE_ALLOWANCE = "request too large for"
+"""How Groq and OpenAI refuse a request that is larger than a minute's allowance of tokens."""
 
 FailureKind = Literal[
     "transient",  # The provider is down or overloaded.

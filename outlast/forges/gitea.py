@@ -7,6 +7,7 @@ from typing import Literal
 
 from outlast.contracts.forge import Repository
 from outlast.contracts.record import Record
+from outlast.forges import words
 from outlast.forges.api import Api, segment
 from outlast.forges.common import VERDICTS, Account, CommentReply, Label, Permission, RestForge, Written
 from outlast.forges.protocol import Access, Check, Comment, ForgeDown, ForgeRefused, Issue, NoAccess, Pull
@@ -19,8 +20,6 @@ _STATES: dict[str, Literal["pending", "passed"]] = {
     "skipped": "passed",
     "warning": "passed",
 }
-_CLOSES = re.compile(r"Closes #(\d+)\.")
-"""How we begin the description of an issue's pull request."""
 _JOB_PAGE = re.compile(r"(/actions/runs/\d+)/jobs/\d+$")
 
 
@@ -237,8 +236,8 @@ class Gitea(RestForge):
         """Gitea drops a merge when its caller dies. If the base had moved by then, a second one may fail for ever."""
         pull = await self._api.get(_Pull, f"{self._path}/pulls/{number}")
         if (pull.state, pull.head.sha) == ("open", commit):
-            if issue := _CLOSES.match(pull.body or ""):  # First: a closed pull request is not tried again.
-                await self._api.ask("PATCH", f"{self._path}/issues/{issue[1]}", {"state": "closed"}, accept=(404,))
+            if issue := words.closed_by(pull.body or ""):  # First: a closed pull request is not tried again.
+                await self._api.ask("PATCH", f"{self._path}/issues/{issue}", {"state": "closed"}, accept=(404,))
             closing = {"state": "closed", "body": f"{pull.body or ''}\n\n{pull.landed_note}"}
             await self._api.ask("PATCH", f"{self._path}/pulls/{number}", closing)
 

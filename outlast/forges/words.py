@@ -21,6 +21,7 @@ _COMMAND = re.compile(
     re.I | re.M,
 )
 _MARKER = re.compile(r"^<!-- outlast (\w+) -->\s*\Z", re.MULTILINE)
+_CLOSES = re.compile(r"Closes #(\d+)\.")
 _JOINER = "\u2060"
 
 _outsiders: dict[tuple[Repository, str], float] = {}
@@ -39,6 +40,16 @@ def inert(markdown: str) -> str:
     """It looks the same, but mentions nobody, closes no issue, and is no command to a bot or to CI."""
     quiet = _MENTION.sub(lambda found: found["code"] or f"@{_JOINER}", middle_cut(markdown, _MOST_BYTES))
     return _COMMAND.sub(lambda found: found[0] + _JOINER, quiet)
+
+
+def description(markdown: str, closes: int | None) -> str:
+    """A pull request's. Merging it closes that issue, and no other."""
+    return f"Closes #{closes}.\n\n" * bool(closes) + inert(markdown)
+
+
+def closed_by(body: str) -> int | None:
+    """The issue that a `description` names."""
+    return int(found[1]) if (found := _CLOSES.match(body)) else None
 
 
 def place(comment: Comment) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from outlast.activities.model.exchange import OUTPUT_CAPS, FailureKind, ProviderError
+from outlast.activities.model.exchange import OUTPUT_CAPS, OVER_THE_ALLOWANCE, FailureKind, ProviderError
 from outlast.base import retry_after
 from outlast.base.text import cleaned, one_line
 
@@ -38,7 +38,7 @@ _OVERFLOW = _any_of(
     r"request exceeds the maximum size|payload size exceeds",
 )
 # A request that alone is more than a minute's allowance will never pass.
-_OVER_THE_ALLOWANCE = _any_of(r"request too large for")
+_OVER_THE_ALLOWANCE = _any_of(OVER_THE_ALLOWANCE)
 _BAD_KEY = _any_of(
     r"api[_ ]?key.{0,20}(not valid|invalid|expired)|(incorrect|invalid)[_ ](x-)?api[_ -]?key|authentication_error",
     r"security token.{0,40}(invalid|expired)",

@@ -33,7 +33,7 @@ class OpenPull(ForgeTool[PullArguments]):
 
     async def ask(self, arguments: PullArguments, desk: Desk) -> ToolResult:
         branch, mask = desk.worktree.branch, desk.context.mask
-        body = f"Closes #{arguments.closes}.\n\n" * bool(arguments.closes) + words.inert(mask(arguments.body))
+        body = words.description(mask(arguments.body), arguments.closes)
         title = one_line(words.inert(mask(arguments.title)), _TITLE_CHARACTERS)
         # One that was closed while we were down counts too.
         pull = await desk.forge.find_pull(branch) or await desk.forge.open_pull(branch, desk.base, title, body)
