@@ -6,9 +6,11 @@ The next task would then take its events in two goes, where every replay takes t
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from temporalio.bridge.proto.workflow_activation import WorkflowActivation
 from temporalio.bridge.proto.workflow_completion import WorkflowActivationCompletion
+from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker, WorkflowInstance, WorkflowInstanceDetails
 
 _OUTSIDE_A_TASK = "legacy_query"
@@ -18,11 +20,16 @@ _TASK_IS_OVER_SECONDS = 60
 _Activate = Callable[[WorkflowActivation], WorkflowActivationCompletion]
 
 
-class ForgettingRunner(UnsandboxedWorkflowRunner):
-    """The sandbox would import the workflow anew for each run. The replay tests hold it to the sandbox's rules."""
+class ForgettingWorker(Worker):
+    def __init__(self, client: Client, **options: Any) -> None:
+        super().__init__(client, workflow_runner=_Runner(self), **options)
 
-    worker: Worker
-    """The one that uses this runner. Set it before that runs."""
+
+# The sandbox would import the workflow anew for each run. The replay tests hold it to the sandbox's rules.
+class _Runner(UnsandboxedWorkflowRunner):
+    def __init__(self, worker: Worker) -> None:
+        super().__init__()
+        self._worker = worker
 
     def create_instance(self, det: WorkflowInstanceDetails) -> WorkflowInstance:
         instance = super().create_instance(det)
@@ -40,7 +47,7 @@ class ForgettingRunner(UnsandboxedWorkflowRunner):
                 is_open = task_began == earlier or activation.timestamp.seconds > time.time() - _TASK_IS_OVER_SECONDS
                 may_be_ahead = activation.is_replaying and is_open
             elif may_be_ahead and any(job.query_workflow.query_id == _OUTSIDE_A_TASK for job in activation.jobs):
-                self.worker._bridge_worker.request_workflow_eviction(activation.run_id)  # There is no public way.
+                self._worker._bridge_worker.request_workflow_eviction(activation.run_id)  # There is no public way.
             return activate(activation)
 
         return watched

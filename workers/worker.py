@@ -28,7 +28,7 @@ from outlast.store import Fenced, Store
 from outlast.store.errors import StoreDamaged, StoreUnavailable
 from outlast.workers import notifier, reconciler, search_attributes, telemetry, temporal
 from outlast.workers.audit import Audit
-from outlast.workers.forgetting import ForgettingRunner
+from outlast.workers.forgetting import ForgettingWorker
 from outlast.workers.logs import log_to_stderr
 from outlast.workers.membership import Member, WorkerOptions
 from outlast.workers.schedules import Timekeeper
@@ -114,12 +114,12 @@ def _workers(
         activities.conclude,
     ]
     # Without a build id, the SDK makes one by reading every loaded module, which slows each recovery.
-    worker = partial(Worker, client, build_id=__version__, max_heartbeat_throttle_interval=timedelta(seconds=1))
-    runner = ForgettingRunner()
-    shared = runner.worker = worker(
+    worker = partial(
+        ForgettingWorker, client, build_id=__version__, max_heartbeat_throttle_interval=timedelta(seconds=1)
+    )
+    shared = worker(
         task_queue=task_queue(tenant),
         workflows=[SessionWorkflow, FiringWorkflow],
-        workflow_runner=runner,
         activities=[activities.sync, timekeeper.fire, *([] if options.name else steps)],
         max_concurrent_activities=_EMBEDDED.max_activities,
         # How long a workflow task waits for the worker that has the run in memory, which may be dead.

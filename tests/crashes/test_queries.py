@@ -4,7 +4,6 @@ import uuid
 
 import pytest
 from temporalio import workflow
-from temporalio.worker import Worker
 
 from outlast.workers import forgetting, temporal
 
@@ -36,9 +35,7 @@ async def test_a_run_is_forgotten_after_a_query_unless_its_last_task_is_known_to
     client, name = await temporal.connect(lab.stack.state.address), uuid.uuid4().hex
 
     def new_worker():
-        runner = forgetting.ForgettingRunner()
-        runner.worker = Worker(client, task_queue=name, workflows=[Remembered], workflow_runner=runner)
-        return runner.worker
+        return forgetting.ForgettingWorker(client, task_queue=name, workflows=[Remembered])
 
     async def is_remembered():
         return await handle.query("copy") == await handle.query("copy")
