@@ -3,7 +3,7 @@
 from tests.support.hub import git
 
 
-async def story(owning, before_each_act=lambda: None, count=len):
+async def story(owning, before_each_act=lambda: None, count=len, is_killed_at_random=False):
     """`count` counts the model's requests."""
     lab, hub = owning.lab, owning.hub
     before_each_act()
@@ -44,7 +44,8 @@ async def story(owning, before_each_act=lambda: None, count=len):
     await lab.finish(owning.job)
     (ended,) = hub.pulls()
     # A kill during the request makes Gitea drop its record of a merge. The files below show that it took place.
-    assert ended.state == "merged" or (ended.state == "closed" and "No merge was recorded" in ended.body), ended
+    is_dropped = is_killed_at_random and ended.state == "closed" and "No merge was recorded" in ended.body
+    assert ended.state == "merged" or is_dropped, ended
     assert len(owning.said()) == 1
     assert count(lab.model.requests) == 8
     files = {name: owning.show("main", "show", f"{{}}:{name}") for name in ("a.txt", "b.txt", "d.txt", "count")}

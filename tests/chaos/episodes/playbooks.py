@@ -40,7 +40,11 @@ async def attempts(lab, _):
 
 
 async def pull_request(lab, gitea):
-    await story(Owning(lab, GiteaHub(gitea)), count=lambda requests: len({request.step for request in requests}))
+    await story(
+        Owning(lab, GiteaHub(gitea)),
+        count=lambda requests: len({request.step for request in requests}),
+        is_killed_at_random=True,
+    )
     return []
 
 
