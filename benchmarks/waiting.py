@@ -9,7 +9,7 @@ from benchmarks.bench import Figure, cpu_seconds, database_bytes, fresh_lab
 from tests.support.scripts import call
 from tests.support.waiting import until
 
-SLEEPERS, IDLE_SECONDS = int(os.environ.get("SLEEPERS", 1000)), 60
+SLEEPERS, IDLE_SECONDS = int(os.environ.get("SLEEPERS", 1000)), 120
 DAY, MONTH = 24, 30 * 24
 
 
@@ -60,7 +60,7 @@ async def _sleepers():
         stack = psutil.Process(lab.outlast.status().supervisor.pid)
 
         async def idle():
-            await asyncio.sleep(IDLE_SECONDS)  # Temporal's last tasks drain.
+            await asyncio.sleep(IDLE_SECONDS)  # Temporal's last tasks drain, and the audit meets each new job.
             before = cpu_seconds(stack.pid)
             await asyncio.sleep(IDLE_SECONDS)
             return (cpu_seconds(stack.pid) - before) / IDLE_SECONDS * 100, len(stack.children(recursive=True))
