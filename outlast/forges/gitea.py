@@ -236,10 +236,12 @@ class Gitea(RestForge):
         """Gitea drops a merge when its caller dies. If the base had moved by then, a second one may fail for ever."""
         pull = await self._api.get(_Pull, f"{self._path}/pulls/{number}")
         if (pull.state, pull.head.sha) == ("open", commit):
-            if issue := words.closed_by(pull.body or ""):  # First: a closed pull request is not tried again.
-                await self._api.ask("PATCH", f"{self._path}/issues/{issue}", {"state": "closed"}, accept=(404,))
             closing = {"state": "closed", "body": f"{pull.body or ''}\n\n{pull.landed_note}"}
             await self._api.ask("PATCH", f"{self._path}/pulls/{number}", closing)
+            # Last, or after a crash the job would take the closed issue for a person's wish to stop.
+            if issue := words.closed_by(pull.body or ""):
+                with suppress(ForgeRefused):  # As for one with open dependencies, which a merge leaves open too.
+                    await self._api.ask("PATCH", f"{self._path}/issues/{issue}", {"state": "closed"})
 
     async def _latest_pull(self, branch: str, state: Literal["open", "all"]) -> Pull | None:
         async for pull in self._api.each(_Pull, f"{self._path}/pulls", state=state):  # Newest first, with no filter.

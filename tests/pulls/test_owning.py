@@ -230,10 +230,16 @@ async def test_a_failed_check_with_no_log_is_told_with_its_page_and_named_in_the
     assert "I pushed no change." in (await on_gitea.lab.cli("attach", on_gitea.job.id)).err
 
 
+@pytest.mark.parametrize("is_blocked", [False, True], ids=["free issue", "issue with a dependency"])
 @first_of("landing", [("merge", "--no-edit"), ("cherry-pick",)])
-async def test_a_merge_that_moved_the_base_and_that_gitea_did_not_record_ends_as_merged(on_gitea, tmp_path, landing):
+async def test_a_merge_that_moved_the_base_and_that_gitea_did_not_record_ends_as_merged(
+    on_gitea, tmp_path, landing, is_blocked
+):
     hub = on_gitea.hub
     await on_gitea.opened(merge=True)
+    if is_blocked:
+        owner, repo = hub.api("GET")["full_name"].split("/")
+        hub.api("POST", f"issues/{on_gitea.issue}/dependencies", index=hub.open_issue("First"), owner=owner, repo=repo)
     hub.push("main", {"b.txt": "theirs"})
     git(tmp_path, "clone", "--quiet", hub.url_for("owner"), "elsewhere")
     git(tmp_path / "elsewhere", *landing, on_gitea.head)
@@ -244,4 +250,4 @@ async def test_a_merge_that_moved_the_base_and_that_gitea_did_not_record_ends_as
     await on_gitea.lab.finish(on_gitea.job)
     assert (await on_gitea.job.text()).endswith("was merged.") and hub.tip("main") == landed
     assert [pull.state for pull in hub.pulls()] == ["closed"] and on_gitea.lab.git("branch") == "* main\n"
-    assert hub.api("GET", f"issues/{on_gitea.issue}")["state"] == "closed"
+    assert hub.api("GET", f"issues/{on_gitea.issue}")["state"] == ("open" if is_blocked else "closed")
