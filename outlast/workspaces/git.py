@@ -75,9 +75,12 @@ class Git:
     def having(self, **variables: str | Path) -> "Git":
         return replace(self, variables={**self.variables, **{name: str(item) for name, item in variables.items()}})
 
+    def setting(self, *settings: str) -> "Git":
+        return replace(self, settings=(*self.settings, *settings))
+
     def without_hooks(self) -> "Git":
         """Nor does it follow the person's wish to reach into submodules."""
-        return replace(self, settings=(*self.settings, f"core.hooksPath={os.devnull}", "submodule.recurse=false"))
+        return self.setting(f"core.hooksPath={os.devnull}", "submodule.recurse=false")
 
 
 @cache

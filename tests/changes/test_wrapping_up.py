@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from outlast.base.errors import OutlastError
 from outlast.workspaces.git import Git, GitError
 from outlast.workspaces.worktrees.wrapping_up import commit_work
 from tests.support.trees import BRANCH, sample
@@ -91,3 +92,24 @@ def test_a_commit_from_another_checkout_is_taken_in_only_once(trees):
     trees.job("echo out/ >.gitignore; git add -u")
     commit_work(trees.checkout.git, trees.checkout, "Take it back")
     assert trees.job("git show HEAD:.gitignore") == "out/"
+
+
+def test_a_commit_from_another_checkout_stays_in_a_repository_without_reflogs(trees):
+    trees.person("git config core.logAllRefUpdates false")
+    trees.start(EDIT)
+    trees.person(COMMIT_ELSEWHERE)
+    commit_work(trees.checkout.git, trees.checkout, "Work")
+    assert trees.job("git show HEAD:out/ignored HEAD:f").split() == ["tracked", "two"]
+
+
+def test_a_submodule_that_was_moved_from_another_checkout_is_not_moved_back(trees):
+    trees.add_submodule()
+    trees.start(EDIT)
+    trees.person(f"git -C lib commit -q --allow-empty -m Newer; git add lib; {COMMIT_ELSEWHERE}")
+    newer = trees.person(f"git rev-parse {BRANCH}:lib")
+    with pytest.raises(OutlastError, match=f"submodule lib .* check out {newer}"):
+        commit_work(trees.checkout.git, trees.checkout, "Work")
+    trees.job(f"git -C lib fetch -q {trees.project}/lib HEAD; git -C lib checkout -q {newer}")
+    for _ in range(2):
+        commit_work(trees.checkout.git, trees.checkout, "Work")
+        assert trees.job("git rev-parse HEAD:lib; git show HEAD:f").split() == [newer, "two"]

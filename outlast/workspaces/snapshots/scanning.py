@@ -62,7 +62,7 @@ def update_index(git: Git, leave_out: Path) -> tuple[list[str], Permissions, lis
 def _add(git: Git, names: list[str]) -> None:
     """Many files go into a pack, as git puts large ones. That is four times as quick as a loose object for each."""
     if len(names) >= _FEWEST_IN_A_PACK and version() >= (2, 38):  # An older one makes a pack of each file.
-        git = replace(git, settings=(*git.settings, *_PACKING))
+        git = git.setting(*_PACKING)
     deadline = git.timeout and time.monotonic() + git.timeout
     for at in range(0, len(names), _MOST_IN_A_PACK):
         git = replace(git, timeout=deadline and deadline - time.monotonic())

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 
 from filelock import FileLock
 
@@ -86,15 +87,20 @@ def _add(checkout: Checkout, origin: Git, head: str, uncommitted: bool) -> str:
     checkout.note(Start(checkout.branch, str(origin.directory)))
     with checkout.turn():
         base = commits.borrow(origin, commits.files_tree(origin), head) if uncommitted else head
-        origin.run("worktree", "add", "--quiet", "--no-track", "-b", checkout.branch, checkout.folder, base)
+        _add_worktree(origin, "--no-track", "-b", checkout.branch, checkout.folder, base)
     return base
 
 
 def _reopen(checkout: Checkout, origin: Git, base: str) -> str:
     checkout.note(Start(checkout.branch, str(origin.directory)))
     with checkout.turn():
-        origin.run("worktree", "add", "--quiet", checkout.folder, checkout.branch)
+        _add_worktree(origin, checkout.folder, checkout.branch)
     return base
+
+
+def _add_worktree(origin: Git, *arguments: str | Path) -> None:
+    """With a reflog, whatever the person has set: it tells where the job has been. git adds to one that exists."""
+    origin.setting("core.logAllRefUpdates=true").run("worktree", "add", "--quiet", *arguments)
 
 
 def _set_up(

@@ -64,6 +64,13 @@ def _catch_up(git: Git, checkout: Checkout, seen: str, tree: str) -> str:
     both, conflicts = commits.merged(git, "HEAD", tree, base=seen)
     if conflicts:
         raise OutlastError(f"Someone has added commits to {checkout.branch} that conflict in: {listed(conflicts)}.")
+    here = commits.submodules(git, tree)
+    for name, commit in commits.submodules(git, both).items():
+        if here.get(name, commit) != commit and (checkout.folder / name / ".git").exists():
+            raise OutlastError(
+                f"Someone has moved the submodule {listed([name])} on {checkout.branch}. "
+                f"First check out {commit} in its folder under {checkout.folder}."
+            )
     switch_files(git, tree, both)
     _reset(git, "HEAD", commits.differences(git, seen, "HEAD"))  # Or, after a crash, an ignored one would seem deleted.
     return both
