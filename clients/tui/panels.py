@@ -100,7 +100,11 @@ def _remedy(session: SessionInfo) -> str:
         return "/resume tries again, /reload with the keys as they are now, and /model chooses another first."
     if session.state == "done":
         is_apart = session.branch and session.steps and not session.pull_request
-        return f"The work is on {session.branch}. /diff shows it, and /merge brings it back." if is_apart else ""
+        return (
+            f"The work is in the worktree of {session.branch}. /diff shows it, and /merge brings it back."
+            if is_apart
+            else ""
+        )
     return "/resume lets it go on." if session.progress else "Say what to do next, or /resume."
 
 

@@ -29,7 +29,7 @@ async def steer(outlast: "Outlast", session: str, words: tuple[str, ...], follow
     elif key and before.has_ended:
         common.note("The job has had a message with that id already, so nothing was added.")
     elif info.state == "running":
-        common.note("Stored.")
+        common.note(f"Stored. The job reads it {'when it would stop' if follow_up else 'before its next model call'}.")
     else:
         common.note(f"Stored. The job is {info.state}, and reads it when it goes on.")
 

@@ -130,10 +130,12 @@ def _about_the_branch(info: SessionInfo) -> Text:
         redo = (f"outlast redo {info.id}", "cyan")
         return styled("To take back the undo: ", redo, f"\nOr, to merge what is left on {info.branch}: ", merge)
     if info.state == "done":
-        return styled(f"The work is on {info.branch}. To merge it: ", merge)
+        return styled(f"The work is in the worktree of {info.branch}. To merge it: ", merge)
     if info.progress and info.progress.landed and not (info.recap and info.recap.check):
         return styled(f"What has landed is on {info.branch}. To merge it: ", merge)
-    return styled(f"Any unfinished work is on {info.branch}. To look at it: ", (f"outlast diff {info.id}", "cyan"))
+    return styled(
+        f"Any unfinished work is in the worktree of {info.branch}. To look at it: ", (f"outlast diff {info.id}", "cyan")
+    )
 
 
 def progress_bar(info: SessionInfo, *more: str) -> Text:
