@@ -15,8 +15,8 @@ from outlast.store.session import Session
 from outlast.store.team import CarriedFile
 from outlast.workspaces.snapshots import Change, FileDiff, disk
 from outlast.workspaces.worktrees import landing
-from outlast.workspaces.worktrees.checkout import Checkout, listed
-from outlast.workspaces.worktrees.removing import finish_removals, free_place, remove
+from outlast.workspaces.worktrees.checkout import Checkout, git_at, listed
+from outlast.workspaces.worktrees.removing import finish_removals, free_place, kept_of_jobs, remove
 from outlast.workspaces.worktrees.surveying import Copies, survey
 
 
@@ -85,6 +85,7 @@ def _keep(home: Home, root_id: str, patch: Sequence[FileDiff], files: Sequence[C
 
 
 async def remove_all(caller: Caller, tree: Sequence[Session], *, force: bool) -> None:
+    await name_kept_below(caller, tree)
     await remove_given_up(caller, tree)
     for session in reversed(tree):
         for checkout, copies in (*_unmerged(session), *_merged(session)):
@@ -93,6 +94,14 @@ async def remove_all(caller: Caller, tree: Sequence[Session], *, force: bool) ->
     for folder in _clones_of(caller.home, tree[0].id):
         await remove_one(caller, Checkout.clone(folder), Copies(), force=force)
     _drop_locks(caller.home, {session.id for session in tree})
+
+
+async def name_kept_below(caller: Caller, tree: Sequence[Session]) -> None:
+    """When the work of a subagent or a playbook's job went back, only its parent was told what was kept."""
+    root, *below = tree
+    if merged := [checkout for session in below for checkout, _ in _merged(session)]:
+        for note in await asyncio.to_thread(list, kept_of_jobs(caller.home, git_at(root.workspace.root), merged)):
+            caller.progress(note)
 
 
 async def remove_given_up(caller: Caller, tree: Sequence[Session]) -> None:

@@ -46,7 +46,9 @@ async def merge(caller: Caller, session_id: str, into: str | None, verify: bool)
             await _clear_away(caller, session.merged[-1])
         else:
             raise UsageError(f"{session_id} has no worktree: its changes are in {session.workspace.root} already.")
-        await checkouts.remove_given_up(caller, await caller.store.read(lambda tx: tx.sessions.subtree(session_id)))
+        tree = await caller.store.read(lambda tx: tx.sessions.subtree(session_id))
+        await checkouts.name_kept_below(caller, tree)
+        await checkouts.remove_given_up(caller, tree)
         _say(caller, await caller.store.read(gaps.unmerged_below, session_id))
 
 

@@ -113,3 +113,28 @@ def test_a_submodule_that_was_moved_from_another_checkout_is_not_moved_back(tree
     for _ in range(2):
         commit_work(trees.checkout.git, trees.checkout, "Work")
         assert trees.job("git rev-parse HEAD:lib; git show HEAD:f").split() == [newer, "two"]
+
+
+def test_a_conflict_with_a_commit_from_another_checkout_ends_when_its_advice_is_followed(trees):
+    trees.start("echo mine/ >>.gitignore; echo two >f")
+    trees.person(COMMIT_ELSEWHERE)
+    with pytest.raises(OutlastError, match=r"conflict in: \.gitignore\. Give those files the same content"):
+        commit_work(trees.checkout.git, trees.checkout, "Work")
+    trees.job("git show HEAD:.gitignore >.gitignore")
+    commit_work(trees.checkout.git, trees.checkout, "Work")
+    assert trees.job("git show HEAD:out/ignored HEAD:f").split() == ["tracked", "two"]
+
+
+@pytest.mark.parametrize(
+    ("moves", "is_named"),
+    [
+        ("git checkout -q wip", True),
+        (f"git checkout -q wip; git checkout -q {BRANCH}", False),
+        ("git checkout -qb own; git commit -q --allow-empty -m Own; git checkout -qb more", False),
+    ],
+)
+def test_a_merge_names_a_persons_branch_that_the_job_has_built_on(trees, moves, is_named):
+    trees.person("git switch -qc wip; echo unfinished >w; git add w; git commit -qm Unfinished; git switch -q -")
+    trees.start(f"{moves}; {EDIT}")
+    assert ("checked out wip and worked from there" in (said := trees.merge())) == is_named
+    assert (trees.project / "w").exists() == is_named and said.count("checked out") == is_named

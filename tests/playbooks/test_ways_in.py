@@ -112,3 +112,17 @@ async def test_on_a_team(team):
     team.model.script = lambda request: lines(bash(prompt_of(request)))(request)
     ran = await host.cli("map", "touch {}", "--check", "true", "--dir", team.folder, stdin=b"a\nb\nc\n")
     assert (ran.code, ran.out) == (0, "Landed 3 of 3.\n"), ran.err
+
+
+async def test_merge_and_delete_name_what_was_kept_of_a_maps_jobs(lab):
+    lab.write(lab.folder / ".gitignore", "*.out\n")
+    lab.commit_all()
+    lab.model.script = lambda request: lines(bash(prompt_of(request)))(request)
+    work = "echo staged >{}; git add {}; echo more >>{}; echo {} >same.out"
+    ran = await lab.cli("map", work, stdin=b"a\nb\n")
+    (job,) = re.findall(r"To merge it: outlast merge (\w+)", ran.err)
+    said = [(await lab.cli(command, job)).err for command in ("merge", "delete")]
+    branches = lab.git("branch", "--list", "--format=%(refname:short)", "outlast-kept/*").split()
+    (place,) = [path.parent for path in (lab.stack.home / "kept").glob("*/same.out") if path.parent.name in said[0]]
+    assert {(place / "same.out").read_text(), lab.read("same.out")} == {"a\n", "b\n"} and len(branches) == 2
+    assert all(name in text for text in said for name in (place.name, *branches))

@@ -230,6 +230,12 @@ def kept_prefix(checkout: Checkout) -> str:
     return checkout.branch.replace("outlast/", "outlast-kept/", 1)
 
 
+def kept_branches(git: Git, checkouts: Collection[Checkout]) -> list[str]:
+    prefixes = {kept_prefix(checkout) for checkout in checkouts}
+    names = git.line("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/outlast-kept/").split()
+    return [name for name in names if name.rpartition("/")[0] in prefixes]
+
+
 def keep(git: Git, checkout: Checkout, commit: str, why: str) -> None:
     """On a branch that outlast never removes."""
     git.run("update-ref", f"refs/heads/{kept_prefix(checkout)}/{why}-{commit[:8]}", commit)

@@ -116,7 +116,7 @@ def deliver_rest(checkout: Checkout, worktree: Worktree, landing: Landing) -> li
     """Copy what no commit carries to where the work went, over nothing. Returns sentences that name it."""
     if not checkout.folder.exists():
         return [f"The folder {checkout.folder} was gone, so only what had been committed there is merged."]
-    notes = _left_in_repository(checkout, landing)
+    notes = _about_other_refs(checkout, worktree, landing)
     if landing.folder is None or landing.folder != checkout.origin:
         return notes
     with checkout.turn():
@@ -131,10 +131,16 @@ def deliver_rest(checkout: Checkout, worktree: Worktree, landing: Landing) -> li
     return notes + [f"Copied as they are, since git does not track them: {listed(copied)}."] * bool(copied)
 
 
-def _left_in_repository(checkout: Checkout, landing: Landing) -> list[str]:
-    """Stashes and other branches outlive the worktree, but nobody would look for them."""
+def _about_other_refs(checkout: Checkout, worktree: Worktree, landing: Landing) -> list[str]:
+    """The other branches that the job has used, and its stashes. Nobody would look for them."""
     git, notes = checkout.git, []
-    made = {commit for commit, why in commits.reflog(git, "HEAD") if why.startswith("commit")}
+    moves = commits.reflog(git, "HEAD")
+    made = {commit for commit, why in moves if why.startswith("commit")}
+    first_seen = {why.rpartition(" to ")[2]: commit for commit, why in moves if why.startswith("checkout:")}
+    for name, tip in first_seen.items():
+        is_theirs = name not in (checkout.branch, landing.into) and tip not in made
+        if is_theirs and commits.contains(git, landing.work, tip) and not commits.contains(git, worktree.base, tip):
+            notes.append(clean(f"The job checked out {name} and worked from there, so those commits came too."))
     apart = git.line("for-each-ref", f"--no-merged={landing.work}", "--format=%(objectname) %(refname)", "refs/heads")
     rows = (row.partition(" refs/heads/") for row in apart.splitlines())
     if branches := [name for tip, _, name in rows if tip in made and not name.startswith("outlast-kept/")]:

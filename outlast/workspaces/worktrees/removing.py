@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -52,6 +52,16 @@ def remove(
 def foretell(home: Home, checkout: Checkout, copies: Copies) -> list[str]:
     """Keep what `remove` would, and say so, but remove nothing."""
     return _secure(home, checkout, copies, survey(checkout, copies))[0]
+
+
+def kept_of_jobs(home: Home, shared: Git, checkouts: Collection[Checkout]) -> Iterator[str]:
+    """Sentences that name what earlier removals of these have kept."""
+    kept, folders = home.path / "kept", {checkout.folder.name for checkout in checkouts}
+    if places := [path.name for path in kept.glob("ses_*") if path.stem in folders]:
+        yield f"Files of its jobs that have no other copy are kept in {kept}, under: {listed(places)}."
+    with suppress(GitError):  # The repository is gone.
+        if branches := commits.kept_branches(shared, checkouts):
+            yield f"Commits or staged work that its jobs left behind are kept on: {listed(branches)}."
 
 
 def finish_removals(parent: Path) -> None:
@@ -116,8 +126,7 @@ def _keep_commits(shared: Git, checkout: Checkout, found: Survey) -> list[str]:
     if found.staged:
         commits.keep_staged(checkout.git, checkout)
     notes = [f"The branch {checkout.branch} is kept, for no other has its commits."] * found.is_ahead
-    pattern = f"refs/heads/{commits.kept_prefix(checkout)}/"
-    if kept := shared.line("for-each-ref", "--format=%(refname:lstrip=2)", pattern).split():
+    if kept := commits.kept_branches(shared, [checkout]):
         notes.append(f"Commits or staged work that the job left behind are kept on: {listed(kept)}.")
     return notes
 

@@ -63,7 +63,10 @@ def _catch_up(git: Git, checkout: Checkout, seen: str, tree: str) -> str:
     """The branch was moved from another checkout, so committing these files as they are would take that back."""
     both, conflicts = commits.merged(git, "HEAD", tree, base=seen)
     if conflicts:
-        raise OutlastError(f"Someone has added commits to {checkout.branch} that conflict in: {listed(conflicts)}.")
+        raise OutlastError(
+            f"Someone has added commits to {checkout.branch} that conflict in: {listed(conflicts)}. "
+            f"Give those files the same content on that branch and in {checkout.folder}, but do not commit there."
+        )
     here = commits.submodules(git, tree)
     for name, commit in commits.submodules(git, both).items():
         if here.get(name, commit) != commit and (checkout.folder / name / ".git").exists():
