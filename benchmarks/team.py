@@ -16,7 +16,7 @@ from tests.support.scripts import bash, call, cast, task
 from tests.support.team import team_lab
 from tests.support.waiting import until
 
-JOBS, SUSPENDED, LATENCY, IDLE_SECONDS = 200, 1000, 1, 30
+JOBS, SUSPENDED, LATENCY, IDLE_SECONDS = 200, 1000, 1, 60
 READS = [call("read", filePath=f"{number}.py") for number in range(3)]
 SCRIPT = cast(
     go=[*READS, task("child"), bash("cat notes")],
@@ -82,6 +82,7 @@ async def _under_load(lab, parts):
 
 async def _suspended(lab, workers):
     async def idle_percent():
+        await asyncio.sleep(IDLE_SECONDS + 10)  # Temporal's last tasks drain, and the audit meets each new job.
         before = cpu_seconds(*workers)
         await asyncio.sleep(IDLE_SECONDS)
         return (cpu_seconds(*workers) - before) / IDLE_SECONDS * 100
@@ -91,7 +92,6 @@ async def _suspended(lab, workers):
     for count in range(100, SUSPENDED + 1, 100):
         await asyncio.gather(*(lab.start(budget=Budget(steps=1)) for _ in range(100)))
         await _all(lab, count, "suspended")
-    await idle_percent()  # Temporal's last tasks drain.
     loaded = await idle_percent()
     yield Figure("two idle workers, no unfinished job", empty, "% core")
     yield Figure(f"  more with {SUSPENDED:,} suspended", loaded - empty, "% core", at_most=0.5)

@@ -4,6 +4,7 @@ The store is the truth, and a stir brings any workflow to it.
 """
 
 import time
+from collections.abc import Collection
 from contextlib import suppress
 
 from temporalio.client import Client, WorkflowExecutionStatus, WorkflowQueryFailedError
@@ -23,7 +24,7 @@ from outlast.workers.reconciler import RUNNING, describe
 
 _QUIET_MS = 4000
 _AGAIN_SECONDS = 60
-_ASLEEP_SECONDS = 1800
+_AT_REST_SECONDS = 1800
 _MOST_A_ROUND = 50
 
 
@@ -32,10 +33,14 @@ class Audit:
         self._host = host
         self._client = client
         self._due: dict[str, float] = {}
+        self._at_rest: dict[str, int] = {}
+        """The revision at which each was found resting. It is due early only if that changes, in either direction."""
         self._strays_due = 0.0
 
     async def look(self) -> None:
-        active = await self._host.store.read(lambda tx: tx.sessions.active_ids(self._host.name))
+        active = await self._host.store.read(lambda tx: tx.sessions.active_revisions(self._host.name))
+        for session_id in [key for key, revision in self._at_rest.items() if active.get(key) != revision]:
+            del self._at_rest[session_id], self._due[session_id]
         self._due = {session_id: self._due.get(session_id, 0) for session_id in active}
         due = sorted((when, session_id) for session_id, when in self._due.items() if when <= time.monotonic())
         for _, session_id in due[:_MOST_A_ROUND]:
@@ -53,10 +58,8 @@ class Audit:
         if session is None or session.direct:
             return
         await setbacks.check(self._host, session_id)
-        if session.standing.state != "running":
-            return
-        if seconds := _sound_asleep_for(session):
-            self._due[session_id] = time.monotonic() + seconds
+        if seconds := _rests_for(session):
+            self._due[session_id], self._at_rest[session_id] = time.monotonic() + seconds, session.revision
             return
         if session.updated > now_ms() - _QUIET_MS:
             self._due[session_id] = time.monotonic()
@@ -78,7 +81,7 @@ class Audit:
         elif status.nudges != session.standing.nudges or waits_in_vain:
             await self._host.store.write(session_id, _stir, session)
 
-    async def _replace_reported(self, active: set[str]) -> None:
+    async def _replace_reported(self, active: Collection[str]) -> None:
         """This finds the stuck runs of jobs that wait, which are never asked."""
         if not active:
             return
@@ -89,10 +92,11 @@ class Audit:
                     with suppress(StoreDamaged, Fenced):
                         await replacing.replace_if_stuck(self._host.store, self._client, run.id)
 
-    async def _end_strays(self, active: set[str]) -> None:
+    async def _end_strays(self, active: Collection[str]) -> None:
         """Workflows that wait on behalf of a session that has ended, or that the store lacks."""
         query = RUNNING.format(task_queue(self._host.store.tenant))
-        if (await self._client.count_workflows(query, rpc_timeout=RPC_TIMEOUT)).count == len(active) > _MOST_A_ROUND:
+        on_all_hosts = await self._host.store.read(lambda tx: tx.sessions.active_count())
+        if (await self._client.count_workflows(query, rpc_timeout=RPC_TIMEOUT)).count == on_all_hosts > _MOST_A_ROUND:
             return  # A long list is costly, and most likely holds none.
         async for run in self._client.list_workflows(query, rpc_timeout=RPC_TIMEOUT):
             if run.id not in active:
@@ -110,12 +114,14 @@ class Audit:
                 await self._host.store.write(session_id, _stir, session)
 
 
-def _sound_asleep_for(session: Session) -> float:
+def _rests_for(session: Session) -> float:
     """Asking a sleeper's workflow would cost more than its sleep does, so that waits until it has overslept."""
+    if session.standing.state != "running":
+        return _AT_REST_SECONDS
     if session.standing.reason.code != Why.SLEEPING or session.accounts.clock.ticks:
         return 0
     looks = ((sleep.next_look - now_ms()) / 1000 for sleep in session.standing.sleeps if sleep.next_look)
-    return max(0, min(_ASLEEP_SECONDS, min(looks, default=_ASLEEP_SECONDS) + _AGAIN_SECONDS))
+    return max(0, min(_AT_REST_SECONDS, min(looks, default=_AT_REST_SECONDS) + _AGAIN_SECONDS))
 
 
 def _stir(tx: Transaction, seen: Session) -> None:

@@ -78,9 +78,9 @@ async def check_workflows(host: Host, client: Client) -> None:
     # A count is cheap however many sessions wait. Two errors that cancel out are found in a later round.
     if not count or (await client.count_workflows(query, rpc_timeout=RPC_TIMEOUT)).count == count:
         return
-    active = await host.store.read(lambda tx: tx.sessions.active_ids(host.name))
+    active = await host.store.read(lambda tx: tx.sessions.active_revisions(host.name))
     running = {execution.id async for execution in client.list_workflows(query, rpc_timeout=RPC_TIMEOUT)}
-    for session_id in sorted(active - running):
+    for session_id in sorted(active.keys() - running):
         with suppress(StoreDamaged):
             await _check(host, client, session_id)
 

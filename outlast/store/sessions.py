@@ -104,8 +104,9 @@ class Sessions:
     def root_count(self) -> int:
         return self._connection.scalar(select(func.count()).where(sessions.c.parent_id.is_(None))) or 0
 
-    def active_ids(self, host: str) -> set[str]:
-        return set(self._connection.scalars(select(sessions.c.id).where(sessions.c.active, sessions.c.host == host)))
+    def active_revisions(self, host: str) -> dict[str, int]:
+        query = select(sessions.c.id, sessions.c.revision).where(sessions.c.active, sessions.c.host == host)
+        return dict(self._connection.execute(query).all())
 
     def root_ids(self, host: str) -> set[str]:
         query = select(sessions.c.id).where(_IS_ROOT, sessions.c.host == host)
