@@ -115,7 +115,7 @@ class Audit:
 
 
 def _rests_for(session: Session) -> float:
-    """Asking a sleeper's workflow would cost more than its sleep does, so that waits until it has overslept."""
+    """Seconds to leave it alone. Asking a sleeper's workflow costs more than its sleep, so it must oversleep first."""
     if session.standing.state != "running":
         return _AT_REST_SECONDS
     if session.standing.reason.code != Why.SLEEPING or session.accounts.clock.ticks:

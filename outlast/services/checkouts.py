@@ -100,7 +100,7 @@ async def name_kept_below(caller: Caller, tree: Sequence[Session]) -> None:
     """When the work of a subagent or a playbook's job went back, only its parent was told what was kept."""
     root, *below = tree
     if merged := [checkout for session in below for checkout, _ in _merged(session)]:
-        for note in await asyncio.to_thread(list, kept_of_jobs(caller.home, git_at(root.workspace.root), merged)):
+        for note in await asyncio.to_thread(kept_of_jobs, caller.home, git_at(root.workspace.root), merged):
             caller.progress(note)
 
 

@@ -1,4 +1,4 @@
-"""Jobs that rest cost the audit nothing, however long they do."""
+"""The audit leaves a resting job alone until it changes."""
 
 from outlast.activities import setbacks
 from outlast.activities.host import Host

@@ -232,7 +232,8 @@ def kept_prefix(checkout: Checkout) -> str:
 
 def kept_branches(git: Git, checkouts: Collection[Checkout]) -> list[str]:
     prefixes = {kept_prefix(checkout) for checkout in checkouts}
-    names = git.line("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/outlast-kept/").split()
+    pattern = f"refs/heads/{os.path.commonpath(list(prefixes))}/"  # One job of a map must not list those of all.
+    names = git.line("for-each-ref", "--format=%(refname:lstrip=2)", pattern).split()
     return [name for name in names if name.rpartition("/")[0] in prefixes]
 
 

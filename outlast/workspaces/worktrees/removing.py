@@ -54,14 +54,16 @@ def foretell(home: Home, checkout: Checkout, copies: Copies) -> list[str]:
     return _secure(home, checkout, copies, survey(checkout, copies))[0]
 
 
-def kept_of_jobs(home: Home, shared: Git, checkouts: Collection[Checkout]) -> Iterator[str]:
+def kept_of_jobs(home: Home, shared: Git, checkouts: Collection[Checkout]) -> list[str]:
     """Sentences that name what earlier removals of these have kept."""
     kept, folders = home.path / "kept", {checkout.folder.name for checkout in checkouts}
+    notes = []
     if places := [path.name for path in kept.glob("ses_*") if path.stem in folders]:
-        yield f"Files of its jobs that have no other copy are kept in {kept}, under: {listed(places)}."
+        notes.append(f"Files of its jobs that have no other copy are kept in {kept}, under: {listed(places)}.")
     with suppress(GitError):  # The repository is gone.
         if branches := commits.kept_branches(shared, checkouts):
-            yield f"Commits or staged work that its jobs left behind are kept on: {listed(branches)}."
+            notes.append(f"Commits or staged work that its jobs left behind are kept on: {listed(branches)}.")
+    return notes
 
 
 def finish_removals(parent: Path) -> None:
