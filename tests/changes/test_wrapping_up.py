@@ -107,7 +107,7 @@ def test_a_submodule_that_was_moved_from_another_checkout_is_not_moved_back(tree
     trees.start(EDIT)
     trees.person(f"git -C lib commit -q --allow-empty -m Newer; git add lib; {COMMIT_ELSEWHERE}")
     newer = trees.person(f"git rev-parse {BRANCH}:lib")
-    with pytest.raises(OutlastError, match=f"submodule lib .* check out {newer}"):
+    with pytest.raises(OutlastError, match=f"submodule lib .* fetch {newer}"):
         commit_work(trees.checkout.git, trees.checkout, "Work")
     trees.job(f"git -C lib fetch -q {trees.project}/lib HEAD; git -C lib checkout -q {newer}")
     for _ in range(2):
@@ -129,6 +129,11 @@ def test_a_conflict_with_a_commit_from_another_checkout_ends_when_its_advice_is_
     ("moves", "is_named"),
     [
         ("git checkout -q wip", True),
+        ("git checkout -qb mine wip; git commit -q --allow-empty -m Own", True),
+        ("git merge -q wip", True),
+        ("git commit -q --allow-empty -m Own; git merge -q --no-edit wip", True),
+        ("echo own >o; git add o; git commit -qm Own; git rebase -q wip", True),
+        ("echo own >o; git add o; git commit -qm Own; git revert --no-edit HEAD; git checkout -qb own", False),
         (f"git checkout -q wip; git checkout -q {BRANCH}", False),
         ("git checkout -qb own; git commit -q --allow-empty -m Own; git checkout -qb more", False),
     ],
@@ -136,5 +141,13 @@ def test_a_conflict_with_a_commit_from_another_checkout_ends_when_its_advice_is_
 def test_a_merge_names_a_persons_branch_that_the_job_has_built_on(trees, moves, is_named):
     trees.person("git switch -qc wip; echo unfinished >w; git add w; git commit -qm Unfinished; git switch -q -")
     trees.start(f"{moves}; {EDIT}")
-    assert ("checked out wip and worked from there" in (said := trees.merge())) == is_named
-    assert (trees.project / "w").exists() == is_named and said.count("checked out") == is_named
+    assert ("The job built on wip, so" in (said := trees.merge())) == is_named
+    assert (trees.project / "w").exists() == is_named and said.count("built on") == is_named
+
+
+@pytest.mark.parametrize("moves", ["git checkout -qb own done", "git rebase -q done; git checkout -qb own"])
+def test_a_merge_does_not_name_a_branch_whose_commits_were_there_already(trees, moves):
+    trees.start("echo own >o; git add o; git commit -qm Own")
+    trees.person("echo more >w; git add w; git commit -qm More; git branch done")
+    trees.job(f"{moves}; {EDIT}")
+    assert "built on" not in trees.merge()

@@ -1,5 +1,6 @@
 """A worktree's ways back: onto a branch, or into its origin's files. Whatever raises has changed nothing there."""
 
+import re
 import shlex
 import tempfile
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from outlast.workspaces.worktrees.wrapping_up import commit_work
 
 _DETACHED = "HEAD"
 _GATES = ("pre-merge-commit", "prepare-commit-msg", "commit-msg")
+_BRANCHES = ("refs/heads", "refs/remotes")
+_MOVE_TO_A_COMMIT_THAT_EXISTS = re.compile(r"^(checkout|reset):|^[^:]* \(start\):|^(merge|pull)[^:]*: Fast-forward$")
 
 
 class Conflict(OutlastError):
@@ -45,6 +48,8 @@ class Landing:
     folder: Path | None
     """The checkout that has the work now, if one does."""
     is_new: bool
+    onto: str = ""
+    """The commit that was there before."""
 
 
 def into_files(checkout: Checkout, worktree: Worktree, message: str) -> Landing:
@@ -56,7 +61,7 @@ def into_files(checkout: Checkout, worktree: Worktree, message: str) -> Landing:
         if conflicts:
             raise Conflict(conflicts)
         files.switch_files(origin, ours, both)
-    return Landing(work, "", origin.directory, both != ours)
+    return Landing(work, "", origin.directory, both != ours, onto=commits.resolve(origin, "HEAD"))
 
 
 def into_branch(
@@ -109,7 +114,7 @@ def into_branch(
             files.fast_forward(git_at(folder).having(GIT_REFLOG_ACTION=f"merge {checkout.branch}"), old, new)
         else:
             origin.run("update-ref", "-m", f"merge {checkout.branch}", ref, new, old)
-    return Landing(work, branch, folder, is_new=True)
+    return Landing(work, branch, folder, is_new=True, onto=old)
 
 
 def deliver_rest(checkout: Checkout, worktree: Worktree, landing: Landing) -> list[str]:
@@ -134,13 +139,9 @@ def deliver_rest(checkout: Checkout, worktree: Worktree, landing: Landing) -> li
 def _about_other_refs(checkout: Checkout, worktree: Worktree, landing: Landing) -> list[str]:
     """The other branches that the job has used, and its stashes. Nobody would look for them."""
     git, notes = checkout.git, []
-    moves = commits.reflog(git, "HEAD")
-    made = {commit for commit, why in moves if why.startswith("commit")}
-    first_seen = {why.rpartition(" to ")[2]: commit for commit, why in moves if why.startswith("checkout:")}
-    for name, tip in first_seen.items():
-        is_theirs = name not in (checkout.branch, landing.into) and tip not in made
-        if is_theirs and commits.contains(git, landing.work, tip) and not commits.contains(git, worktree.base, tip):
-            notes.append(clean(f"The job checked out {name} and worked from there, so those commits came too."))
+    made = {commit for commit, why in commits.reflog(git, "HEAD") if why.startswith("commit")}
+    if brought := _brought_along(git, worktree, landing):
+        notes.append(f"The job built on {listed(brought)}, so the commits there came too.")
     apart = git.line("for-each-ref", f"--no-merged={landing.work}", "--format=%(objectname) %(refname)", "refs/heads")
     rows = (row.partition(" refs/heads/") for row in apart.splitlines())
     if branches := [name for tip, _, name in rows if tip in made and not name.startswith("outlast-kept/")]:
@@ -149,6 +150,19 @@ def _about_other_refs(checkout: Checkout, worktree: Worktree, landing: Landing) 
     if own := [f"stash@{{{number}}}" for number, (_, why) in stashes if f"n {checkout.branch}:" in why]:
         notes.append(f"NOT merged: what the job stashed, in {listed(own)}.")
     return notes
+
+
+def _brought_along(git: Git, worktree: Worktree, landing: Landing) -> list[str]:
+    """Other people's branches whose commits are in the job's work, and were not where it went."""
+    first_reached = dict(commits.reflog(git, "HEAD"))
+    own = {commit for commit, why in first_reached.items() if not _MOVE_TO_A_COMMIT_THAT_EXISTS.search(why)}
+    known = [f"--no-merged={commit}" for commit in (worktree.base, landing.onto) if commit]
+    rows = git.line(
+        "for-each-ref", f"--merged={landing.work}", *known, "--format=%(objectname) %(refname:lstrip=2)", *_BRANCHES
+    )
+    tips = (row.split(" ", 1) for row in rows.splitlines())
+    names = [name for tip, name in tips if tip not in own and name != landing.into]
+    return [name for name in names if not name.startswith(("outlast/", "outlast-kept/"))]
 
 
 def origin_of(checkout: Checkout, worktree: Worktree) -> Git:

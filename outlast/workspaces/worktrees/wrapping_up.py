@@ -72,7 +72,7 @@ def _catch_up(git: Git, checkout: Checkout, seen: str, tree: str) -> str:
         if here.get(name, commit) != commit and (checkout.folder / name / ".git").exists():
             raise OutlastError(
                 f"Someone has moved the submodule {listed([name])} on {checkout.branch}. "
-                f"First check out {commit} in its folder under {checkout.folder}."
+                f"First fetch {commit} into its folder under {checkout.folder}, and check it out there."
             )
     switch_files(git, tree, both)
     _reset(git, "HEAD", commits.differences(git, seen, "HEAD"))  # Or, after a crash, an ignored one would seem deleted.
