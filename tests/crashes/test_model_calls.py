@@ -1,13 +1,17 @@
 """A committed reply is never asked for again, and one that was cut off leaves only a record and its cost."""
 
+import os
+import signal
 import threading
+import time
 
 import pytest
 
-from outlast.clients.demo.scripted import Raw, chunk
+from outlast.clients.demo.scripted import Raw, Reply, chunk, events
 from outlast.clients.sdk import Delta, Retraction
 from tests.support.lab import parts_of
 from tests.support.scripts import attempts, bash
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -45,6 +49,36 @@ async def test_a_reply_cut_off_in_mid_stream_is_retracted_and_its_cost_estimated
     assert lab.model.requests[0].body == lab.model.requests[1].body
     two_whole_replies = 2 * 0.002
     assert (await job.info()).cost > two_whole_replies + 85 * 100e-6
+
+
+async def test_a_reply_outlasts_heartbeats_that_come_too_late(lab):
+    may_end = threading.Event()
+
+    def pieces():
+        yield chunk({"content": "Slow, "})
+        may_end.wait(200)
+        yield from events(Reply("but whole."))
+
+    lab.script(Raw(pieces()))
+    job = await lab.start()
+    await until(lambda: lab.model.requests, "the request")
+    workflow, worker = await lab.stack.workflow(job.id), lab.stack.state.worker
+
+    async def is_on_its_second_try(beating_after=None):
+        (activity,) = (await workflow.describe()).raw_description.pending_activities
+        return activity.attempt > 1 and (beating_after is None or activity.last_heartbeat_time.seconds > beating_after)
+
+    os.kill(worker, signal.SIGSTOP)
+    try:
+        await until(is_on_its_second_try, "Temporal to give up")
+    finally:
+        os.kill(worker, signal.SIGCONT)
+    first_try_is_cancelled_by = time.time() + 2
+    await until(lambda: is_on_its_second_try(first_try_is_cancelled_by), "the second try's heartbeat")
+    may_end.set()
+    await lab.finish(job)
+    assert await job.text() == "Slow, but whole."
+    assert len(lab.model.requests) == 1 and not await parts_of(job, "retry")
 
 
 async def test_with_on_unknown_suspend_a_cut_call_is_not_billed_again_unasked(lab):
