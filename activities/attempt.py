@@ -24,19 +24,20 @@ class _RollCall:
 
     def __init__(self) -> None:
         self._keys: set[str] = set()
-        self._next: asyncio.Task[dict[str, int]] | None = None
+        self._next: asyncio.Task[dict[str, int] | None] | None = None
 
     async def has_lost(self, store: Store, claim: Claim) -> bool:
         self._keys.add(claim.key)
         self._next = self._next or asyncio.create_task(self._call(store))
-        return (await asyncio.shield(self._next)).get(claim.key, claim.token) != claim.token
+        tokens = await asyncio.shield(self._next)
+        return tokens is not None and tokens.get(claim.key) != claim.token
 
-    async def _call(self, store: Store) -> dict[str, int]:
+    async def _call(self, store: Store) -> dict[str, int] | None:
         await asyncio.sleep(_GATHERING_SECONDS)
         keys, self._keys, self._next = self._keys, set(), None
         with suppress(StoreUnavailable):
             return await store.read(lambda tx: tx.ledger.tokens(keys))
-        return {}
+        return None
 
 
 _rolls: WeakKeyDictionary[Store, _RollCall] = WeakKeyDictionary()

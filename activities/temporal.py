@@ -16,7 +16,7 @@ from outlast.activities.model.call import call_model
 from outlast.activities.orphans import AttemptRegister
 from outlast.activities.playbooks.step import run_script
 from outlast.activities.steps import Ref, Result, give_up, take
-from outlast.activities.underway import Underway
+from outlast.activities.underway import Underway, was_given_up_on
 from outlast.base import faults
 from outlast.contracts.session import Briefing, Delivery
 from outlast.contracts.steps import CallRef, Conclusion, Done, Reply, StepRef, Wait
@@ -38,7 +38,7 @@ class Activities:
         """Unguarded: any host may store any session's signals."""
         self._register = register
         self._searchable = searchable
-        self._underway = Underway()
+        self.underway = Underway()
 
     @activity.defn
     async def sync(self, delivery: Delivery) -> Briefing:
@@ -69,17 +69,18 @@ class Activities:
 
     @activity.defn
     async def conclude(self, ref: StepRef) -> Conclusion | Wait:
-        return await self._attempt(conclude, ref)
+        async with self._alive():  # Its push holds no claim, so it must not outlive its cancellation.
+            return await self._take(conclude, ref)
 
     async def _attempt(self, step: Callable[[Host, Ref, int], Awaitable[Result]], ref: Ref) -> Result | Wait:
-        observing.about.set((ref.session, ""))
         async with self._alive():
-            return await self._underway.join_or_start(ref, lambda: self._take(step, ref))
+            return await self.underway.join_or_start(ref, lambda: self._take(step, ref))
 
     async def _take(self, step: Callable[[Host, Ref, int], Awaitable[Result]], ref: Ref) -> Result | Wait:
         info = activity.info()
         # The server's clock orders attempts, so one that stalled before its claim cannot take over from a later one.
         as_of = round(info.started_time.timestamp() * 1000)
+        observing.about.set((ref.session, ""))
         try:
             return await take(step, self._host, ref, as_of)
         except (Fenced, StoreUnavailable) as error:
@@ -89,7 +90,7 @@ class Activities:
             if not await self._store.read(lambda tx: tx.wreckage.root_of(ref.session)):
                 raise _unknown(error) from None
             logger.exception("%s of %s failed", info.activity_type, ref.session)
-            if info.attempt < _ATTEMPTS_AT_A_FAULT:
+            if info.attempt < _ATTEMPTS_AT_A_FAULT or was_given_up_on():
                 raise _retryable(error) from None
             return await give_up(self._host, ref.session, error)
 

@@ -32,10 +32,15 @@ class Underway:
         try:
             return await asyncio.shield(step)
         except asyncio.CancelledError:
-            if not _was_given_up_on():
+            if not was_given_up_on():
                 step.cancel()
                 await asyncio.wait([step])
             raise
+
+    async def stop(self) -> None:
+        for step in (steps := list(self._steps.values())):
+            step.cancel()
+        await asyncio.gather(*steps, return_exceptions=True)
 
     def _forget(self, key: str, step: asyncio.Task[Any]) -> None:
         del self._steps[key]
@@ -43,6 +48,6 @@ class Underway:
             step.exception()  # It is in the log already, and nobody may be waiting for it.
 
 
-def _was_given_up_on() -> bool:
+def was_given_up_on() -> bool:
     why = activity.cancellation_details()
     return why is not None and (why.timed_out or why.not_found) and not why.worker_shutdown

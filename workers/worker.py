@@ -77,6 +77,7 @@ async def serve(
         if options.health_port is not None:
             running.callback((await asyncio.start_server(member.answer_probe, "127.0.0.1", options.health_port)).close)
         running.push_async_callback(host.stop_helpers, idle_for=0)
+        running.push_async_callback(activities.underway.stop)
         with suppress(OutlastError):  # Before anyone looks at a job, or approves a call a second time.
             await setbacks.check_all(host)
         running.callback(timekeeper.stop)
