@@ -95,3 +95,5 @@ class Merged(Record):
     """The session's last step in the worktree."""
     patch_id: str = ""
     """What it changed, unless the session's footprints tell that."""
+    left_aside: tuple[str, ...] = ()
+    """Sentences about work that did not go back. Only a playbook's jobs have them: others are told at once."""

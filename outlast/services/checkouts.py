@@ -102,6 +102,9 @@ async def name_kept_below(caller: Caller, tree: Sequence[Session]) -> None:
     if merged := [checkout for session in below for checkout, _ in _merged(session)]:
         for note in await asyncio.to_thread(kept_of_jobs, caller.home, git_at(root.workspace.root), merged):
             caller.progress(note)
+    for session in below:
+        for note in (note for landed in session.merged for note in landed.left_aside):
+            caller.progress(f"{session.id}: {note}")
 
 
 async def remove_given_up(caller: Caller, tree: Sequence[Session]) -> None:

@@ -23,7 +23,7 @@ HIDING_PLACES = {
     "detached and left": (f"git checkout -q --detach; {COMMIT}; git checkout -q {BRANCH}", "outlast-kept/"),
     "its own branch, left": (f"{COMMIT}; git checkout -q -b other HEAD~", "outlast-kept/"),
     "another branch": (f"git checkout -qb other; {COMMIT}; git checkout -q {BRANCH}", "commits on other"),
-    "stashed": ("echo PRECIOUS >f; git stash -q", "stash@{0}"),
+    "stashed": ("echo PRECIOUS >f; git stash -q", "git stash apply"),
     "a repository inside": (f"dir=inner; {NESTED}", "inner"),
     "an ignored repository": (f"dir=out/inner; {NESTED}", "out/inner"),
     "a committed repository": (f"(dir=inner; {NESTED}); git add inner 2>&1; git commit -qm Inner", "inner"),

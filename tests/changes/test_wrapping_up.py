@@ -151,3 +151,18 @@ def test_a_merge_does_not_name_a_branch_whose_commits_were_there_already(trees, 
     trees.person("echo more >w; git add w; git commit -qm More; git branch done")
     trees.job(f"{moves}; {EDIT}")
     assert "built on" not in trees.merge()
+
+
+@pytest.mark.parametrize("moves", ["git switch -q old", "git switch -qc new old", "git reset -q --hard old"])
+def test_a_subagent_that_goes_to_an_older_commit_takes_back_nothing(trees, moves):
+    trees.person("git branch old; echo later >l; git add l; git commit -qm Later; echo unsaved >>f; echo mine >m")
+    trees.start(f"{moves}; echo new >n", uncommitted=True)
+    trees.merge(as_subagent=True)
+    assert trees.person("cat l f m n").split() == ["later", "one", "unsaved", "mine", "new"]
+
+
+def test_a_subagent_that_amends_the_commit_it_began_with_changes_those_files_as_it_meant(trees):
+    trees.person("echo unsaved >>f; echo mine >m")
+    trees.start("echo new >f; rm m; git commit -qa --amend -m Amended", uncommitted=True)
+    trees.merge(as_subagent=True)
+    assert trees.person("cat f; ls").split() == ["new", "f"]

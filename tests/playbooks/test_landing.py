@@ -82,6 +82,24 @@ async def test_a_map_lands_a_commit_for_each_item_and_settles_conflicts(lab):
 
 
 @pytest.mark.usefixtures("repository")
+async def test_a_job_that_goes_to_an_older_branch_takes_back_nothing_that_has_landed(lab):
+    obey(lab)
+    lab.git("branch", "old")
+    await lab.finish(job := await lab.map("{}", ["touch one", "git switch old; touch two"], limit=1))
+    await job.merge()
+    assert lab.git("ls-files").split() == ["one", "shared", "two"]
+
+
+@pytest.mark.usefixtures("repository")
+async def test_merging_a_map_names_what_its_jobs_stashed_or_left_on_a_branch(lab):
+    obey(lab)
+    items = ["echo 2 >>shared; git stash", "git switch -c side; echo 3 >>shared; git commit -am Side; git switch -"]
+    await lab.finish(job := await lab.map("{}", items))
+    said = (await lab.cli("merge", job.id)).err
+    assert "NOT merged: the job's commits on side." in said and lab.git("rev-parse", "refs/stash")[:12] in said
+
+
+@pytest.mark.usefixtures("repository")
 async def test_jobs_that_wait_together_are_checked_together_and_split_when_that_is_red(lab, tmp_path):
     obey(lab, "rm bad; touch mended")
     lab.configure(worktree={"setup": f"echo $PWD >>{tmp_path}/set-up"}, permission={"external_directory": "allow"})

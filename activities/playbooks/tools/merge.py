@@ -25,7 +25,7 @@ from outlast.store.errors import StoreUnavailable
 from outlast.store.session import Session
 from outlast.workspaces.snapshots import Archive
 from outlast.workspaces.snapshots.diffs import Patch, between
-from outlast.workspaces.worktrees import landing
+from outlast.workspaces.worktrees import landing, merging
 from outlast.workspaces.worktrees.checkout import Checkout, git_at, listed
 from outlast.workspaces.worktrees.files import InTheWay
 from outlast.workspaces.worktrees.landing import Candidate, Offer, Target
@@ -124,7 +124,7 @@ class _Round:
         except InTheWay as error:
             verdict = Verdict(kind="split" if len(fitting) > 1 else "failed", text=str(error))
             return Verdicts(jobs=verdicts | dict.fromkeys(fitting, verdict), checked=len(fitting))
-        verdicts |= {job: await _alone(self._landed(jobs[job], candidate.works.get(job))) for job in fitting}
+        verdicts |= {job: await _alone(self._landed(jobs[job], candidate)) for job in fitting}
         held = set[str]()
         for job, files in candidate.conflicts.items():
             if held.isdisjoint(files):  # Or it would settle a conflict that is about to change.
@@ -205,15 +205,16 @@ class _Round:
         await records.set_worktree(self._context, job.id, job.worktree.model_copy(update={"base": tip}))
         return files
 
-    async def _landed(self, job: Session, work: str | None) -> Verdict:
-        if work is None:
+    async def _landed(self, job: Session, candidate: Candidate) -> Verdict:
+        if (work := candidate.works.get(job.id)) is None:
             return Verdict(kind="landed")
         home, notes = self._context.host.home, []
         if worktree := job.worktree:
             checkout, target = Checkout.of(worktree, job.workspace), self._target.folder
             notes = await asyncio.to_thread(landing.deliver_rest, checkout, worktree, work, target)
-            files = await asyncio.to_thread(between, git_at(target), worktree.base, work, "--binary")
-            merged = Merged(worktree=worktree, workspace=job.workspace, commit=work)
+            files = await asyncio.to_thread(between, git_at(target), candidate.bases[job.id], work, "--binary")
+            aside = tuple(await asyncio.to_thread(merging.left_aside, checkout, work))
+            merged = Merged(worktree=worktree, workspace=job.workspace, commit=work, left_aside=aside)
             await records.attempt_of(self._context).write(_record_landing, job.id, merged, Patch(files=tuple(files)))
             faults.reach("landing.recorded")
         else:

@@ -4,6 +4,7 @@ import re
 import shlex
 import tempfile
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from outlast.base import faults
@@ -57,7 +58,7 @@ def into_files(checkout: Checkout, worktree: Worktree, message: str) -> Landing:
     origin = origin_of(checkout, worktree)
     with checkout.turn():
         work, ours = work_in(checkout, origin, message), commits.files_tree(origin)
-        both, conflicts = commits.merged(origin, ours, work, base=worktree.base)
+        both, conflicts = commits.merged(origin, ours, work, base=built_on(origin, checkout, worktree, work))
         if conflicts:
             raise Conflict(conflicts)
         files.switch_files(origin, ours, both)
@@ -117,11 +118,26 @@ def into_branch(
     return Landing(work, branch, folder, is_new=True, onto=old)
 
 
+def built_on(origin: Git, checkout: Checkout, worktree: Worktree, work: str) -> str:
+    """The commit that the job's changes count from. What a branch that it went to lacks is nothing that it deleted."""
+    base = worktree.base
+    if commits.contains(origin, work, base):
+        return base
+    if checkout.folder.exists():
+        moves = pairwise(commits.reflog(checkout.git, "HEAD"))
+        jumps = {to for (to, why), (before, _) in moves if to != before and why.startswith(("checkout:", "reset:"))}
+        if all(commits.contains(origin, to, base) for to in jumps):
+            return base  # It has amended or rebased, which leaves the files as they were.
+    return origin.line("merge-base", base, work, accept=(0, 1)) or base
+
+
 def deliver_rest(checkout: Checkout, worktree: Worktree, landing: Landing) -> list[str]:
     """Copy what no commit carries to where the work went, over nothing. Returns sentences that name it."""
     if not checkout.folder.exists():
         return [f"The folder {checkout.folder} was gone, so only what had been committed there is merged."]
-    notes = _about_other_refs(checkout, worktree, landing)
+    notes = left_aside(checkout, landing.work)
+    if brought := _brought_along(checkout.git, worktree, landing):
+        notes.insert(0, f"The job built on {listed(brought)}, so the commits there came too.")
     if landing.folder is None or landing.folder != checkout.origin:
         return notes
     with checkout.turn():
@@ -136,20 +152,20 @@ def deliver_rest(checkout: Checkout, worktree: Worktree, landing: Landing) -> li
     return notes + [f"Copied as they are, since git does not track them: {listed(copied)}."] * bool(copied)
 
 
-def _about_other_refs(checkout: Checkout, worktree: Worktree, landing: Landing) -> list[str]:
-    """The other branches that the job has used, and its stashes. Nobody would look for them."""
-    git, notes = checkout.git, []
+def left_aside(checkout: Checkout, work: str) -> list[str]:
+    """The job's commits on other branches, and its stashes. Nobody would look for them."""
+    if not checkout.folder.exists():
+        return []
+    git, places = checkout.git, []
     made = {commit for commit, why in commits.reflog(git, "HEAD") if why.startswith("commit")}
-    if brought := _brought_along(git, worktree, landing):
-        notes.append(f"The job built on {listed(brought)}, so the commits there came too.")
-    apart = git.line("for-each-ref", f"--no-merged={landing.work}", "--format=%(objectname) %(refname)", "refs/heads")
+    apart = git.line("for-each-ref", f"--no-merged={work}", "--format=%(objectname) %(refname)", "refs/heads")
     rows = (row.partition(" refs/heads/") for row in apart.splitlines())
     if branches := [name for tip, _, name in rows if tip in made and not name.startswith("outlast-kept/")]:
-        notes.append(f"NOT merged: the job's commits on {listed(branches)}.")
-    stashes = enumerate(commits.reflog(git, "refs/stash"))
-    if own := [f"stash@{{{number}}}" for number, (_, why) in stashes if f"n {checkout.branch}:" in why]:
-        notes.append(f"NOT merged: what the job stashed, in {listed(own)}.")
-    return notes
+        places.append(f"the job's commits on {listed(branches)}")
+    stashes = commits.reflog(git, "refs/stash")
+    if own := [commit[:12] for commit, why in stashes if f"n {checkout.branch}:" in why]:
+        places.append(f"what the job stashed (`git stash apply` takes {listed(own)})")
+    return [f"NOT merged: {place}." for place in places]
 
 
 def _brought_along(git: Git, worktree: Worktree, landing: Landing) -> list[str]:
