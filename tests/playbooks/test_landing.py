@@ -93,6 +93,8 @@ async def test_a_job_that_goes_to_an_older_branch_takes_back_nothing_that_has_la
 @pytest.mark.usefixtures("repository")
 async def test_merging_a_map_names_what_its_jobs_stashed_or_left_on_a_branch(lab):
     obey(lab)
+    lab.git("config", "user.name", "Test")
+    lab.git("config", "user.email", "test@example.com")
     items = ["echo 2 >>shared; git stash", "git switch -c side; echo 3 >>shared; git commit -am Side; git switch -"]
     await lab.finish(job := await lab.map("{}", items))
     said = (await lab.cli("merge", job.id)).err
