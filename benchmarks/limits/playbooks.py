@@ -3,6 +3,7 @@
 import psutil
 
 from benchmarks.limits.common import WIDE_WINDOW, lines, refused, says, sparse
+from tests.support.waiting import until
 
 
 async def _result(lab, source, args=None):
@@ -49,7 +50,8 @@ async def memory(lab):
 
 async def printing(lab):
     await _fails(lab, "while True:\n    print('line\\n' * 100)", "100,000 printed lines")
-    assert not psutil.Process().children(), "The script runs on."
+    # Monty does not wait for the process that it kills. One that ran on would last for its 10 s.
+    await until(lambda: not psutil.Process().children(), "the script's process to end", timeout=2)
     assert await _result(lab, "for n in range(10_000):\n    print(n)\n'ended'") == "ended"
 
 
