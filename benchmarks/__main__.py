@@ -10,6 +10,7 @@ NAMES = (
     "peers",
     "overheads",
     "steps",
+    "profile",
     "scale",
     "recovery",
     "storage",
