@@ -92,7 +92,8 @@ def _bring_back(home: Home, session: Session, worktree: Worktree) -> tuple[Merge
         *merging.deliver_rest(checkout, worktree, landing),
         *removing.foretell(home, checkout, Copies(landing.work)),
     ]
-    merged = Merged(worktree=worktree, workspace=session.workspace, commit=landing.work)
+    aside = tuple(merging.left_aside(checkout, landing.work))
+    merged = Merged(worktree=worktree, workspace=session.workspace, commit=landing.work, left_aside=aside)
     return merged, " ".join(["Its work has been merged into your files.", *notes])
 
 

@@ -197,7 +197,8 @@ async def test_only_a_commit_that_reverts_undone_work_says_so_in_its_subject(lab
 async def test_an_undone_job_says_so_until_it_is_redone(lab, repository):
     job = await lab.run(edit("one", "ONE"), worktree=True)
     await job.undo()
-    assert (await job.recap()).undone and "Its changes have been undone" in (shown := await lab.cli("show", job.id)).out
+    shown = await lab.cli("show", job.id)
+    assert (await job.recap()).undone and "Its latest changes have been undone" in shown.out
     assert f"outlast redo {job.id}" in shown.out + shown.err
     await job.redo()
     assert not (await job.recap()).undone
@@ -275,3 +276,13 @@ async def test_an_ignored_file_of_an_earlier_prompt_is_merged_though_the_last_wa
     await job.undo()
     await job.merge()
     assert lab.read("report") == "kept"
+
+
+@pytest.mark.direct
+async def test_merge_names_what_a_subagent_stashed(lab, repository):
+    lab.script(
+        go=[isolated("child"), "Done."],
+        child=[bash("echo 6 >>f; git -c user.name=a -c user.email=a@example.org stash"), "Did."],
+    )
+    await lab.finish(job := await lab.start(worktree=True))
+    assert lab.git("rev-parse", "refs/stash")[:12] in (await lab.cli("merge", job.id)).err

@@ -19,9 +19,9 @@ def lines(recap: Recap, info: SessionInfo) -> Iterator[Text]:
     if files := _named([item.file + _MARKS[item.status].format(item.old_name) for item in recap.files], ", "):
         yield styled(f"Files changed: {files}" + ("" if recap.files_complete else ", and perhaps others"))
     elif recap.undone and recap.files_complete:
-        yield styled(f"Its changes have been undone. To see what is left: outlast diff {info.id}")
+        yield styled(f"Its latest changes have been undone. To see what is left: outlast diff {info.id}")
     else:
-        known = "No files changed, leaving ignored ones aside."
+        known = "No files changed this time, leaving ignored ones aside."
         yield styled((known if recap.files_complete else "Whether files changed is not known.", "dim"))
     if (check := recap.check) and info.reason_code not in _ABOUT_THE_CHECK:
         code = "" if check.exit is None else f" with exit code {check.exit}"

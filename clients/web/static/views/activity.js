@@ -148,7 +148,7 @@ function queued({ id, text, delivery }) {
 function ending(job, recap) {
   const names = recap.files.map(({ file, oldName }) => (oldName ? `${file} (was ${oldName})` : file));
   const others = recap.filesComplete ? "" : ", and perhaps others";
-  const known = recap.undone ? "Its changes have been undone" : "No files changed";
+  const known = recap.undone ? "Its latest changes have been undone" : "No files changed this time";
   const none = recap.filesComplete ? known : "Whether files changed is not known";
   return h(
     "section.recap.card",
