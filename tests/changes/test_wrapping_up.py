@@ -153,16 +153,65 @@ def test_a_merge_does_not_name_a_branch_whose_commits_were_there_already(trees, 
     assert "built on" not in trees.merge()
 
 
-@pytest.mark.parametrize("moves", ["git switch -q old", "git switch -qc new old", "git reset -q --hard old"])
-def test_a_subagent_that_goes_to_an_older_commit_takes_back_nothing(trees, moves):
-    trees.person("git branch old; echo later >l; git add l; git commit -qm Later; echo unsaved >>f; echo mine >m")
+LATER_WORK = "git branch old; echo later >l; git add l; git commit -qm Later; echo unsaved >>f; echo mine >m"
+
+
+@pytest.mark.parametrize(
+    ("moves", "names"),
+    [
+        ("git switch -q old", "f, l, m"),
+        ("git switch -qc new old", "f, l, m"),
+        (f"git switch -qC {BRANCH} old", "f, l, m"),
+        ("git switch -q --orphan pages; git commit -q --allow-empty -m Pages", ".gitignore, f, l, m"),
+        ("git reset -q --hard old", "f, l, m"),
+        ("git rebase -q --onto old HEAD~", "l"),
+        (f"git switch -q old; git branch -qD {BRANCH}; git switch -qc {BRANCH}", "f, l, m"),
+        ("git commit -q --amend -m Amended; git reset -q --hard HEAD~", "f, m"),
+        ("git reset -q HEAD~; rm m", "m"),
+    ],
+)
+def test_a_subagent_that_leaves_its_first_commit_takes_back_nothing_and_keeps_its_work(trees, moves, names):
+    trees.person(LATER_WORK)
+    trees.start(f"{moves}; echo new >n", uncommitted=True)
+    before = trees.state()
+    for _ in range(2):
+        with pytest.raises(OutlastError, match=f"could take back changes to: {names}[.] "):
+            trees.merge(as_subagent=True)
+    assert trees.state() == before and trees.person(f"git show {BRANCH}:n") == "new"
+
+
+@pytest.mark.parametrize(
+    "moves", ["git reset -q HEAD~", "git reset -q --soft old", "git checkout -q --orphan one", "git rebase -qf old"]
+)
+def test_a_subagent_that_rewrites_history_and_keeps_its_changes_is_merged(trees, moves):
+    trees.person(LATER_WORK)
     trees.start(f"{moves}; echo new >n", uncommitted=True)
     trees.merge(as_subagent=True)
     assert trees.person("cat l f m n").split() == ["later", "one", "unsaved", "mine", "new"]
 
 
-def test_a_subagent_that_amends_the_commit_it_began_with_changes_those_files_as_it_meant(trees):
-    trees.person("echo unsaved >>f; echo mine >m")
-    trees.start("echo new >f; rm m; git commit -qa --amend -m Amended", uncommitted=True)
+@pytest.mark.parametrize("moves", [":", "git switch -q old; git switch -q -", "git stash -q; git reset -q"])
+def test_a_subagent_that_amends_the_commit_it_began_with_changes_those_files_as_it_meant(trees, moves):
+    trees.person(LATER_WORK)
+    trees.start(f"{moves}; echo new >f; rm m; git commit -qa --amend -m Amended", uncommitted=True)
     trees.merge(as_subagent=True)
-    assert trees.person("cat f; ls").split() == ["new", "f"]
+    assert trees.person("cat f; ls").split() == ["new", "f", "l"]
+
+
+def test_a_branch_of_the_jobs_that_ends_in_a_revert_is_named(trees):
+    trees.start(
+        f"git switch -qc side; {EDIT}; git add .; git commit -qm Side; git revert HEAD --no-edit; git switch -q -"
+    )
+    assert "NOT merged: the job's commits on side." in trees.merge()
+
+
+@pytest.mark.parametrize("as_subagent", [False, True])
+def test_a_job_on_a_new_branch_with_no_history_deletes_nothing(trees, as_subagent):
+    trees.start("git switch -q --orphan pages; echo new >n")
+    before = trees.state()
+    with pytest.raises(OutlastError, match=r"no history, and its work would delete: \.gitignore, f\."):
+        trees.merge(as_subagent=as_subagent)
+    assert trees.state() == before
+    trees.job(f"git switch -q {BRANCH}")
+    trees.merge(as_subagent=as_subagent)
+    assert trees.person("cat f n").split() == ["one", "new"]

@@ -85,9 +85,12 @@ async def test_a_map_lands_a_commit_for_each_item_and_settles_conflicts(lab):
 async def test_a_job_that_goes_to_an_older_branch_takes_back_nothing_that_has_landed(lab):
     obey(lab)
     lab.git("branch", "old")
-    await lab.finish(job := await lab.map("{}", ["touch one", "git switch old; touch two"], limit=1))
+    job = await lab.map("{}", ["touch one", "git switch old; touch two", "touch three"], limit=1)
+    reason = (await lab.ended(job)).reason
+    assert "1 of 3 failed" in reason and "could take back changes to: one." in reason
     await job.merge()
-    assert lab.git("ls-files").split() == ["one", "shared", "two"]
+    assert lab.git("ls-files").split() == ["one", "shared", "three"]
+    assert lab.git("log", "--all", "--format=%h", "--", "two")
 
 
 @pytest.mark.usefixtures("repository")

@@ -79,10 +79,11 @@ def propose(target: Target, offers: Sequence[Offer], held: Mapping[str, str]) ->
     for offer in offers:
         try:
             work = found.works[offer.id] = work_of(offer.checkout, offer.worktree, offer.title)
+            base = found.bases[offer.id] = offer.worktree.base
+            merging.refuse_rewound(git, offer.checkout, base, work)
         except OutlastError as error:
             found.faults[offer.id] = clean(str(error))
             continue
-        base = found.bases[offer.id] = merging.built_on(git, offer.checkout, offer.worktree, work)
         holders = [held[name] for name in commits.differences(git, base, work) if name in held] if held else []
         if holders and offer.may_wait:
             found.behind[offer.id] = holders[0]

@@ -4,7 +4,6 @@ import re
 import shlex
 import tempfile
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 from outlast.base import faults
@@ -21,7 +20,9 @@ from outlast.workspaces.worktrees.wrapping_up import commit_work
 _DETACHED = "HEAD"
 _GATES = ("pre-merge-commit", "prepare-commit-msg", "commit-msg")
 _BRANCHES = ("refs/heads", "refs/remotes")
-_MOVE_TO_A_COMMIT_THAT_EXISTS = re.compile(r"^(checkout|reset):|^[^:]* \(start\):|^(merge|pull)[^:]*: Fast-forward$")
+_MOVE_TO_A_COMMIT_THAT_EXISTS = re.compile(
+    r"^(checkout|reset|branch):|^[^:]* \(start\):|^(merge|pull)[^:]*: Fast-forward$"
+)
 
 
 class Conflict(OutlastError):
@@ -58,7 +59,8 @@ def into_files(checkout: Checkout, worktree: Worktree, message: str) -> Landing:
     origin = origin_of(checkout, worktree)
     with checkout.turn():
         work, ours = work_in(checkout, origin, message), commits.files_tree(origin)
-        both, conflicts = commits.merged(origin, ours, work, base=built_on(origin, checkout, worktree, work))
+        refuse_rewound(origin, checkout, worktree.base, work)
+        both, conflicts = commits.merged(origin, ours, work, base=worktree.base)
         if conflicts:
             raise Conflict(conflicts)
         files.switch_files(origin, ours, both)
@@ -118,17 +120,22 @@ def into_branch(
     return Landing(work, branch, folder, is_new=True, onto=old)
 
 
-def built_on(origin: Git, checkout: Checkout, worktree: Worktree, work: str) -> str:
-    """The commit that the job's changes count from. What a branch that it went to lacks is nothing that it deleted."""
-    base = worktree.base
+def refuse_rewound(origin: Git, checkout: Checkout, base: str, work: str) -> None:
+    """A job's changes count from its base. If it has left that, a change that it lacks may be none that it undid."""
     if commits.contains(origin, work, base):
-        return base
-    if checkout.folder.exists():
-        moves = pairwise(commits.reflog(checkout.git, "HEAD"))
-        jumps = {to for (to, why), (before, _) in moves if to != before and why.startswith(("checkout:", "reset:"))}
-        if all(commits.contains(origin, to, base) for to in jumps):
-            return base  # It has amended or rebased, which leaves the files as they were.
-    return origin.line("merge-base", base, work, accept=(0, 1)) or base
+        return
+    for commit, why in commits.reflog(origin, checkout.ref):
+        if commits.contains(origin, commit, base):
+            return  # Since then it has only committed and amended, which leaves the files as they were.
+        if not why.startswith(("commit", commits.WRAPPED_UP)):
+            break
+    fork = origin.line("merge-base", base, work, accept=(0, 1))
+    whole, conflicts = commits.merged(origin, work, base, fork or commits.borrow(origin, origin.line("mktree"), ""))
+    if names := sorted({*commits.differences(origin, work, whole), *conflicts}):
+        raise OutlastError(
+            f"It has left the commit that it began with, so its work could take back changes to: {listed(names)}. "
+            f"`git diff {base[:12]} {checkout.branch}` shows both."
+        )
 
 
 def deliver_rest(checkout: Checkout, worktree: Worktree, landing: Landing) -> list[str]:
@@ -157,7 +164,7 @@ def left_aside(checkout: Checkout, work: str) -> list[str]:
     if not checkout.folder.exists():
         return []
     git, places = checkout.git, []
-    made = {commit for commit, why in commits.reflog(git, "HEAD") if why.startswith("commit")}
+    made = _made_in(git)
     apart = git.line("for-each-ref", f"--no-merged={work}", "--format=%(objectname) %(refname)", "refs/heads")
     rows = (row.partition(" refs/heads/") for row in apart.splitlines())
     if branches := [name for tip, _, name in rows if tip in made and not name.startswith("outlast-kept/")]:
@@ -168,10 +175,15 @@ def left_aside(checkout: Checkout, work: str) -> list[str]:
     return [f"NOT merged: {place}." for place in places]
 
 
+def _made_in(git: Git) -> set[str]:
+    """The commits that this checkout made, and did not just go to."""
+    first_reached = dict(commits.reflog(git, "HEAD"))
+    return {commit for commit, why in first_reached.items() if why and not _MOVE_TO_A_COMMIT_THAT_EXISTS.search(why)}
+
+
 def _brought_along(git: Git, worktree: Worktree, landing: Landing) -> list[str]:
     """Other people's branches whose commits are in the job's work, and were not where it went."""
-    first_reached = dict(commits.reflog(git, "HEAD"))
-    own = {commit for commit, why in first_reached.items() if not _MOVE_TO_A_COMMIT_THAT_EXISTS.search(why)}
+    own = _made_in(git)
     known = [f"--no-merged={commit}" for commit in (worktree.base, landing.onto) if commit]
     rows = git.line(
         "for-each-ref", f"--merged={landing.work}", *known, "--format=%(objectname) %(refname:lstrip=2)", *_BRANCHES
