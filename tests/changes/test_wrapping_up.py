@@ -23,7 +23,6 @@ CASES = {
     "on another branch": (f"git switch -qc aside; git commit -q --allow-empty -m Aside; {EDIT}", ":", []),
     "behind its branch": (f"git commit -q --allow-empty -m Left; git checkout -q HEAD~; {EDIT}", ":", ["left"]),
     "moved from elsewhere": (EDIT, COMMIT_ELSEWHERE, []),
-    "with no history": (f"git checkout -q --orphan new; echo staged >f; git add f; {EDIT}", ":", ["left", "staged"]),
     "staged by a dropped commit": (
         f"echo dropped >f; git commit -qam Dropped; git reset -q --soft HEAD~; {EDIT}",
         ":",
@@ -181,7 +180,13 @@ def test_a_subagent_that_leaves_its_first_commit_takes_back_nothing_and_keeps_it
 
 
 @pytest.mark.parametrize(
-    "moves", ["git reset -q HEAD~", "git reset -q --soft old", "git checkout -q --orphan one", "git rebase -qf old"]
+    "moves",
+    [
+        "git reset -q HEAD~",
+        "git reset -q --soft old",
+        "git checkout -q --orphan one; git commit -qm One",
+        "git rebase -qf old",
+    ],
 )
 def test_a_subagent_that_rewrites_history_and_keeps_its_changes_is_merged(trees, moves):
     trees.person(LATER_WORK)
@@ -205,13 +210,36 @@ def test_a_branch_of_the_jobs_that_ends_in_a_revert_is_named(trees):
     assert "NOT merged: the job's commits on side." in trees.merge()
 
 
+def test_a_merge_driver_does_not_hide_that_a_subagent_would_take_back_an_edit(trees):
+    trees.person("echo 'f merge=ours' >.git/attributes; git config core.attributesFile $PWD/.git/attributes")
+    trees.person("git config merge.ours.driver true; git branch old; echo unsaved >>f")
+    trees.start("git switch -q old; echo job >>f", uncommitted=True)
+    with pytest.raises(OutlastError, match="could take back changes to: f"):
+        trees.merge(as_subagent=True)
+
+
+def test_a_refused_subagent_is_merged_once_it_is_back_on_its_first_commit(trees):
+    trees.person(LATER_WORK)
+    trees.start("git reset -q HEAD~; echo more >>f", uncommitted=True)
+    with pytest.raises(OutlastError, match="could take back"):
+        trees.merge(as_subagent=True)
+    trees.job(f"git reset -q --soft {trees.worktree.base}")
+    trees.merge(as_subagent=True)
+    assert trees.person("cat f").split() == ["one", "unsaved", "more"]
+
+
 @pytest.mark.parametrize("as_subagent", [False, True])
-def test_a_job_on_a_new_branch_with_no_history_deletes_nothing(trees, as_subagent):
-    trees.start("git switch -q --orphan pages; echo new >n")
+@pytest.mark.parametrize(
+    ("moves", "left"),
+    [("git switch -q --orphan pages", ["n"]), ("git switch -q old; git checkout -q --orphan pages", ["f", "n"])],
+)
+def test_a_job_on_a_branch_with_no_history_is_merged_only_on_request(trees, moves, left, as_subagent):
+    trees.person("git branch old; echo two >f; git commit -qam Later")
+    trees.start(f"{moves}; echo new >n")
     before = trees.state()
-    with pytest.raises(OutlastError, match=r"no history, and its work would delete: \.gitignore, f\."):
+    with pytest.raises(OutlastError, match="a branch with no history") as refusal:
         trees.merge(as_subagent=as_subagent)
     assert trees.state() == before
-    trees.job(f"git switch -q {BRANCH}")
+    trees.job(str(refusal.value).partition("run there: ")[2])
     trees.merge(as_subagent=as_subagent)
-    assert trees.person("cat f n").split() == ["one", "new"]
+    assert trees.person("ls").split() == left

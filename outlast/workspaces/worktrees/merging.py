@@ -129,12 +129,12 @@ def refuse_rewound(origin: Git, checkout: Checkout, base: str, work: str) -> Non
             return  # Since then it has only committed and amended, which leaves the files as they were.
         if not why.startswith(("commit", commits.WRAPPED_UP)):
             break
-    fork = origin.line("merge-base", base, work, accept=(0, 1))
-    whole, conflicts = commits.merged(origin, work, base, fork or commits.borrow(origin, origin.line("mktree"), ""))
-    if names := sorted({*commits.differences(origin, work, whole), *conflicts}):
+    fork = origin.line("merge-base", base, work, accept=(0, 1)) or origin.line("mktree")
+    given, changed = commits.differences(origin, fork, base), commits.differences(origin, base, work)
+    if names := sorted(given.keys() & changed.keys()):
         raise OutlastError(
             f"It has left the commit that it began with, so its work could take back changes to: {listed(names)}. "
-            f"`git diff {base[:12]} {checkout.branch}` shows both."
+            f"`git diff {base[:12]} {checkout.branch}` shows that with its own changes: apply those by hand."
         )
 
 

@@ -19,7 +19,7 @@ def commit_work(git: Git, checkout: Checkout, message: str) -> str:
     _unstage(git, checkout, not_its_work := checkout.not_its_work())
     tree, head = commits.files_tree(git, not_its_work), commits.resolve(git, "HEAD")
     if commits.current_branch(git) != checkout.branch:
-        head = _return_to_its_branch(git, checkout, head, tree)
+        head = _return_to_its_branch(git, checkout, head)
     if head and commits.only_staged(git, tree):
         commits.keep_staged(git, checkout)
     seen = next(iter(commits.visited(git)), head)
@@ -33,22 +33,22 @@ def commit_work(git: Git, checkout: Checkout, message: str) -> str:
     return head
 
 
-def _return_to_its_branch(git: Git, checkout: Checkout, head: str, tree: str) -> str:
+def _return_to_its_branch(git: Git, checkout: Checkout, head: str) -> str:
     """The branch follows the head, and what that leaves behind is kept. Returns the commit that both are at."""
     if others := [path for path in commits.checkouts_of(git, checkout.branch) if path.exists()]:
         raise OutlastError(f"{checkout.branch} is checked out in {others[0]}. Switch to another branch there.")
     tip = commits.resolve(git, checkout.ref)
-    if tip and not head and (gone := commits.entries(git, tip).keys() - commits.entries(git, tree).keys()):
-        raise OutlastError(  # `git switch --orphan` empties the folder.
-            f"{checkout.folder} is on a branch with no history, and its work would delete: {listed(sorted(gone))}. "
-            f"Switch to {checkout.branch} there."
+    if tip and not head:  # After `git switch --orphan`, nothing says which commit the files came from.
+        raise OutlastError(
+            f"{checkout.folder} is on a branch with no history, so its files may lack changes that it was given. "
+            f"To count every difference as its work, run there: git symbolic-ref HEAD {checkout.ref}"
         )
-    if tip and not (head and commits.contains(git, head, tip)):
+    if tip and not commits.contains(git, head, tip):
         commits.keep(git, checkout, tip, "left")
     if head:
         git.run("update-ref", checkout.ref, head, tip)
     git.run("symbolic-ref", "-m", "outlast: back on its branch", "HEAD", checkout.ref)
-    return head or tip
+    return head
 
 
 def _unstage(git: Git, checkout: Checkout, names: set[str]) -> None:
