@@ -14,6 +14,7 @@ from outlast.jobs import changes
 from outlast.services.caller import Caller
 from outlast.services.views import Restored
 from outlast.store import Transaction
+from outlast.store.errors import StoreUnavailable
 from outlast.store.records import Undone
 from outlast.store.session import Session
 from outlast.workspaces.snapshots import ABSENT, Archive, Change, planning, saved
@@ -63,15 +64,19 @@ def _settle(archive: Archive, session: Session, verb: Verb) -> tuple[Restored | 
     finished, notes = None, []
     for folder in saved.pending(archive.home, session.id):
         restoration = Restoration.load(archive, folder) or Restoration(archive, folder, planning.Plan())
-        if session.notes.last_restored and session.notes.last_restored.saved == folder.name:
+        if last := _record_of(session, restoration):
             restoration.finish()
             if folder.name.endswith(verb):
-                last = session.notes.last_restored
                 said = (f"This finished the {verb} that had been cut off.", *_where_saved(restoration))
                 finished = Restored(from_step=last.from_step, files=last.files, left=last.left, notes=said)
         elif restoration.roll_back(later=True) or folder.exists():
             notes.append(f"An earlier attempt was cut off, and files have changed since. What it saved is in {folder}.")
     return finished, notes
+
+
+def _record_of(session: Session, restoration: Restoration) -> Undone | None:
+    last = session.notes.last_restored
+    return last if last and last.saved == restoration.folder.name else None
 
 
 async def refuse_half_restored(caller: Caller, session_id: str) -> None:
@@ -105,7 +110,8 @@ async def carry_out(caller: Caller, archive: Archive, order: Order, partial: boo
             faults.reach("undo.done")
             await caller.store.write(session.id, _note, session, record, order.verb, left)
         except (OutlastError, OSError) as error:
-            raise await asyncio.to_thread(_roll_back, restoration, order.verb, error) from None
+            if not (isinstance(error, StoreUnavailable) and await _is_on_record(caller, order, restoration)):
+                raise await asyncio.to_thread(_roll_back, restoration, order.verb, error) from None
         faults.reach("undo.recorded")
         try:
             await asyncio.to_thread(restoration.finish)
@@ -121,6 +127,15 @@ async def carry_out(caller: Caller, archive: Archive, order: Order, partial: boo
         await asyncio.wait([task])
         raise
     return restored
+
+
+async def _is_on_record(caller: Caller, order: Order, restoration: Restoration) -> bool:
+    """A commit may stand though its answer was lost. If the store cannot say, the next run settles it."""
+    try:
+        session = await caller.store.read(lambda tx: tx.sessions.get(order.session.id))
+    except StoreUnavailable as error:
+        raise StoreUnavailable(f"The {order.verb} has not finished, so run it again. {error}") from None
+    return _record_of(session, restoration) is not None
 
 
 def _prepare(archive: Archive, order: Order, partial: bool) -> tuple[Restoration, Restored, set[Path]]:
@@ -187,7 +202,8 @@ def _roll_back(restoration: Restoration, verb: Verb, error: Exception) -> Outlas
             f"Put that right, and run it again. What it replaced is saved in {restoration.folder}"
         )
     kept = f" What it had saved is in {restoration.folder}" if changed else ""
-    return UsageError(f"Cannot {verb}. {_cause(error)} Nothing was changed.{kept}")
+    kind = StoreUnavailable if isinstance(error, StoreUnavailable) else UsageError  # The first is worth another try.
+    return kind(f"Cannot {verb}. {_cause(error)} Nothing was changed.{kept}")
 
 
 def _cause(error: Exception) -> str:

@@ -12,6 +12,8 @@ import pytest
 from outlast.base import faults
 from outlast.base.home import Home
 from outlast.clients.sdk import UsageError
+from outlast.store.errors import StoreUnavailable
+from outlast.store.store import Store
 from outlast.workspaces.snapshots import Archive, scanning
 from tests.support.changes import run, saved, sh, state
 from tests.support.http import client_for
@@ -244,3 +246,33 @@ def test_many_files_go_into_packs_beside_links_and_empty_files(tmp_path, monkeyp
     assert stored == ["", "file 1", "01", "file 79"]
     assert len(list(archive.folder.glob("objects/pack/*.pack"))) == 3
     assert not list(archive.folder.glob("objects/**/tmp_*"))
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+@pytest.mark.parametrize("stays_away", [False, True])
+async def test_files_and_record_agree_after_an_undo_loses_its_database(lab, monkeypatch, is_committed, stays_away):
+    job, write = await run(lab, "echo new >made"), Store.write
+
+    async def away(*_, **__):
+        raise StoreUnavailable("The connection was lost.")
+
+    async def losing_the_connection(*arguments):
+        if is_committed:
+            await write(*arguments)
+        if stays_away:
+            outage.setattr(Store, "read", away)
+        await away()
+
+    with monkeypatch.context() as outage:
+        outage.setattr(Store, "write", losing_the_connection)
+        if is_committed and not stays_away:
+            await job.undo()
+        else:
+            with pytest.raises(StoreUnavailable, match="run it again" if stays_away else "Nothing was changed"):
+                await job.undo()
+    if stays_away or not is_committed:
+        assert stays_away or lab.read("made") == "new\n"
+        await job.undo()
+    assert lab.read("made") is None and (await job.recap()).undone
+    await job.redo()
+    assert lab.read("made") == "new\n" and not (await job.recap()).undone

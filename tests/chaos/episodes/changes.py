@@ -7,6 +7,11 @@ from tests.chaos.patience import post
 from tests.support.scripts import call
 
 
+async def _order(http, path, body=None):
+    response = await post(http, path, body)
+    assert response.is_success, response.text
+
+
 async def undo_and_merge(lab, _):
     for name in ("changed", "removed"):
         lab.write(name, "end\n")
@@ -19,11 +24,11 @@ async def undo_and_merge(lab, _):
     after = {"changed": "0\nend\n", "new/added": "added\n"}
     lab.write("mine", "uncommitted\n")
     async with await server_of(lab) as http:
-        await post(http, f"/session/{job.id}/revert", {"messageID": first})
+        await _order(http, f"/session/{job.id}/revert", {"messageID": first})
         found = differences(files(there), before)
-        await post(http, f"/session/{job.id}/unrevert")
+        await _order(http, f"/session/{job.id}/unrevert")
         found += differences(files(there), after)
-        await post(http, f"/session/{job.id}/merge")
+        await _order(http, f"/session/{job.id}/merge")
     found += differences(files(lab.folder), after | {"mine": "uncommitted\n"})
     return found + differences((lab.git("status", "--porcelain"), lab.git("branch")), ("?? mine\n", "* main\n"))
 
@@ -35,7 +40,7 @@ async def linked_file(lab, _):
     job = await lab.run(append(0, "log.txt"))
     found = differences(files(lab.folder), dict.fromkeys(("log.txt", "twin"), "0\nend\n"))
     async with await server_of(lab) as http:
-        await post(http, f"/session/{job.id}/revert", {"messageID": (await job.messages())[0].info.id})
+        await _order(http, f"/session/{job.id}/revert", {"messageID": (await job.messages())[0].info.id})
     return found + differences(files(lab.folder), dict.fromkeys(("log.txt", "twin"), "end\n"))
 
 
