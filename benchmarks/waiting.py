@@ -59,11 +59,15 @@ async def _sleepers():
     async with fresh_lab() as lab:
         stack = psutil.Process(lab.outlast.status().supervisor.pid)
 
+        def cpu():
+            return cpu_seconds(stack.pid), cpu_seconds(lab.stack.state.temporal)
+
         async def idle():
             await asyncio.sleep(IDLE_SECONDS)  # Temporal's last tasks drain, and the audit meets each new job.
-            before = cpu_seconds(stack.pid)
+            before = cpu()
             await asyncio.sleep(IDLE_SECONDS)
-            return (cpu_seconds(stack.pid) - before) / IDLE_SECONDS * 100, len(stack.children(recursive=True))
+            shares = [(after - earlier) / IDLE_SECONDS * 100 for earlier, after in zip(before, cpu(), strict=True)]
+            return *shares, len(stack.children(recursive=True))
 
         async def asleep(count):
             await asyncio.sleep(1)
@@ -77,5 +81,6 @@ async def _sleepers():
         loaded = await idle()
         yield Figure("the idle stack, with Temporal", empty[0], "% core")
         yield Figure(f"  more with {SLEEPERS:,} sleeping jobs", loaded[0] - empty[0], "% core", at_most=1)
-        yield Figure("  more processes", loaded[1] - empty[1], "", at_most=0)
+        yield Figure("    of that, in Temporal", loaded[1] - empty[1], "% core")
+        yield Figure("  more processes", loaded[2] - empty[2], "", at_most=0)
         await asyncio.gather(*[(await lab.outlast.job(info.id)).abort() for info in await lab.outlast.sessions()])

@@ -128,7 +128,9 @@ class OpenCode(Peer):
         self._lab.write(home / ".config/opencode/opencode.json", settings)
         command = [from_npm(OPENCODE) / ".bin/opencode", "run", "--standalone", "--auto", "--title", "Reading"]
         listing = self._lab.write(home / "items", "\n".join(self._items))
-        each = ["xargs", "-a", listing, "-n1", f"-P{AT_ONCE}"]
+        # When several start at once, one's server sometimes exits before it is ready. That is not the kill's doing.
+        retrying = ["sh", "-c", '"$@" || "$@" || "$@"', "sh"]
+        each = ["xargs", "-a", listing, "-n1", f"-P{AT_ONCE}", *retrying]
         return [*each, *command] if self._items else [*command, "go"], opencode_environment(home)
 
     async def crash(self):
