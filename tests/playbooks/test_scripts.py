@@ -87,7 +87,7 @@ async def test_a_failure_stops_no_other_item_and_resume_tries_only_that_again(la
             await sh(f"echo {x} >>ran; : {datetime.datetime.now()} {random.Random(x).random()}")
             return (await agent(x)).text
         await sh(f"echo first >>ran; : {random.random()}")
-        await each("abc", one, limit=2)
+        await each("abc", one, limit=3)
         """
     )
     info = await lab.reaches(job, "failed")
@@ -102,6 +102,26 @@ async def test_a_failure_stops_no_other_item_and_resume_tries_only_that_again(la
     await lab.finish(job)
     assert asked(lab) == ["b"] and json.loads(await job.text()) == list("ABC")
     assert sorted(lab.read("ran").split()) == ["a", "b", "c", "first"] and len(await lab.children(job)) == 3
+
+
+@pytest.mark.direct(False)
+async def test_a_key_keeps_a_command_that_reads_the_clock_after_a_failure_from_running_again(lab):
+    echo(lab, b=refusal(400, "Not this one."))
+    job = await lab.play(
+        """
+        import datetime
+        async def one(x: str):
+            await sh(f"echo {x} >>ran; : {datetime.datetime.now()}", key=x)
+            return (await agent(x)).text
+        await each("abc", one, limit=1)
+        """
+    )
+    await lab.reaches(job, "failed")
+
+    echo(lab, b="B")
+    await job.resume()
+    await lab.finish(job)
+    assert lab.read("ran").split() == ["a", "b", "c"]
 
 
 @pytest.mark.direct(False)
