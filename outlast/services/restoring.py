@@ -131,11 +131,15 @@ async def carry_out(caller: Caller, archive: Archive, order: Order, partial: boo
 
 async def _is_on_record(caller: Caller, order: Order, restoration: Restoration) -> bool:
     """A commit may stand though its answer was lost. If the store cannot say, the next run settles it."""
-    try:
-        session = await caller.store.read(lambda tx: tx.sessions.get(order.session.id))
+    try:  # A write waits for a commit that is still under way. A read would not.
+        session = await caller.store.write(order.session.id, _session_now, order.session.id)
     except StoreUnavailable as error:
         raise StoreUnavailable(f"The {order.verb} has not finished, so run it again. {error}") from None
     return _record_of(session, restoration) is not None
+
+
+def _session_now(tx: Transaction, session_id: str) -> Session:
+    return tx.sessions.get(session_id)
 
 
 def _prepare(archive: Archive, order: Order, partial: bool) -> tuple[Restoration, Restored, set[Path]]:

@@ -259,8 +259,7 @@ async def test_files_and_record_agree_after_an_undo_loses_its_database(lab, monk
     async def losing_the_connection(*arguments):
         if is_committed:
             await write(*arguments)
-        if stays_away:
-            outage.setattr(Store, "read", away)
+        outage.setattr(Store, "write", away if stays_away else write)
         await away()
 
     with monkeypatch.context() as outage:
