@@ -134,7 +134,7 @@ def refuse_rewound(origin: Git, checkout: Checkout, base: str, work: str) -> Non
     if names := sorted(given.keys() & changed.keys()):
         raise OutlastError(
             f"It has left the commit that it began with, so its work could take back changes to: {listed(names)}. "
-            f"`git diff {base[:12]} {checkout.branch}` shows that with its own changes: apply those by hand."
+            f"`git diff {base[:12]} {checkout.branch}` shows all that it would change. Apply by hand what you want."
         )
 
 
