@@ -79,6 +79,13 @@ def cpu_seconds(*pids):
     return total
 
 
+async def idle_percents(seconds, *groups):
+    """The share of a core that each group of processes uses, while the benchmark does nothing."""
+    before = [cpu_seconds(*pids) for pids in groups]
+    await asyncio.sleep(seconds)
+    return [(cpu_seconds(*pids) - earlier) / seconds * 100 for pids, earlier in zip(groups, before, strict=True)]
+
+
 def gaps(moments):
     return [later - earlier for earlier, later in itertools.pairwise(moments)]
 

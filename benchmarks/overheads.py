@@ -8,7 +8,7 @@ import time
 import psutil
 
 from benchmarks import floor
-from benchmarks.bench import Figure, cpu_seconds, fresh_lab, write_files_to_read
+from benchmarks.bench import Figure, fresh_lab, idle_percents, write_files_to_read
 from tests.support.scripts import call
 from tests.support.waiting import until
 
@@ -57,18 +57,12 @@ async def _first_request_seconds(lab):
 
 async def _idle(state):
     """After a few jobs. The HTTP server is not running until a client asks for it."""
-
-    def cpu():
-        return cpu_seconds(state.supervisor) - cpu_seconds(state.temporal), cpu_seconds(state.temporal)
-
     await asyncio.sleep(5)
-    before = cpu()
-    await asyncio.sleep(IDLE_SECONDS)
-    ours, temporal = ((after - earlier) / IDLE_SECONDS * 100 for earlier, after in zip(before, cpu(), strict=True))
+    whole, temporal = await idle_percents(IDLE_SECONDS, [state.supervisor], [state.temporal])
     memory = sum(psutil.Process(pid).memory_full_info().pss for pid in state.pids if pid)
     yield Figure("idle: memory (PSS)", memory / 2**20, "MiB", at_most=650)
     yield Figure("idle: Temporal", temporal, "% core")
-    yield Figure("idle: the rest", ours, "% core", at_most=2)
+    yield Figure("idle: the rest", whole - temporal, "% core", at_most=2)
 
 
 async def _steps_a_second(lab):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.bench import Figure, cpu_seconds, source_text
+from benchmarks.bench import Figure, cpu_seconds, idle_percents, source_text
 from outlast.clients.demo.scripted import ScriptedModel
 from outlast.clients.sdk import Budget
 from tests.support import postgres
@@ -83,9 +83,8 @@ async def _under_load(lab, parts):
 async def _suspended(lab, workers):
     async def idle_percent():
         await asyncio.sleep(IDLE_SECONDS + 10)  # Temporal's last tasks drain, and the audit meets each new job.
-        before = cpu_seconds(*workers)
-        await asyncio.sleep(IDLE_SECONDS)
-        return (cpu_seconds(*workers) - before) / IDLE_SECONDS * 100
+        (share,) = await idle_percents(IDLE_SECONDS, workers)
+        return share
 
     empty = await idle_percent()
     lab.model.script = SCRIPT

@@ -2,15 +2,22 @@
 
 import asyncio
 import os
+from typing import NamedTuple
 
 import psutil
 
-from benchmarks.bench import Figure, cpu_seconds, database_bytes, fresh_lab
+from benchmarks.bench import Figure, database_bytes, fresh_lab, idle_percents
 from tests.support.scripts import call
 from tests.support.waiting import until
 
 SLEEPERS, IDLE_SECONDS = int(os.environ.get("SLEEPERS", 1000)), 120
 DAY, MONTH = 24, 30 * 24
+
+
+class _Idle(NamedTuple):
+    whole: float
+    temporal: float
+    processes: int
 
 
 async def measure():
@@ -59,15 +66,10 @@ async def _sleepers():
     async with fresh_lab() as lab:
         stack = psutil.Process(lab.outlast.status().supervisor.pid)
 
-        def cpu():
-            return cpu_seconds(stack.pid), cpu_seconds(lab.stack.state.temporal)
-
         async def idle():
             await asyncio.sleep(IDLE_SECONDS)  # Temporal's last tasks drain, and the audit meets each new job.
-            before = cpu()
-            await asyncio.sleep(IDLE_SECONDS)
-            shares = [(after - earlier) / IDLE_SECONDS * 100 for earlier, after in zip(before, cpu(), strict=True)]
-            return *shares, len(stack.children(recursive=True))
+            whole, temporal = await idle_percents(IDLE_SECONDS, [stack.pid], [lab.stack.state.temporal])
+            return _Idle(whole, temporal, len(stack.children(recursive=True)))
 
         async def asleep(count):
             await asyncio.sleep(1)
@@ -79,8 +81,8 @@ async def _sleepers():
             await asyncio.gather(*(lab.start() for _ in range(100)))
             await until(lambda count=count: asleep(count), timeout=600)
         loaded = await idle()
-        yield Figure("the idle stack, with Temporal", empty[0], "% core")
-        yield Figure(f"  more with {SLEEPERS:,} sleeping jobs", loaded[0] - empty[0], "% core", at_most=1)
-        yield Figure("    of that, in Temporal", loaded[1] - empty[1], "% core")
-        yield Figure("  more processes", loaded[2] - empty[2], "", at_most=0)
+        yield Figure("the idle stack, with Temporal", empty.whole, "% core")
+        yield Figure(f"  more with {SLEEPERS:,} sleeping jobs", loaded.whole - empty.whole, "% core", at_most=1)
+        yield Figure("    of that, in Temporal", loaded.temporal - empty.temporal, "% core")
+        yield Figure("  more processes", loaded.processes - empty.processes, "", at_most=0)
         await asyncio.gather(*[(await lab.outlast.job(info.id)).abort() for info in await lab.outlast.sessions()])
