@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from outlast.activities.playbooks.names import Names
 from outlast.activities.playbooks.place import Wanted
 from outlast.contracts.transcript import ToolFailed, ToolPart
 from outlast.store import Store, Transaction
@@ -12,7 +13,7 @@ from outlast.store.script_calls import ScriptCall
 
 class Book:
     def __init__(self, store: Store, session_id: str, play: Play) -> None:
-        self._store, self._session_id, self._run = store, session_id, play.run
+        self._store, self._session_id, self.run = store, session_id, play.run
         self._calls: dict[str, ScriptCall] = {}
         self._ended: dict[str, ToolPart] = {}
         self._seen: set[str] = set()
@@ -21,6 +22,9 @@ class Book:
         self.to_start: list[Wanted] = []
         """Never made before, or failed in an earlier run."""
 
+    async def names(self) -> Names:
+        return Names.after(await self._store.read(lambda tx: tx.script_calls.made(self._session_id)), self.run)
+
     async def look_up(self, wanted: Collection[Wanted]) -> None:
         if not (new := [call for call in wanted if call.name not in self._seen]):
             return
@@ -28,14 +32,16 @@ class Book:
         stored = await self._store.read(_with_parts, self._session_id, [call.name for call in new])
         for call in new:
             known, part = stored.get(call.name, (None, None))
-            if known is None or part is None or (isinstance(part.state, ToolFailed) and known.run != self._run):
+            if known is None or part is None or (isinstance(part.state, ToolFailed) and known.run != self.run):
                 self.to_start.append(call)
                 continue
             self._calls[call.name] = known
+            if known.spot != call.spot:
+                self._put(known := replace(known, spot=call.spot))
             if not part.is_open:
                 self._ended[call.name] = part
-            elif known.run != self._run:  # It is joined, so a failure will be this run's.
-                self._put(replace(known, run=self._run))
+            elif known.run != self.run:  # It is joined, so a failure will be this run's.
+                self._put(replace(known, run=self.run))
 
     def next_result(self, wanted: Collection[Wanted]) -> tuple[Wanted, ToolPart] | None:
         """Those that were handed over before come first, in the same order. So a script runs the same way again."""
@@ -47,6 +53,13 @@ class Book:
             self._put(replace(self._calls[call.name], turn=self.turns))
         return call, self._ended.pop(call.name)
 
+    def stored(self, call: Wanted) -> ScriptCall:
+        return self._calls[call.name]
+
+    def begun(self, call: Wanted, part_id: str) -> ScriptCall:
+        """One of `to_start`, as it is to be stored."""
+        return ScriptCall(call.name, self.run, part_id, spot=call.spot, strand=call.strand.name)
+
     def part_of(self, call: Wanted) -> str | None:
         return self._calls[call.name].part_id if call.name in self._calls else None
 
@@ -54,7 +67,7 @@ class Book:
         """The clock, as it was when the script first came here."""
         for known in await self._store.read(lambda tx: tx.script_calls.find(self._session_id, [name])):
             return float(known.reading or now)
-        self._put(ScriptCall(name, self._run, reading=repr(now)))
+        self._put(ScriptCall(name, self.run, reading=repr(now)))
         return now
 
     def _put(self, call: ScriptCall) -> None:

@@ -9,10 +9,12 @@ from pathlib import Path
 from pydantic import ConfigDict, Field
 
 from outlast import __version__
+from outlast.activities.playbooks.names import Names, Strand
 from outlast.base.home import Home
 from outlast.contracts.playbook import Progress
 from outlast.contracts.record import Record
 from outlast.contracts.transcript import JsonObject
+from outlast.playbooks.library import own_file
 from outlast.store.session import Session
 
 _DIGEST_BYTES = 32
@@ -22,8 +24,10 @@ class Wanted(Record):
     """A call that the script has made, and whose result it has yet to get."""
 
     name: str
+    spot: str | None
     function: str
     arguments: JsonObject
+    strand: Strand
 
 
 class Place(Record):
@@ -33,9 +37,8 @@ class Place(Record):
     revision: int = 0
     wanted: dict[int, Wanted] = Field(default_factory=dict)
     """By Monty's numbers."""
-    repeats: dict[str, int] = Field(default_factory=dict)
+    names: Names = Field(default_factory=Names)
     calls: int = 0
-    last_handed: str = ""
     said: int = 0
     """How many lines it has printed."""
     said_characters: int = 0
@@ -82,4 +85,4 @@ def _digest(content: bytes) -> bytes:
 
 @cache
 def _versions() -> bytes:
-    return f"{__version__} {version('pydantic-monty')}".encode()
+    return f"{__version__} {version('pydantic-monty')} {own_file('prelude.py')}".encode()

@@ -1,7 +1,6 @@
 """Runs a script as far as the stored results take it. Nothing here changes the store, or the world."""
 
 import asyncio
-import hashlib
 import json
 import time
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import Any
 import pydantic_monty as monty
 
 from outlast.activities.playbooks.book import Book, error_of
+from outlast.activities.playbooks.names import Fork
 from outlast.activities.playbooks.place import Place, Wanted
 from outlast.activities.playbooks.tools.forge import OF_FORGES
 from outlast.base.text import clean, clean_json, gist, one_line
@@ -38,7 +38,7 @@ _MOST_CALLS = 100_000
 _MOST_AT_ONCE = 1000
 _MOST_LINES = 100_000
 _MOST_PRINTED = 20_000_000
-_MOST_ASIDES = 100_000
+_MOST_ASIDES = 150_000
 _MOST_READINGS = 1000
 _MOST_CHARACTERS = 1_000_000
 _LINE_CHARACTERS = 2000
@@ -61,12 +61,14 @@ class Played:
 
 
 async def play(script: Script, seed: str, book: Book, place: Place, dump: bytes | None) -> Played:
+    if dump is None:
+        place.names = await book.names()
     player = _Player(book, Played(place))
     async with sandbox.opened(script, seed) as session:
         try:
             async with player.patience:
                 if dump is None:
-                    at = await sandbox.start(session, script, player.on_print)
+                    at = await sandbox.start(session, script, player.on_print, has_strands=place.names.has_strands)
                 else:
                     at = await session.load_snapshot(dump, print_callback=player.on_print)
                 await player.go_on(at)
@@ -127,14 +129,17 @@ class _Player:
     async def _answer(self, at: monty.AsyncFunctionSnapshot) -> sandbox.Snapshot:
         self._asides += 1
         self._keep_within(self._asides, _MOST_ASIDES, "requests without waiting for a call")
+        asked = sandbox.of_the_prelude(str(at.function_name))
         try:
-            if at.function_name == "_call":
+            if asked == "request":
                 self._place.wanted[at.call_id] = self._named(*at.args)
                 return await at.resume({"future": ...})
-            if at.function_name == "_report":
+            if asked == "report":
                 self._report(*at.args, **at.kwargs)
                 return await at.resume({"return_value": None})
-            if at.function_name == "_gist":
+            if asked == "strand":
+                return await at.resume({"return_value": self._strand(*at.args)})
+            if asked == "gist":
                 return await at.resume({"return_value": gist(str(at.args[0]), 300)})
         except (TypeError, ValueError) as error:
             return await at.resume({"exception": TypeError(f"The call's arguments cannot be used: {error}")})
@@ -153,13 +158,23 @@ class _Player:
             raise ValueError(f"they are over {_MOST_CHARACTERS:,} characters")
         arguments = clean_json(text)
         assert isinstance(arguments, dict)
-        identity = json.dumps([function, arguments if key is None else key], sort_keys=True)
-        digest = hashlib.sha256(identity.encode()).hexdigest()[:24]
-        repeat = self._place.repeats[digest] = self._place.repeats.get(digest, 0) + 1
+        name, spot = self._place.names.call(function, arguments, key)
         self._place.calls += 1
         self._keep_within(self._place.calls, _MOST_CALLS, "calls")
         self._keep_within(len(self._place.wanted) + 1, _MOST_AT_ONCE, "calls at once. each() keeps to a limit")
-        return Wanted(name=f"{digest}-{repeat}", function=function, arguments=arguments)
+        return Wanted(name=name, spot=spot, function=function, arguments=arguments, strand=self._place.names.here)
+
+    def _strand(self, turn: str, *given: Any) -> str:
+        """The script holds a fork as JSON, and gives it back."""
+        names = self._place.names
+        match turn, given:
+            case "fork", [labels]:
+                return names.fork(labels).model_dump_json()
+            case "branch", [fork, label]:
+                names.branch(Fork.model_validate_json(fork), label)
+            case "join", [fork]:
+                names.join(Fork.model_validate_json(fork))
+        return names.here.name
 
     async def _next_result(self, pending: list[int]) -> dict[int, Any] | None:
         place = self._place
@@ -170,7 +185,8 @@ class _Player:
         call, part = found
         number = next(number for number, wanted in place.wanted.items() if wanted is call)
         del place.wanted[number]
-        place.last_handed, self._asides, self._readings = part.id, 0, 0
+        place.names.hand(call.strand, self._book.stored(call), self._book.run)
+        self._asides = self._readings = 0
         self.played.handed.append(call)
         self._count(call, part)
         if isinstance(part.state, ToolCompleted):
@@ -203,10 +219,9 @@ class _Player:
             self._say(f"[{ended}/{ended + now.running + now.queued}] {one_line(label, 100)}: {outcome}")
 
     async def _clock(self, function: str, arguments: tuple[Any, ...]) -> object:
-        """A reading is known by the result that came before it, which an edit or a second try seldom changes."""
         self._readings += 1
         self._keep_within(self._readings, _MOST_READINGS, "looks at the clock without waiting for a call")
-        seconds = await self._book.reading(f"clock-{self._place.last_handed}-{self._readings}", time.time())
+        seconds = await self._book.reading(self._place.names.reading(), time.time())
         moment = datetime.fromtimestamp(seconds, UTC)
         if function == "datetime.now":
             return moment.astimezone(arguments[0]) if arguments[0] else moment.replace(tzinfo=None)

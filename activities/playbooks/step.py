@@ -21,7 +21,6 @@ from outlast.jobs import budgets, control, inputs, states
 from outlast.jobs.scope import Scope
 from outlast.store import Transaction
 from outlast.store.records import Ending, Play, Stop
-from outlast.store.script_calls import ScriptCall
 from outlast.store.session import Session
 
 
@@ -101,7 +100,7 @@ def _commit_script(
     for call in book.to_start if played.dump else ():
         arguments = completed(scope, call.function, call.name, call.arguments, is_shipped=opened.script.is_shipped)
         part_id = queue.enter(plan, arguments) if call.function == queue.TOOL else plan.call(call.function, arguments)
-        tx.script_calls.put(session.id, ScriptCall(call.name, was.run, part_id))
+        tx.script_calls.put(session.id, book.begun(call, part_id))
         awaited.add(part_id)
     _drop_unwanted(plan, awaited, played.ending)
     ending_id = tx.blobs.put(played.ending.model_dump_json()) if played.ending else ""

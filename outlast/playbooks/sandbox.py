@@ -1,6 +1,8 @@
 """Runs a script in Monty, in a process of its own. It reaches nothing outside but through what it yields here."""
 
 import ast
+import builtins
+import re
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 
@@ -17,6 +19,12 @@ _SCRIPT_FILE = "<python-input-1>"  # The prelude is the first.
 _NO_DEADLINE_SECONDS = 3600
 _INSTANT_SECONDS = 0.05
 _PLAIN_STATEMENTS = (ast.Expr, ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Pass, ast.Continue)
+_OWN = "_outlast_"
+_PRIVATE = re.compile(r"\b_(?=[A-Za-z])")
+_BUILTIN_CALLED = re.compile(rf"(?<![\w.])(?<!def )({'|'.join(dir(builtins))})(?=\()")
+_TRY = re.compile(r"^\s*try\s*:", re.MULTILINE)
+_LINE = f"{_OWN}line"
+_IMPORTS_RANDOM = re.compile(r"\b(import|from) [\w ,]*\brandom\b")
 # These pass the type check, and would fail only when reached, which may be hours in.
 _LACKING = dict.fromkeys(("asyncio.sleep", "time.sleep"), "Use: await sleep(5)") | {
     "os.getenv": "Give it the value with --arg, and read `args`."
@@ -47,10 +55,27 @@ async def opened(script: Script, seed: str, *, checks_types: bool = False) -> As
         yield session
 
 
-async def start(session: monty.AsyncMontySession, script: Script, on_print: Callable[[str, str], None]) -> Snapshot:
+async def start(
+    session: monty.AsyncMontySession, script: Script, on_print: Callable[[str, str], None], *, has_strands: bool
+) -> Snapshot:
     prelude = own_file("prelude.py") + own_file("forge_prelude.py") * ("forge" in script.source)
-    await session.feed_run(prelude, inputs={"args": script.args, "_line": [0]})
-    return await session.feed_start(_adapted(script.source), print_callback=on_print)
+    # A generator's state is large, and is kept for each strand.
+    draws_apart = has_strands and bool(_IMPORTS_RANDOM.search(script.source))
+    has_try = bool(_TRY.search(script.source))
+    inputs = {"args": script.args, _LINE: [0], f"{_OWN}draws_apart": draws_apart, f"{_OWN}has_try": has_try}
+    await session.feed_run(_shielded(prelude), inputs=inputs)
+    return await session.feed_start(_adapted(script.source, has_strands), print_callback=on_print)
+
+
+def _shielded(prelude: str) -> str:
+    """It shares its globals with the script, which may have a `_call` or an `id` of its own."""
+    aliases = "".join(f"_{name} = {name}\n" for name in sorted(set(_BUILTIN_CALLED.findall(prelude))))
+    return _PRIVATE.sub(_OWN, aliases + _BUILTIN_CALLED.sub(r"_\1", prelude))
+
+
+def of_the_prelude(function: str) -> str | None:
+    """The name that the prelude's source gives it, without the underscore."""
+    return function.removeprefix(_OWN) if function.startswith(_OWN) else None
 
 
 async def check(script: Script) -> None:
@@ -74,7 +99,8 @@ async def _type_faults(script: Script) -> str:
     except monty.MontyTypingError as error:
         return error.display().strip()
     except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
-        if isinstance(error.exception(), SyntaxError | NotImplementedError):
+        has_stand_in = str(error.exception()).startswith("gather() does not yet support keyword")
+        if isinstance(error.exception(), SyntaxError | NotImplementedError) and not has_stand_in:
             line = "".join(f"{frame.line}:" for frame in error.traceback()[-1:])
             return f"{script.name}:{line} {error.exception()}"
     return ""
@@ -94,7 +120,7 @@ async def explained(error: monty.MontyError, session: monty.AsyncMontySession, s
         said = f"The playbook computed for {CPU_SECONDS} s without a call. Does a loop never end?"
     if not line and isinstance(cause, MemoryError | TimeoutError):
         with suppress(monty.MontyError):
-            line = await session.feed_run("_line[0]")
+            line = await session.feed_run(f"{_LINE}[0]")
     return at_line(script, line, said)
 
 
@@ -105,25 +131,40 @@ def at_line(script: Script, line: int, said: str) -> str:
     return f"{script.name}, line {line}: {lines[line - 1].strip()}\n{said}"
 
 
-def _adapted(source: str) -> str:
+def _adapted(source: str, has_strands: bool) -> str:
     """Each statement first notes its line, since Monty does not say where a script was when it met a limit.
 
-    And the prelude's `gather` stands in where Monty's would refuse `return_exceptions`.
+    And some of the prelude's functions stand in for Monty's.
     """
     lines, tree = [line.encode() for line in source.split("\n")], _parsed(source)
     edits = [
-        (node.lineno, node.col_offset, node.col_offset, f"_line[0] = {node.lineno}; ")
+        (node.lineno, node.col_offset, node.col_offset, f"{_LINE}[0] = {node.lineno}; ")
         for node in _statements(tree)
         if isinstance(node, _PLAIN_STATEMENTS)
     ]
     edits += [
-        (call.func.lineno, call.func.col_offset, call.func.end_col_offset or 0, "_gather")
-        for name, call in _calls(tree)
-        if name == "asyncio.gather" and call.keywords and call.func.lineno == call.func.end_lineno
+        (call.func.lineno, call.func.col_offset, call.func.end_col_offset or 0, _OWN + name)
+        for name, call in _stand_ins(tree, has_strands)
+        if _is_in_place(call.func, lines)
     ]
     for number, begin, end, text in sorted(edits, reverse=True):
         lines[number - 1] = lines[number - 1][:begin] + text.encode() + lines[number - 1][end:]
     return b"\n".join(lines).decode()
+
+
+def _stand_ins(tree: ast.Module, has_strands: bool) -> Iterator[tuple[str, ast.Call]]:
+    """Monty's know nothing of strands, and its `gather` refuses keywords. But only that can be awaited twice."""
+    awaited = {node.value for node in ast.walk(tree) if isinstance(node, ast.Await)}
+    for name, call in _calls(tree):
+        if name == "asyncio.gather" and (call.keywords or (has_strands and call in awaited)):
+            yield "gather", call
+        elif name == "random.Random" and has_strands and not (call.args or call.keywords):
+            yield "generator", call
+
+
+def _is_in_place(node: ast.expr, lines: list[bytes]) -> bool:
+    """Not if it spans lines. Nor, before Python 3.12, in some f-strings."""
+    return lines[node.lineno - 1][node.col_offset : node.end_col_offset] == ast.unparse(node).encode()
 
 
 def _parsed(source: str) -> ast.Module:

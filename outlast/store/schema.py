@@ -24,7 +24,7 @@ from sqlalchemy import (
 
 from outlast.store.errors import BrokenRecord
 
-REVISION = "0005"
+REVISION = "0006"
 
 _COMPRESS_OVER = 512
 _PLAIN, _DEFLATED = b"t", b"z"
@@ -239,6 +239,8 @@ script_calls = Table(
     Column("part_id", Text),
     Column("turn", BigInteger),
     Column("reading", Text),
+    Column("spot", Text),
+    Column("strand", Text),
 )
 
 schedules = Table(

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
+from typing import Any
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, Select, insert, select, update
 
 from outlast.store.batches import among
 from outlast.store.schema import script_calls
@@ -21,6 +22,10 @@ class ScriptCall:
     """Results are handed to the script in this order. None until it has had this one."""
     reading: str | None = None
     """For a look at the clock, which has no part."""
+    spot: str | None = None
+    """Where the script last made it. None if its playbook's first calls had none."""
+    strand: str | None = None
+    """The item or branch that first made it."""
 
 
 class ScriptCalls:
@@ -28,12 +33,20 @@ class ScriptCalls:
         self._connection = connection
 
     def find(self, session_id: str, names: Collection[str]) -> list[ScriptCall]:
-        columns = (script_calls.c[name] for name in ScriptCall.__dataclass_fields__)
-        query = select(*columns).where(script_calls.c.session_id == session_id)
-        batches = among(script_calls.c.name, names)
+        query, batches = _of(session_id), among(script_calls.c.name, names)
         return [ScriptCall(*row) for named in batches for row in self._connection.execute(query.where(named))]
+
+    def made(self, session_id: str) -> list[ScriptCall]:
+        """All but the readings."""
+        query = _of(session_id).where(script_calls.c.part_id.is_not(None))
+        return [ScriptCall(*row) for row in self._connection.execute(query)]
 
     def put(self, session_id: str, call: ScriptCall) -> None:
         same = (script_calls.c.session_id == session_id, script_calls.c.name == call.name)
         if not self._connection.execute(update(script_calls).where(*same).values(asdict(call))).rowcount:
             self._connection.execute(insert(script_calls), {"session_id": session_id, **asdict(call)})
+
+
+def _of(session_id: str) -> Select[*tuple[Any, ...]]:
+    columns = (script_calls.c[name] for name in ScriptCall.__dataclass_fields__)
+    return select(*columns).where(script_calls.c.session_id == session_id)

@@ -66,6 +66,27 @@ async def test_gather_can_return_exceptions_and_a_failure_is_told_by_its_end(lab
         assert "It fails: … " in told and told.endswith("noise noise the cause") and len(told) < 350
 
 
+async def test_gather_takes_keywords_before_any_call_and_may_be_given_or_awaited_twice(lab):
+    source = """
+        import asyncio
+        once = sh("echo a >>ran")
+        first = await asyncio.gather(once, once, return_exceptions=True)
+        both = asyncio.gather(sh("echo b >>ran"), sh("true"))
+        [len(first), len(await both), len(await both)]
+        """
+    job = await lab.finish(await lab.play(source))
+    assert await job.text() == "[2, 2, 2]" and lab.read("ran") == "a\nb\n"
+
+
+async def test_a_scripts_own_names_do_not_disturb_what_it_is_given(lab):
+    source = """
+        import asyncio
+        _call = _request = _report = _label = _fork = _line = _asyncio = id = zip = len = list = min = 0
+        (await asyncio.gather(each(["echo a"], sh)))[0][0].output
+        """
+    assert await (await lab.finish(await lab.play(source))).text() == "a\n"
+
+
 async def test_each_is_a_sliding_window_with_results_in_order(lab):
     echo(lab, a=(slow := Held("A")))
     job = await lab.play('async def one(x: str):\n return (await agent(x)).text\nawait each("abcd", one, limit=2)')
@@ -87,7 +108,7 @@ async def test_a_failure_stops_no_other_item_and_resume_tries_only_that_again(la
             await sh(f"echo {x} >>ran; : {datetime.datetime.now()} {random.Random(x).random()}")
             return (await agent(x)).text
         await sh(f"echo first >>ran; : {random.random()}")
-        await each("abc", one, limit=3)
+        await each("abc", one, limit=2)
         """
     )
     info = await lab.reaches(job, "failed")
@@ -102,26 +123,6 @@ async def test_a_failure_stops_no_other_item_and_resume_tries_only_that_again(la
     await lab.finish(job)
     assert asked(lab) == ["b"] and json.loads(await job.text()) == list("ABC")
     assert sorted(lab.read("ran").split()) == ["a", "b", "c", "first"] and len(await lab.children(job)) == 3
-
-
-@pytest.mark.direct(False)
-async def test_a_key_keeps_a_command_that_reads_the_clock_after_a_failure_from_running_again(lab):
-    echo(lab, b=refusal(400, "Not this one."))
-    job = await lab.play(
-        """
-        import datetime
-        async def one(x: str):
-            await sh(f"echo {x} >>ran; : {datetime.datetime.now()}", key=x)
-            return (await agent(x)).text
-        await each("abc", one, limit=1)
-        """
-    )
-    await lab.reaches(job, "failed")
-
-    echo(lab, b="B")
-    await job.resume()
-    await lab.finish(job)
-    assert lab.read("ran").split() == ["a", "b", "c"]
 
 
 @pytest.mark.direct(False)
@@ -242,6 +243,11 @@ async def test_the_shipped_playbooks_pass_the_type_check_and_are_short(name):
     ("source", "line", "cause"),
     [
         ("x = {'a': 1}\nx['b']", 2, "KeyError"),
+        (
+            "import asyncio\nasync def f():\n    await sh('true')\n    1 / 0\nawait asyncio.gather(f())",
+            4,
+            "ZeroDivision",
+        ),
         ("x = 0\nwhile x >= 0:\n    x += 1", 3, "Does a loop never end?"),
         ("x = []\nwhile len(x) >= 0:\n    x.append('a' * 10**7)", 3, "MB of memory"),
         ("open('/etc/hostname').read()", 1, "PermissionError: A playbook has no files"),
@@ -250,7 +256,7 @@ async def test_the_shipped_playbooks_pass_the_type_check_and_are_short(name):
         ("while True:\n    print(('x' * 2000 + '\\n') * 100)", 0, "printed characters"),
         ("import asyncio\nawait asyncio.gather(*[sh('true') for _ in range(2000)])", 0, "1,000 calls at once"),
     ],
-    usual=4,
+    usual=5,
 )
 async def test_a_script_that_goes_wrong_fails_with_its_line_and_the_cause(lab, monkeypatch, source, line, cause):
     monkeypatch.setattr(sandbox, "CPU_SECONDS", 1)

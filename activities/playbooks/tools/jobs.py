@@ -12,7 +12,7 @@ from outlast.activities.tools.session.question import AskPerson, QuestionArgumen
 from outlast.base.errors import UsageError
 from outlast.base.text import one_line
 from outlast.contracts.steps import Child
-from outlast.contracts.transcript import JsonObject, ModelRef
+from outlast.contracts.transcript import JsonObject, ModelRef, TextPart
 from outlast.contracts.workspace import Workspace
 from outlast.jobs import answers, changes, control, delegating, endings, inputs
 from outlast.jobs.model_choice import check_models
@@ -136,13 +136,20 @@ def seen_through(arguments: TellArguments, call: SessionCall, documents: tuple[s
 
 
 def _set_to_work(job_id: str, call: SessionCall, item: Input | None = None) -> None:
-    """With no input that is new to it, a job that was stopped goes on."""
+    """With no input that is new to it, a job that was stopped goes on. A call with a key may have been reworded."""
     tx = call.tx
     if not (item and inputs.enqueue(tx, job_id, item)):
         if tx.sessions.get(job_id).standing.state not in ("failed", "aborted"):
             return
-        inputs.enqueue(tx, job_id, control.go_on())
+        reworded = item and not _was_told(tx, job_id, item.text) and item.model_copy(update={"key": call.id})
+        inputs.enqueue(tx, job_id, reworded or control.go_on())
     delegating.assign(tx, call.scope.session, job_id, Assignment(call_id=call.id))
+
+
+def _was_told(tx: Transaction, job_id: str, text: str) -> bool:
+    parts = (part for message in tx.transcripts.user_messages(job_id) for part in tx.transcripts.parts(message.id))
+    said = (part.text for part in parts if isinstance(part, TextPart))
+    return text in said or any(item.text == text for item in tx.inbox.waiting(job_id))
 
 
 def _outcome(tx: Transaction, job_id: str) -> ToolResult | NotYet:
