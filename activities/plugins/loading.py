@@ -5,6 +5,7 @@ import hashlib
 import importlib
 import inspect
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from types import ModuleType
@@ -20,11 +21,13 @@ from outlast.jobs.scope import Scope
 from outlast.plugins import Context, Plugin
 
 _chosen: dict[tuple[str, str], list[Plugin]] = {}
+_refreshing = threading.Lock()  # `invalidate_caches` raises KeyError if two threads drop the same entry.
 
 
 def plugins_of(settings: Settings) -> list[Plugin]:
     """One that does not load stops the job: it may be there to forbid something. This blocks."""
-    importlib.invalidate_caches()
+    with _refreshing:
+        importlib.invalidate_caches()
     installed = (point for point in installed_plugins() if point.name not in settings.disabled_plugins)
     loaders = {f"the package {point.value}": point.load for point in installed}
     loaders |= {str(file.path): partial(_module, file) for file in settings.plugin_files}

@@ -4,10 +4,14 @@ import json
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from outlast.activities.plugins.loading import plugins_of
 from outlast.clients.sdk import ConfigError, Outlast
 from tests.support.lab import Lab
 from tests.support.scripts import bash, call, task
@@ -129,3 +133,11 @@ def test_javascript_plugins_get_one_warning(desk):
     desk.write(".opencode/tool/d.js")
     (warning,) = desk.load().warnings
     assert "JavaScript plugins and tools do not run" in warning
+
+
+def test_jobs_that_begin_at_once_can_all_look_for_plugins(monkeypatch):
+    slow_finder = SimpleNamespace(invalidate_caches=lambda: time.sleep(0.02))  # It lets the other threads in.
+    monkeypatch.setattr(sys, "path_importer_cache", {"/slow": slow_finder, "/missing.zip": None})
+    settings = SimpleNamespace(disabled_plugins=(), plugin_files=())
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(plugins_of, [settings] * 4)) == [[]] * 4

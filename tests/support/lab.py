@@ -111,7 +111,7 @@ class Lab:
         async def there():
             info = await job.info()
             assert info.state in states or not info.has_ended, f"{info.state}: {info.reason}"
-            assert "outlast itself failed" not in info.reason, self.stack.log()[-3000:]
+            assert "outlast itself failed" not in info.reason, f"{info.reason}\n{self.stack.log()[-3000:]}"
             what[1:] = [info.state, info.reason]
             return info.state in states and info
 
