@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import statistics
 import time
 
 from benchmarks.bench import Figure, fresh_lab
@@ -77,22 +78,40 @@ async def _kills():
         for number in (10 + at * (ITEMS - 30) // KILLS for at in range(KILLS)):
             await until(lambda number=number: len(migration.begun) >= number or running.done(), timeout=600)
             await asyncio.sleep(chance.uniform(0, 0.5))
-            recoveries.append(await _recovery(lab, migration, running))
+            recoveries.append(await _recovery(lab, migration))
         await running
         violations, marks = await migration.violations(), migration.marks
     yield Figure(f"{ITEMS:,} items: kills of the worker", len(recoveries), "")
     yield Figure("  jobs sent back for a conflict", sum(mark.endswith(".2") for mark in marks), "")
     yield Figure("  most worktrees at once, for 8 jobs", migration.most_folders, "")
     yield Figure(f"  violations {violations or ''}", len(violations), "", at_most=0)
-    early, late = (sorted(recoveries[at : at + 5])[2] for at in (0, len(recoveries) * 9 // 10 - 2))
-    yield Figure("  from a kill to a new job, near the start: median of five", early, "s")
-    yield Figure("  nine tenths through, over that", late / early, "times", at_most=1.5)
+    fifth = len(recoveries) // 5
+    for until_what, seconds in zip(("the script's next step", "a new job"), zip(*recoveries, strict=True), strict=True):
+        early, late = statistics.median(seconds[:fifth]), statistics.median(seconds[-fifth:])
+        yield Figure(f"  from a kill to {until_what}: shortest", min(seconds), "s")
+        yield Figure("    longest", max(seconds), "s")
+        yield Figure("    median of the first fifth", early, "s")
+        yield Figure("    of the last fifth, over that", late / early, "times", at_most=1.5)
 
 
-async def _recovery(lab, migration, running):
-    """Until a new job asks the model, for which the script must have gone on."""
+async def _recovery(lab, migration):
+    """Seconds until the script's next step is stored, and until a new job asks the model."""
     began = time.perf_counter()
     await lab.stack.kill("worker")
-    begun = len(migration.begun)
-    await until(lambda: len(migration.begun) > begun or begun == ITEMS or running.done(), timeout=600)
-    return time.perf_counter() - began
+    steps, begun = await _steps_stored(lab, migration), len(migration.begun)
+
+    async def has_stepped():
+        return await _steps_stored(lab, migration) > steps
+
+    async def seconds_until(condition):
+        await until(condition, timeout=600)
+        return time.perf_counter() - began
+
+    return await asyncio.gather(
+        seconds_until(has_stepped), seconds_until(lambda: len(migration.begun) > begun or begun == ITEMS)
+    )
+
+
+async def _steps_stored(lab, migration):
+    session = await lab.outlast.live.caller.store.read(lambda tx: tx.sessions.get(migration.job.id))
+    return session.notes.play.revision
