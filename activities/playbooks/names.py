@@ -90,7 +90,7 @@ class Names(Record):
         return self._next(f"clock-{self.here.mark}")
 
     def fork(self, labels: Iterable[str]) -> Fork:
-        stems = Counter(_stem(self.here, label) for label in labels)
+        stems = Counter(_stem(self.here, label) for label in (labels if self.known else ()))
         branches = {f"{stem}-{self.counts[stem] + n + 1}" for stem, count in stems.items() for n in range(count)}
         known = self.known & branches
         self.to_come |= known
@@ -113,8 +113,9 @@ class Names(Record):
 
     def hand(self, strand: Strand, call: ScriptCall, run: str) -> None:
         """The strand gets that call's result."""
-        self.fresh += call.run == run
-        self._go_on(strand, call.name if self.has_strands else str(call.part_id), is_further=call.run == run)
+        is_fresh = call.run == run
+        self.fresh += is_fresh
+        self._go_on(strand, call.name if self.has_strands else str(call.part_id), is_further=is_fresh)
 
     def _go_on(self, strand: Strand, mark: str, *, is_further: bool) -> None:
         """The top level is never ahead: an edit may have moved any item's call there."""
