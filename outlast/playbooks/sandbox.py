@@ -21,7 +21,8 @@ _INSTANT_SECONDS = 0.05
 _PLAIN_STATEMENTS = (ast.Expr, ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Pass, ast.Continue)
 _OWN = "_outlast_"
 _PRIVATE = re.compile(r"\b_(?=[A-Za-z])")
-_BUILTIN_CALLED = re.compile(rf"(?<![\w.])(?<!def )({'|'.join(dir(builtins))})(?=\()")
+_BUILTIN_CALLED = rf"(?:{'|'.join(dir(builtins))})(?=\()"
+_CLASS_DEFINED = re.compile(r"^class ([A-Z]\w*)", re.MULTILINE)
 _TRY = re.compile(r"^\s*try\s*:", re.MULTILINE)
 _LINE = f"{_OWN}line"
 _IMPORTS_RANDOM = re.compile(r"\b(import|from) [\w ,]*\brandom\b")
@@ -68,9 +69,11 @@ async def start(
 
 
 def _shielded(prelude: str) -> str:
-    """It shares its globals with the script, which may have a `_call` or an `id` of its own."""
-    aliases = "".join(f"_{name} = {name}\n" for name in sorted(set(_BUILTIN_CALLED.findall(prelude))))
-    return _PRIVATE.sub(_OWN, aliases + _BUILTIN_CALLED.sub(r"_\1", prelude))
+    """It shares its globals with the script, which may have a `_call`, an `id` or a `Job` of its own."""
+    classes = "|".join([r"\w+Error", "Exception", *_CLASS_DEFINED.findall(prelude)])
+    used = re.compile(rf"(?<![\w.])(?<!def )(?<!class )({_BUILTIN_CALLED}|(?:{classes})\b)")
+    aliases = "".join(f"_{name} = {name}\n" for name in sorted(set(used.findall(prelude))))
+    return _PRIVATE.sub(_OWN, used.sub(r"_\1", prelude) + aliases)
 
 
 def of_the_prelude(function: str) -> str | None:
@@ -99,10 +102,11 @@ async def _type_faults(script: Script) -> str:
     except monty.MontyTypingError as error:
         return error.display().strip()
     except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
-        has_stand_in = str(error.exception()).startswith("gather() does not yet support keyword")
-        if isinstance(error.exception(), SyntaxError | NotImplementedError) and not has_stand_in:
-            line = "".join(f"{frame.line}:" for frame in error.traceback()[-1:])
-            return f"{script.name}:{line} {error.exception()}"
+        cause, lines = error.exception(), [frame.line for frame in error.traceback()[-1:]]
+        # The trial has no prelude, so it stops where the real run has a stand-in.
+        mended = {call.lineno for _, call in _stand_ins(script.source, has_strands=False)}
+        if isinstance(cause, SyntaxError) or (isinstance(cause, NotImplementedError) and mended.isdisjoint(lines)):
+            return f"{script.name}:{''.join(f'{line}:' for line in lines)} {cause}"
     return ""
 
 
@@ -136,26 +140,28 @@ def _adapted(source: str, has_strands: bool) -> str:
 
     And some of the prelude's functions stand in for Monty's.
     """
-    lines, tree = [line.encode() for line in source.split("\n")], _parsed(source)
+    lines = _encoded_lines(source)
     edits = [
         (node.lineno, node.col_offset, node.col_offset, f"{_LINE}[0] = {node.lineno}; ")
-        for node in _statements(tree)
+        for node in _statements(_parsed(source))
         if isinstance(node, _PLAIN_STATEMENTS)
     ]
     edits += [
         (call.func.lineno, call.func.col_offset, call.func.end_col_offset or 0, _OWN + name)
-        for name, call in _stand_ins(tree, has_strands)
-        if _is_in_place(call.func, lines)
+        for name, call in _stand_ins(source, has_strands)
     ]
     for number, begin, end, text in sorted(edits, reverse=True):
         lines[number - 1] = lines[number - 1][:begin] + text.encode() + lines[number - 1][end:]
     return b"\n".join(lines).decode()
 
 
-def _stand_ins(tree: ast.Module, has_strands: bool) -> Iterator[tuple[str, ast.Call]]:
+def _stand_ins(source: str, has_strands: bool) -> Iterator[tuple[str, ast.Call]]:
     """Monty's know nothing of strands, and its `gather` refuses keywords. But only that can be awaited twice."""
+    tree, lines = _parsed(source), _encoded_lines(source)
     awaited = {node.value for node in ast.walk(tree) if isinstance(node, ast.Await)}
     for name, call in _calls(tree):
+        if not _is_in_place(call.func, lines):
+            continue
         if name == "asyncio.gather" and (call.keywords or (has_strands and call in awaited)):
             yield "gather", call
         elif name == "random.Random" and has_strands and not (call.args or call.keywords):
@@ -167,6 +173,11 @@ def _is_in_place(node: ast.expr, lines: list[bytes]) -> bool:
     return lines[node.lineno - 1][node.col_offset : node.end_col_offset] == ast.unparse(node).encode()
 
 
+def _encoded_lines(source: str) -> list[bytes]:
+    """A node's columns count bytes."""
+    return [line.encode() for line in source.split("\n")]
+
+
 def _parsed(source: str) -> ast.Module:
     with suppress(SyntaxError, RecursionError, ValueError):  # Monty may know newer syntax than this Python.
         return ast.parse(source)
@@ -174,12 +185,14 @@ def _parsed(source: str) -> ast.Module:
 
 
 def _calls(tree: ast.Module) -> Iterator[tuple[str, ast.Call]]:
-    """Those of what the script has imported, by full name."""
+    """Those of what the script has imported, by full name. Not if it also uses the name for something of its own."""
+    own = {_name_bound_by(node) for node in ast.walk(tree)}
     imported = {
         alias.asname or alias.name: f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
         for node in ast.walk(tree)
         if isinstance(node, ast.Import | ast.ImportFrom)
         for alias in node.names
+        if (alias.asname or alias.name) not in own
     }
     for call in ast.walk(tree):
         match call:
@@ -187,6 +200,15 @@ def _calls(tree: ast.Module) -> Iterator[tuple[str, ast.Call]]:
                 yield imported[name], call
             case ast.Call(func=ast.Attribute(value=ast.Name(id=module), attr=name)) if module in imported:
                 yield f"{imported[module]}.{name}", call
+
+
+def _name_bound_by(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
+            return name
+        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
+            return name
+    return None
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:

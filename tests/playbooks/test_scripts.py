@@ -87,6 +87,38 @@ async def test_a_scripts_own_names_do_not_disturb_what_it_is_given(lab):
     assert await (await lab.finish(await lab.play(source))).text() == "a\n"
 
 
+async def test_a_script_may_have_classes_with_the_names_of_ours(lab):
+    source = """
+        from dataclasses import dataclass
+        @dataclass
+        class Job:
+            name: str
+        Ran = Exception = RuntimeError = 0
+        async def one(job):
+            return (await sh(f"echo {job.name}")).output + (await agent("x")).text
+        try:
+            await each([0], one)
+        except BaseException as error:
+            print(error)
+        (await each([Job("a")], one))[0]
+        """
+    lab.script()
+    job = await lab.finish(await lab.play(source))
+    assert await job.text() == "a\nDone." and "1 of 1 failed" in str(await job.messages())
+
+
+async def test_a_function_of_the_scripts_own_is_not_taken_for_the_one_that_it_imports(lab):
+    source = """
+        from asyncio import gather
+        async def outer():
+            async def gather(number):
+                return number + 1
+            return await gather(1)
+        await outer()
+        """
+    assert await (await lab.finish(await lab.play(source))).text() == "2"
+
+
 async def test_each_is_a_sliding_window_with_results_in_order(lab):
     echo(lab, a=(slow := Held("A")))
     job = await lab.play('async def one(x: str):\n return (await agent(x)).text\nawait each("abcd", one, limit=2)')
@@ -224,6 +256,7 @@ async def test_an_abort_ends_its_jobs_and_a_resume_continues_them(lab):
         ("x = (", "book.py:1"),
         ("import json\nimport subprocess", "book.py:2"),
         ("def f():\n    yield 1", "book.py:2"),
+        ("import asyncio\nall_of = asyncio.gather\nawait all_of(return_exceptions=True)", "book.py:3: gather()"),
         ("from asyncio import sleep as nap\nawait sh('true')\nawait nap(1)", "book.py:3: A playbook has no asyncio"),
     ],
 )

@@ -39,6 +39,20 @@ async def last():
 """
 
 
+async def test_a_key_keeps_a_branchs_result_when_an_edit_moves_the_branch(lab):
+    start = """
+import asyncio
+async def one(x: str):
+    made = await sh("echo x >>ran; echo $$", key=f"make {x}")
+    await sh(f"echo {x} >>ran; : {made.output}")
+"""
+    job = await lab.play(start + 'await asyncio.gather(one("a"), one("b"))\nawait suspend("Look.")')
+    await lab.reaches(job, "suspended")
+    edited = start + 'await asyncio.gather(sh("true"))\nawait asyncio.gather(\n  one("b"), return_exceptions=True)'
+    await lab.finish(await lab.play(edited, session=job.id))
+    assert sorted(lab.read("ran").split()) == ["a", "b", "x", "x"]
+
+
 async def fail_and_resume(lab, source, failing):
     lab.model.script = lambda r: as_answer(refusal(400, "Not this.") if prompt_of(r) in failing else "Done.", r)
     job = await lab.play(source)
@@ -48,7 +62,6 @@ async def fail_and_resume(lab, source, failing):
     await job.resume()
     await lab.finish(job)
     assert sorted(map(prompt_of, lab.model.requests)) == sorted(failing)
-    return job
 
 
 @pytest.mark.parametrize(
