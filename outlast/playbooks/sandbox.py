@@ -3,7 +3,7 @@
 import ast
 import builtins
 import re
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Container, Iterator
 from contextlib import asynccontextmanager, suppress
 
 import pydantic_monty as monty
@@ -159,7 +159,8 @@ def _stand_ins(source: str, has_strands: bool) -> Iterator[tuple[str, ast.Call]]
     """Monty's know nothing of strands, and its `gather` refuses keywords. But only that can be awaited twice."""
     tree, lines = _parsed(source), _encoded_lines(source)
     awaited = {node.value for node in ast.walk(tree) if isinstance(node, ast.Await)}
-    for name, call in _calls(tree):
+    own = {_name_bound_by(node) for node in ast.walk(tree)}  # A call by such a name may not be of the import.
+    for name, call in _calls(tree, leaving_out=own):
         if not _is_in_place(call.func, lines):
             continue
         if name == "asyncio.gather" and (call.keywords or (has_strands and call in awaited)):
@@ -184,15 +185,14 @@ def _parsed(source: str) -> ast.Module:
     return ast.Module([], [])
 
 
-def _calls(tree: ast.Module) -> Iterator[tuple[str, ast.Call]]:
-    """Those of what the script has imported, by full name. Not if it also uses the name for something of its own."""
-    own = {_name_bound_by(node) for node in ast.walk(tree)}
+def _calls(tree: ast.Module, leaving_out: Container[str | None] = ()) -> Iterator[tuple[str, ast.Call]]:
+    """Those of what the script has imported, by full name."""
     imported = {
         alias.asname or alias.name: f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
         for node in ast.walk(tree)
         if isinstance(node, ast.Import | ast.ImportFrom)
         for alias in node.names
-        if (alias.asname or alias.name) not in own
+        if (alias.asname or alias.name) not in leaving_out
     }
     for call in ast.walk(tree):
         match call:

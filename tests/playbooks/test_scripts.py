@@ -256,6 +256,7 @@ async def test_an_abort_ends_its_jobs_and_a_resume_continues_them(lab):
         ("x = (", "book.py:1"),
         ("import json\nimport subprocess", "book.py:2"),
         ("def f():\n    yield 1", "book.py:2"),
+        ("import time\ndef f(time): ...\nawait sh('true')\ntime.sleep(1)", "book.py:4: A playbook has no time.sleep"),
         ("import asyncio\nall_of = asyncio.gather\nawait all_of(return_exceptions=True)", "book.py:3: gather()"),
         ("from asyncio import sleep as nap\nawait sh('true')\nawait nap(1)", "book.py:3: A playbook has no asyncio"),
     ],
