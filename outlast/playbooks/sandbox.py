@@ -83,16 +83,17 @@ def of_the_prelude(function: str) -> str | None:
 
 async def check(script: Script) -> None:
     """Raises `UsageError` with the line of each fault."""
+    tree = _parsed(script.source)
     lacking = [
         f"{script.name}:{call.lineno}: A playbook has no {name}. {_LACKING[name]}"
-        for name, call in _calls(_parsed(script.source))
+        for name, call in _calls(tree)
         if name in _LACKING
     ]
-    if faults := "\n".join([*lacking, await _type_faults(script)]).strip():
+    if faults := "\n".join([*lacking, await _type_faults(script, tree)]).strip():
         raise UsageError(f"The playbook has faults, so nothing was started.\n{faults}")
 
 
-async def _type_faults(script: Script) -> str:
+async def _type_faults(script: Script, tree: ast.Module) -> str:
     try:
         async with opened(script, "", checks_types=True) as session:
             # Monty checks only what it is given to run. That ends at the first call, which gets no answer.
@@ -104,7 +105,7 @@ async def _type_faults(script: Script) -> str:
     except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
         cause, lines = error.exception(), [frame.line for frame in error.traceback()[-1:]]
         # The trial has no prelude, so it stops where the real run has a stand-in.
-        mended = {call.lineno for _, call in _stand_ins(script.source, has_strands=False)}
+        mended = {call.lineno for _, call in _stand_ins(tree, _encoded_lines(script.source), has_strands=False)}
         if isinstance(cause, SyntaxError) or (isinstance(cause, NotImplementedError) and mended.isdisjoint(lines)):
             return f"{script.name}:{''.join(f'{line}:' for line in lines)} {cause}"
     return ""
@@ -140,24 +141,23 @@ def _adapted(source: str, has_strands: bool) -> str:
 
     And some of the prelude's functions stand in for Monty's.
     """
-    lines = _encoded_lines(source)
+    tree, lines = _parsed(source), _encoded_lines(source)
     edits = [
         (node.lineno, node.col_offset, node.col_offset, f"{_LINE}[0] = {node.lineno}; ")
-        for node in _statements(_parsed(source))
+        for node in _statements(tree)
         if isinstance(node, _PLAIN_STATEMENTS)
     ]
     edits += [
         (call.func.lineno, call.func.col_offset, call.func.end_col_offset or 0, _OWN + name)
-        for name, call in _stand_ins(source, has_strands)
+        for name, call in _stand_ins(tree, lines, has_strands)
     ]
     for number, begin, end, text in sorted(edits, reverse=True):
         lines[number - 1] = lines[number - 1][:begin] + text.encode() + lines[number - 1][end:]
     return b"\n".join(lines).decode()
 
 
-def _stand_ins(source: str, has_strands: bool) -> Iterator[tuple[str, ast.Call]]:
+def _stand_ins(tree: ast.Module, lines: list[bytes], has_strands: bool) -> Iterator[tuple[str, ast.Call]]:
     """Monty's know nothing of strands, and its `gather` refuses keywords. But only that can be awaited twice."""
-    tree, lines = _parsed(source), _encoded_lines(source)
     awaited = {node.value for node in ast.walk(tree) if isinstance(node, ast.Await)}
     own = {_name_bound_by(node) for node in ast.walk(tree)}  # A call by such a name may not be of the import.
     for name, call in _calls(tree, leaving_out=own):
